@@ -1,0 +1,3 @@
+from trtllm_gate.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""Pure checkers of recorded data. They import neither torch nor tensorrt_llm."""

@@ -1,0 +1,57 @@
+"""The `trtllm-gate` command.
+
+Each subcommand is a module with `add_arguments(parser)` and `run(args) -> ExitStatus`. Only the
+chosen one is imported, and none imports torch or tensorrt_llm.
+"""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+from trtllm_gate import __version__
+from trtllm_gate.errors import ExitStatus, InputError
+
+COMMANDS = {
+    "run": ("gate.run", "run the suite on one target and save a run folder"),
+    "check": ("gate.check", "say whether an upgrade from BASELINE to CANDIDATE is safe"),
+    "preflight": ("preflight.command", "find the lines that an upgrade breaks, without a GPU"),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    own, passed_on = _split(list(sys.argv[1:] if argv is None else argv))
+    parser = _parser(chosen=own[0] if own else None)
+    args = parser.parse_args(own)
+    # A command takes pytest's arguments by setting a default for `pytest_args`.
+    if hasattr(args, "pytest_args"):
+        args.pytest_args = passed_on
+    elif passed_on:
+        args = parser.parse_args([*own, "--", *passed_on])
+    try:
+        return int(args.run(args))
+    except InputError as error:
+        print(f"trtllm-gate: error: {error}", file=sys.stderr)
+        return ExitStatus.BAD_INPUT
+
+
+def _split(argv: list[str]) -> tuple[list[str], list[str]]:
+    at = argv.index("--") if "--" in argv else len(argv)
+    return argv[:at], argv[at + 1 :]
+
+
+def _parser(chosen: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="trtllm-gate",
+        description="Gate an upgrade of NVIDIA TensorRT-LLM.",
+        epilog="Exit status: 0 pass, 1 blocked, 2 bad usage or input, 3 inconclusive.",
+    )
+    parser.add_argument("--version", action="version", version=f"trtllm-gate {__version__}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, (module_name, summary) in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name == chosen:
+            module = importlib.import_module(f"trtllm_gate.{module_name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser

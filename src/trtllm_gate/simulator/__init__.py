@@ -1,0 +1,1 @@
+"""A stand-in for TensorRT-LLM. Nothing outside it imports anything but `switch`."""
