@@ -1,0 +1,1 @@
+"""The suite runs under the harness that docs/harness.md describes."""
