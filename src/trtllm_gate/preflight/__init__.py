@@ -1,0 +1,1 @@
+"""Finding what an upgrade breaks from source alone."""

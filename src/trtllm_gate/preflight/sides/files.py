@@ -1,0 +1,73 @@
+"""The files of one release, in a folder or in a zip archive, read only when asked for."""
+
+import os
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from trtllm_gate.errors import InputError
+
+PACKAGE = "tensorrt_llm"
+SOURCE_SUFFIXES = (".py", ".pyi")
+EXTENSION_SUFFIXES = (".so", ".pyd")
+MAX_BYTES = 16 << 20
+ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, NotImplementedError)
+
+
+@dataclass(frozen=True)
+class Files:
+    """Names are relative to the folder that holds the package: `tensorrt_llm/__init__.py`."""
+
+    names: frozenset[str]
+    read: Callable[[str], bytes]
+    remote: bool = False
+
+
+def in_folder(package_dir: Path) -> Files:
+    names = frozenset(f"{PACKAGE}/{name}" for name in _walk(package_dir))
+    return Files(names, lambda name: read_file(package_dir / name.partition("/")[2]))
+
+
+def in_archive(path: Path) -> Files:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = frozenset(archive.namelist())
+    except ZIP_ERRORS as error:
+        raise InputError(f"{path}: truncated, or not a zip archive ({error})") from error
+    return Files(names, lambda name: _read_archived(path, name))
+
+
+def read_file(path: Path) -> bytes:
+    try:
+        _check_size(str(path), path.stat().st_size)
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+
+
+def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
+    _check_size(name, archive.getinfo(name).file_size)
+    return archive.read(name)
+
+
+def _read_archived(path: Path, name: str) -> bytes:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return read_member(archive, name)
+    except ZIP_ERRORS as error:
+        raise InputError(f"{path}: {name} is damaged ({error})") from error
+
+
+def _check_size(name: str, size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"{name}: larger than the limit of {MAX_BYTES >> 20} MiB")
+
+
+def _walk(root: Path) -> Iterator[str]:
+    for folder, _, names in os.walk(root):
+        prefix = Path(folder).relative_to(root)
+        for name in names:
+            if name.endswith(SOURCE_SUFFIXES + EXTENSION_SUFFIXES):
+                yield (prefix / name).as_posix()
