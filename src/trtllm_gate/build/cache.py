@@ -1,0 +1,71 @@
+"""A cache of folders that is safe to share between processes."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+MANIFEST = "trtllm-gate.json"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One cached folder. It appears whole or not at all, and is made by one process at a time."""
+
+    root: Path
+    key: dict[str, Any]  # everything that the contents depend on
+
+    @property
+    def name(self) -> str:
+        return hashlib.sha256(json.dumps(self.key, sort_keys=True).encode()).hexdigest()[:24]
+
+    @property
+    def path(self) -> Path:
+        return self.root / self.name
+
+    def is_intact(self) -> bool:
+        try:
+            manifest = json.loads((self.path / MANIFEST).read_bytes())
+            return bool(manifest["files"] == _checksums(self.path))
+        except (OSError, ValueError, KeyError, TypeError):
+            return False
+
+    def ensure(self, make: Callable[[Path], None]) -> bool:
+        """Have `make` fill the folder unless it is there and undamaged. Says whether it did."""
+        self.root.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.path.with_suffix(".lock")):
+            if self.is_intact():
+                return False
+            self._replace(make)
+            return True
+
+    def _replace(self, make: Callable[[Path], None]) -> None:
+        partial = self.path.with_suffix(".partial")
+        for leftover in (partial, self.path):
+            shutil.rmtree(leftover, ignore_errors=True)
+        partial.mkdir()
+        try:
+            make(partial)
+            manifest = {"format": 1, "key": self.key, "files": _checksums(partial)}
+            (partial / MANIFEST).write_text(json.dumps(manifest, indent=2))
+            partial.rename(self.path)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+
+
+def _checksums(folder: Path) -> dict[str, str]:
+    files = (file for file in folder.rglob("*") if file.is_file() and file.name != MANIFEST)
+    return {str(file.relative_to(folder)): _checksum(file) for file in files}
+
+
+def _checksum(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 20):
+            digest.update(chunk)
+    return digest.hexdigest()

@@ -1,0 +1,1 @@
+"""Seeded tiny models, their inputs, TensorRT-LLM checkpoint writers and float32 oracles."""

@@ -1,0 +1,1 @@
+"""Writers of TensorRT-LLM checkpoints. Upstream's converters are not in its wheel."""
