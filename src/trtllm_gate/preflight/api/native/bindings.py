@@ -1,0 +1,87 @@
+"""The modules under `tensorrt_llm.bindings`, from a tree's `cpp` folder."""
+
+import ast
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from tree_sitter import Node
+
+from trtllm_gate.preflight.api.model import Computed, Symbol
+from trtllm_gate.preflight.api.native import arguments, cpp
+from trtllm_gate.preflight.api.native.cpp import Declarations, short_name
+from trtllm_gate.preflight.api.native.registration import Bound, Registration
+from trtllm_gate.preflight.api.package import BINDINGS
+from trtllm_gate.preflight.sides.files import read_file
+from trtllm_gate.preflight.trees import text
+
+_ENTRY_POINTS = ("PYBIND11_MODULE", "NB_MODULE")
+_EXECUTOR = f"{BINDINGS}.executor"
+_LISTS = ("vector", "deque", "list")
+
+
+def read_bindings(cpp_dir: Path) -> dict[str, Symbol]:
+    """Empty if the tree has no binding module that we recognise."""
+    folder = _binding_folder(cpp_dir)
+    sources = sorted(folder.rglob("*.cpp"))
+    functions = [function for path in sources for function in cpp.functions(cpp.parse(path))]
+    entry = next((f for f in functions if f.name[-1] in _ENTRY_POINTS and f.parameters), None)
+    if entry is None:
+        return {}
+    root = Symbol(BINDINGS, "module", BINDINGS)
+    bound = Bound({BINDINGS: root})
+    Registration(bound, functions, entry, {entry.parameters[-1]: root}).run()
+    headers = [*cpp_dir.glob("include/tensorrt_llm/executor/*.h"), *folder.glob("executor/*.h")]
+    _Linker(bound, cpp.read_declarations(sorted(headers))).link()
+    return bound.modules
+
+
+def _binding_folder(cpp_dir: Path) -> Path:
+    """A tree that has both kinds names its default in CMake."""
+    cmake, parent = cpp_dir / "CMakeLists.txt", cpp_dir / "tensorrt_llm"
+    chosen = cmake.is_file() and re.search(rb'set\(BINDING_TYPE\s+"(\w+)"', read_file(cmake))
+    if chosen:
+        return parent / chosen[1].decode()
+    return parent / ("nanobind" if (parent / "nanobind").is_dir() else "pybind")
+
+
+@dataclass
+class _Linker:
+    """Fills in bases, signatures and types, which may refer to names that were bound later."""
+
+    bound: Bound
+    declarations: Declarations
+
+    def link(self) -> None:
+        by_type = {types[0]: cls for cls, types in self.bound.classes.items()}
+        for cls, types in self.bound.classes.items():
+            cls.bases += [_expression(by_type[t].path) for t in types[1:] if t in by_type]
+        results = {short_name(t): c for t, c in by_type.items() if c.path.startswith(_EXECUTOR)}
+        for member, nodes in self.bound.members:
+            if member.kind == "function":
+                member.native.append(arguments.signature(nodes, self._value))
+            if nodes and member.path.startswith(_EXECUTOR):
+                member.annotations += self._types(nodes[0], results)
+
+    def _value(self, source: str) -> object:
+        owner, name = ["", *source.split("::")][-2:]
+        if (owner, name) in self.bound.enum_values:
+            return Computed(self.bound.enum_values[owner, name])
+        constants = self.declarations.constants
+        global_constant = constants.get(("", name), source) if owner.islower() else source
+        return arguments.literal(constants.get((owner, name), global_constant))
+
+    def _types(self, target: Node, classes: dict[str, Symbol]) -> list[ast.expr]:
+        """The declared types of the `&Class::member` that a binding points at."""
+        pointer = re.search(r"&(?:\w+::)*(\w+)::(\w+)\b[^{]*$", text(target))
+        declared = self.declarations.types.get((pointer[1], pointer[2]), []) if pointer else []
+        found = []
+        for words in map(self.declarations.identifiers, declared):
+            depth = sum(word in _LISTS for word in words)
+            paths = [classes[word].path for word in words if word in classes] or ["cpp.value"]
+            found.append(_expression("list[" * depth + " | ".join(paths) + "]" * depth))
+        return found
+
+
+def _expression(source: str) -> ast.expr:
+    return ast.parse(source, mode="eval").body

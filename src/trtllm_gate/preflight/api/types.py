@@ -1,0 +1,69 @@
+"""The classes of attributes and of results, where the source makes them evident."""
+
+import ast
+from dataclasses import dataclass, replace
+
+from trtllm_gate.preflight import syntax
+from trtllm_gate.preflight.api.model import Symbol
+from trtllm_gate.preflight.api.package import Package
+from trtllm_gate.preflight.syntax import last_name
+
+_TRANSPARENT = {"Optional", "Union", "ClassVar", "Final", "Awaitable"}
+_CONTAINERS = {"list", "sequence", "iterable", "iterator", "asynciterator", "set", "deque"}
+
+
+@dataclass(frozen=True)
+class Instance:
+    """An object of `cls`, inside `depth` lists. The class is opaque if it is not the package's."""
+
+    cls: Symbol
+    depth: int = 0
+
+
+def instances(package: Package, symbol: Symbol, owner: Symbol | None) -> list[Instance]:
+    """What an attribute may hold or a function may return; empty if that is not evident."""
+    if owner and _builds_own_class(symbol):
+        return [Instance(owner)]
+    if symbol.annotations:
+        return [i for node in symbol.annotations for i in _read(package, node, symbol.module)]
+    if isinstance(symbol.value, ast.Call):
+        cls = package.resolve(symbol.value.func, symbol.module)
+        return [Instance(cls)] if cls and cls.kind == "class" else []
+    if isinstance(symbol.value, ast.Constant) and symbol.value.value is not None:
+        return [Instance(Symbol(f"builtins.{type(symbol.value.value).__name__}", "opaque"))]
+    return []
+
+
+def _builds_own_class(symbol: Symbol) -> bool:
+    if symbol.annotations:
+        return last_name(symbol.annotations[0]) == "Self"
+    returns = (s for node in symbol.definitions for s in syntax.statements(node.body))
+    values = [s.value for s in returns if isinstance(s, ast.Return)]
+    built = [isinstance(v, ast.Call) and syntax.is_name(v.func, "cls") for v in values]
+    return bool(built) and all(built)
+
+
+def _read(package: Package, node: ast.expr, module: str) -> list[Instance]:
+    match node:
+        case ast.Constant(value=str(text)):
+            return _read_quoted(package, text, module)
+        case ast.BinOp(left=left, right=right):
+            return _read(package, left, module) + _read(package, right, module)
+        case ast.Tuple(elts=elements):
+            return [found for element in elements for found in _read(package, element, module)]
+        case ast.Subscript(slice=inner) if last_name(node) in _TRANSPARENT:
+            return _read(package, inner, module)
+        case ast.Subscript(slice=inner) if last_name(node).lower() in _CONTAINERS:
+            return [replace(i, depth=i.depth + 1) for i in _read(package, inner, module)]
+        case ast.Subscript(value=generic):
+            return _read(package, generic, module)
+    cls = package.resolve(node, module)
+    evident = cls and cls.kind in ("class", "opaque") and cls.name not in ("Any", "object")
+    return [Instance(cls)] if cls and evident else []
+
+
+def _read_quoted(package: Package, text: str, module: str) -> list[Instance]:
+    try:
+        return _read(package, ast.parse(text, mode="eval").body, module)
+    except syntax.PARSE_ERRORS:
+        return []

@@ -1,0 +1,49 @@
+"""Small questions about Python syntax trees."""
+
+import ast
+import warnings
+from collections.abc import Iterable, Iterator
+
+PARSE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError)
+
+
+def parse(source: str | bytes) -> ast.Module:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # such as invalid escapes, which are not our business
+        return ast.parse(source)
+
+
+def last_name(node: ast.AST | None) -> str:
+    """`c` for `c`, `a.b.c`, `a.c(...)` and `a.c[...]`; else the empty string."""
+    match node:
+        case ast.Name(id=name) | ast.Attribute(attr=name):
+            return name
+        case ast.Call(func=inner) | ast.Subscript(value=inner):
+            return last_name(inner)
+    return ""
+
+
+def keywords(call: ast.AST | None) -> dict[str, ast.expr]:
+    given = call.keywords if isinstance(call, ast.Call) else []
+    return {keyword.arg: keyword.value for keyword in given if keyword.arg}
+
+
+def constant(node: ast.AST | None) -> object:
+    return node.value if isinstance(node, ast.Constant) else None
+
+
+def is_name(node: ast.AST | None, name: str) -> bool:
+    return isinstance(node, ast.Name) and node.id == name
+
+
+def calls(node: ast.AST) -> Iterator[ast.Call]:
+    return (child for child in ast.walk(node) if isinstance(child, ast.Call))
+
+
+def statements(body: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """The statements of one scope, through every branch, with fallbacks before what they back."""
+    for node in body:
+        yield node
+        if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            for block in ("handlers", "orelse", "body", "cases", "finalbody"):
+                yield from statements(getattr(node, block, ()))
