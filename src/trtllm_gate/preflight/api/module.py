@@ -1,6 +1,7 @@
 """The symbols that one `.py` or `.pyi` file defines."""
 
 import ast
+import re
 
 from trtllm_gate.preflight import syntax
 from trtllm_gate.preflight.api.model import FunctionNode, Symbol
@@ -13,12 +14,26 @@ _ACCESSORS = {"setter", "getter", "deleter"}
 def read_module(name: str, source: bytes, is_package: bool) -> Symbol:
     module = Symbol(name, "module", name)
     try:
-        body = syntax.parse(source).body
+        body = _parse(source).body
     except syntax.PARSE_ERRORS:
         module.open = True
         return module
     _read_body(module, body, package=name if is_package else name.rpartition(".")[0])
     return module
+
+
+def _parse(source: bytes) -> ast.Module:
+    """Generated stubs can hold a signature that Python forbids. Only that one is given up."""
+    lines = source.split(b"\n")
+    while True:
+        try:
+            return syntax.parse(b"\n".join(lines))
+        except SyntaxError as error:
+            at = min(error.lineno or 1, len(lines)) - 1
+            mended = re.sub(rb"^(\s*def \w+)\(.*\).*:", rb"\1(*args, **kwargs):", lines[at])
+            if mended == lines[at]:
+                raise
+            lines[at] = mended
 
 
 def _read_body(owner: Symbol, body: list[ast.stmt], package: str) -> None:

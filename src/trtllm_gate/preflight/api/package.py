@@ -107,8 +107,9 @@ class Package:
             return self._native.get(name)
         parent_name, _, child = name.rpartition(".")
         parent = self.module(parent_name) if name != BINDINGS else None
-        known = parent and parent.kind == "module" and child not in parent.members
-        return None if known else Symbol(name, "opaque")
+        imported = parent and child in parent.members and parent.members[child].kind == "alias"
+        is_absent = parent and parent.kind == "module" and not parent.open and not imported
+        return None if is_absent else Symbol(name, "opaque")
 
     def _in_module(self, module: Symbol, name: str) -> Symbol | None:
         if name in module.members:

@@ -28,7 +28,7 @@ class Api:
             is_prefix = symbol.kind == "module" and count < len(rest)
             submodule = self.package.module(f"{symbol.path}.{name}") if is_prefix else None
             owner, symbol = symbol, submodule or self.package.member(symbol, name)
-        return symbol and Definition(self.package, symbol, owner)
+        return Definition(self.package, symbol, owner) if symbol else None
 
     @cached_property
     def build_command(self) -> BuildCommand | None:

@@ -156,7 +156,19 @@ def _taken_by_name(node: FunctionNode, rest: str) -> list[Parameter]:
                 | ast.Subscript(value=source, slice=ast.Constant(value=str(name)))
             ) if is_name(source, rest):
                 names.append(name)
+            case ast.comprehension(
+                iter=ast.Call(func=ast.Attribute(value=source, attr="items")),
+                ifs=[ast.Compare(ops=[ast.In()], comparators=[ast.Name(id=listed)])],
+            ) if is_name(source, rest):
+                names += _listed_strings(node, listed)
     return list(map(_optional, names))
+
+
+def _listed_strings(node: FunctionNode, variable: str) -> list[str]:
+    assignments = (s for s in syntax.statements(node.body) if isinstance(s, ast.Assign))
+    values = (s.value for s in assignments if is_name(s.targets[0], variable))
+    constants = (syntax.constant(child) for value in values for child in ast.walk(value))
+    return [name for name in constants if isinstance(name, str)]
 
 
 def _is_rewritten(node: FunctionNode, rest: str) -> bool:

@@ -16,6 +16,10 @@ MAX_BYTES = 16 << 20
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, NotImplementedError)
 
 
+class UnreachableError(Exception):
+    """A release on a package index cannot be read. The message holds no secret."""
+
+
 @dataclass(frozen=True)
 class Files:
     """Names are relative to the folder that holds the package: `tensorrt_llm/__init__.py`."""

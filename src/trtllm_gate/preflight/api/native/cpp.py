@@ -66,7 +66,7 @@ class Declarations:
 
     def identifiers(self, cpp_type: str, hops: int = 0) -> list[str]:
         """The words of a type, with `using` aliases expanded."""
-        words = []
+        words: list[str] = []
         for word in re.findall(r"\w+\b(?!::)", cpp_type):
             expands = word in self.aliases and hops < 6
             words += self.identifiers(self.aliases[word], hops + 1) if expands else [word]

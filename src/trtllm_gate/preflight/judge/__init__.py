@@ -1,0 +1,1 @@
+"""Trying each use on both releases. What only the candidate rejects is breaking."""

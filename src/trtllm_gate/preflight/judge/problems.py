@@ -1,0 +1,60 @@
+"""Turning what each release objects to into findings."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from trtllm_gate.preflight.api.model import REQUIRED, Computed
+from trtllm_gate.preflight.report import Finding, Kind
+from trtllm_gate.preflight.scan.uses import Place, Unresolved
+
+Result = Finding | Unresolved
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Why one release refuses a use. It equals the same objection from another release."""
+
+    place: Place
+    name: str
+    kind: Kind = field(compare=False)
+    message: str = field(compare=False)
+    suggestion: str | None = field(default=None, compare=False)
+    guarded: bool = field(default=False, compare=False)
+    certain: bool = field(default=True, compare=False)
+
+
+def compare(before: list[Problem], after: list[Problem]) -> Iterator[Result]:
+    for problem in after:
+        if problem not in before:
+            yield _new(problem)
+        elif problem.certain and not problem.guarded:
+            message = f"both releases refuse this: {problem.message}"
+            yield Finding(problem.place, problem.name, "already-broken", message)
+        elif not problem.guarded:
+            yield Unresolved(problem.place, problem.name, "neither release has it on this object")
+
+
+def _new(problem: Problem) -> Finding:
+    kind, message = problem.kind, problem.message
+    if problem.suggestion:
+        kind = "renamed" if kind == "removed" else kind
+        message += f"; likely {problem.suggestion} now"
+    if problem.guarded:
+        message += " (the code checks for this)"
+    breaking = not problem.guarded
+    return Finding(problem.place, problem.name, kind, message, breaking, problem.suggestion)
+
+
+def default_change(place: Place, name: str, old: object, new: object) -> Iterator[Finding]:
+    if _is_comparable(old, new) and old != new:
+        yield Finding(place, name, "default", f"the default changes from {old!r} to {new!r}")
+
+
+def _is_comparable(old: object, new: object) -> bool:
+    """Two literals or two members of an enum. None and False both mean off."""
+    computed = [value.text.split(".") for value in (old, new) if isinstance(value, Computed)]
+    if computed:
+        members = [parts for parts in computed if len(parts) == 2 and parts[1].isupper()]
+        return len(members) == 2 and members[0][1] != members[1][1]
+    are_off = all(value is None or value is False or value in ([], {}, ()) for value in (old, new))
+    return REQUIRED not in (old, new) and not are_off

@@ -1,0 +1,129 @@
+"""Following a route from the user's code through one release."""
+
+from dataclasses import dataclass, field
+
+from trtllm_gate.preflight.api.model import Symbol
+from trtllm_gate.preflight.api.package import Package
+from trtllm_gate.preflight.api.types import Instance, instances
+from trtllm_gate.preflight.scan.uses import CALLED, ITEM, Context, Ref
+from trtllm_gate.preflight.sides.files import PACKAGE
+
+
+@dataclass(frozen=True)
+class Found:
+    """A definition. `owner` is the class that it was reached through, or an object of it."""
+
+    symbol: Symbol
+    owner: Symbol | None = None
+    on_instance: bool = False
+
+
+@dataclass(frozen=True)
+class Objects:
+    """An object of one of these classes. With none, its class is not evident."""
+
+    options: tuple[Instance, ...]
+    source: str  # the name that gave it
+
+
+@dataclass(frozen=True)
+class Missing:
+    owner: Symbol | None
+
+
+@dataclass(frozen=True)
+class Unsure:
+    reason: str
+
+
+@dataclass(frozen=True)
+class Beyond:
+    """There is nothing to say: the object is not TensorRT-LLM's, or an earlier step says it."""
+
+
+Outcome = Found | Objects | Missing | Unsure | Beyond
+
+
+@dataclass
+class Routes:
+    package: Package
+    _known: dict[Ref, Outcome] = field(default_factory=dict)
+
+    def follow(self, ref: Ref) -> Outcome:
+        if ref not in self._known:
+            outcome = self._step(ref)
+            use_fallback = ref.fallback and isinstance(outcome, Missing | Beyond)
+            self._known[ref] = (
+                self.follow(ref.fallback) if ref.fallback and use_fallback else outcome
+            )
+        return self._known[ref]
+
+    def lacks(self, ref: Ref) -> bool:
+        outcome = self.follow(ref)
+        lacks_parent = isinstance(outcome, Beyond) and ref.parent and self.lacks(ref.parent)
+        return isinstance(outcome, Missing) or bool(lacks_parent)
+
+    def reaches(self, context: Context) -> bool:
+        return all(any(map(self.lacks, c.refs)) != c.present for c in context.conditions)
+
+    def _step(self, ref: Ref) -> Outcome:
+        if ref.parent is None:
+            module = self.package.module(ref.step)
+            return self._found(module, None) if module else Missing(None)
+        parent = self.follow(ref.parent)
+        if not isinstance(parent, Found | Objects):
+            return Beyond()
+        if ref.step == CALLED:
+            return self._result(parent)
+        if isinstance(parent, Found) and parent.symbol.kind != "attribute":
+            return self._in_definition(parent.symbol, ref.step)
+        objects = self._objects(parent) if isinstance(parent, Found) else parent
+        return _item(objects) if ref.step == ITEM else self._in_objects(objects, ref.step)
+
+    def _objects(self, found: Found) -> Objects:
+        return Objects(tuple(instances(self.package, found.symbol, found.owner)), found.symbol.name)
+
+    def _result(self, callee: Found | Objects) -> Outcome:
+        if isinstance(callee, Objects):
+            return Objects((), callee.source)
+        if callee.symbol.kind == "class":
+            return Objects((Instance(callee.symbol),), callee.symbol.name)
+        is_function = callee.symbol.kind == "function"
+        return self._objects(callee) if is_function else Objects((), callee.symbol.name)
+
+    def _in_definition(self, owner: Symbol, name: str) -> Outcome:
+        if name == ITEM or owner.kind == "function":
+            return Objects((Instance(owner),), owner.name) if owner.kind == "class" else Beyond()
+        member = self.package.member(owner, name)
+        if member is None or _is_typing_only(owner, name):
+            return Missing(owner)
+        return self._found(member, owner if owner.kind == "class" else None)
+
+    def _in_objects(self, objects: Objects, name: str) -> Outcome:
+        if not objects.options:
+            return Unsure(f"the class of what {objects.source} gives is not evident")
+        ours = [o.cls for o in objects.options if not o.depth and o.cls.kind == "class"]
+        members = [(self.package.member(cls, name), cls) for cls in ours]
+        found = [self._found(member, cls, on_instance=True) for member, cls in members if member]
+        if found:
+            return min(found, key=lambda outcome: not isinstance(outcome, Found))
+        may_be_list = hasattr(list, name) and any(option.depth for option in objects.options)
+        may_be_other = any(not o.depth and o.cls.kind != "class" for o in objects.options)
+        return Missing(ours[0]) if ours and not (may_be_list or may_be_other) else Beyond()
+
+    def _found(self, symbol: Symbol, owner: Symbol | None, on_instance: bool = False) -> Outcome:
+        if symbol.kind != "opaque":
+            return Found(symbol, owner, on_instance)
+        if symbol.name.startswith("__") or not symbol.path.startswith(f"{PACKAGE}."):
+            return Beyond()
+        return Unsure("the release's source does not show it")
+
+
+def _is_typing_only(owner: Symbol, name: str) -> bool:
+    return name in owner.members and owner.members[name].typing_only
+
+
+def _item(objects: Objects) -> Objects:
+    inner = (Instance(option.cls, option.depth - 1) for option in objects.options if option.depth)
+    foreign = (option for option in objects.options if option.cls.kind == "opaque")
+    return Objects(tuple(inner) or tuple(foreign), objects.source)

@@ -1,0 +1,1 @@
+"""Finding the uses of TensorRT-LLM in a user's files, without knowing any release."""

@@ -1,0 +1,116 @@
+"""What a scan finds: names, calls and build commands, each with its place."""
+
+from dataclasses import dataclass, field
+
+BUILD = "trtllm-build"
+HOLE = "\ufffc"  # stands for text that is known only at run time
+CALLED, ITEM = "()", "[]"
+
+
+@dataclass(frozen=True, order=True)
+class Place:
+    file: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Ref:
+    """A route to an object: an imported module, then attributes, `CALLED` and `ITEM` steps.
+
+    `fallback` is what the code uses instead where this route does not exist.
+    """
+
+    step: str
+    parent: "Ref | None" = None
+    fallback: "Ref | None" = None
+
+    def __str__(self) -> str:
+        if self.parent is None:
+            return self.step
+        return f"{self.parent}{'' if self.step in (CALLED, ITEM) else '.'}{self.step}"
+
+    @property
+    def length(self) -> int:
+        return 1 + (self.parent.length if self.parent else 0)
+
+
+@dataclass(frozen=True)
+class Condition:
+    """The code runs only where all of `refs` exist, or only where one does not."""
+
+    refs: tuple[Ref, ...]
+    present: bool
+
+
+@dataclass(frozen=True)
+class Context:
+    """`handled` names the errors that the code expects here; a version check expects them all."""
+
+    handled: frozenset[str] = frozenset()
+    conditions: tuple[Condition, ...] = ()
+    certain: bool = True  # False if the object is one of several that the code may have here
+
+
+ALL_ERRORS = frozenset({"ImportError", "AttributeError", "TypeError"})
+
+
+@dataclass(frozen=True)
+class NameUse:
+    place: Place
+    ref: Ref
+    context: Context
+    imported: bool = False
+    assigned: bool = False
+
+
+@dataclass(frozen=True)
+class Keyword:
+    name: str
+    place: Place
+    text: str | None = None  # its value, if that is an evident string
+    certain: bool = True
+    guarded: bool = False
+
+
+@dataclass(frozen=True)
+class CallUse:
+    place: Place
+    ref: Ref
+    context: Context
+    positional: int = 0
+    keywords: tuple[Keyword, ...] = ()
+    more_positional: bool = False
+    more_keywords: bool = False
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str
+    place: Place
+    guarded: bool = False
+
+
+@dataclass(frozen=True)
+class BuildUse:
+    """A `trtllm-build` command. A recipe is `partial`: the builder adds the folders to it."""
+
+    command: Word
+    arguments: tuple[Word, ...]
+    partial: bool = False
+
+
+@dataclass(frozen=True, order=True)
+class Unresolved:
+    place: Place
+    name: str
+    reason: str
+
+
+Use = NameUse | CallUse | BuildUse | Unresolved
+
+
+@dataclass
+class Scan:
+    files: int = 0
+    uses: list[Use] = field(default_factory=list)
+    unread: list[Unresolved] = field(default_factory=list)  # whole files that may hold uses
