@@ -1,0 +1,37 @@
+"""Output folders. Ours carry a marker, so that a user's own files are never replaced."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from trtllm_gate.errors import InputError
+from trtllm_gate.record import FILE_NAME
+
+RUN_FILES = (FILE_NAME, "logs", "work")
+
+
+def claim(folder: Path, names: Sequence[str]) -> None:
+    """Make room for `names` in `folder`, removing only what an earlier call reserved there."""
+    try:
+        _claim(folder, names)
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror}") from error
+
+
+def _claim(folder: Path, names: Sequence[str]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    marker = folder / ".trtllm-gate"
+    ours = set(marker.read_text(errors="replace").splitlines()) if marker.exists() else set()
+    present = [folder / n for n in names if (folder / n).exists() or (folder / n).is_symlink()]
+    if foreign := [path for path in present if path.name not in ours]:
+        raise InputError(f"{foreign[0]} was not made by trtllm-gate; choose another folder")
+    for path in present:
+        _remove(path)
+    marker.write_text("".join(f"{name}\n" for name in sorted({*ours, *names})))
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink()

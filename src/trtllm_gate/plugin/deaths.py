@@ -1,0 +1,54 @@
+"""Giving up on a runtime configuration that keeps dying, since each death costs minutes."""
+
+import hashlib
+from collections import defaultdict
+from pathlib import Path
+
+from trtllm_gate.checks.failure import CheckFailed
+from trtllm_gate.record import Attempt, Outcome
+
+_DEATHS_IN_START = 3
+_DEATHS_IN_TESTS = 6
+_FUNCTIONS = 3
+
+
+class DeathToll:
+    """Counts consecutive deaths that no known issue explains.
+
+    Deaths inside tests may be those tests' own, so they count only while no test has survived
+    that configuration, and only when they span several test functions.
+    """
+
+    def __init__(self, work_dir: Path) -> None:
+        self._work_dir = work_dir
+        self._in_start: dict[str, int] = defaultdict(int)
+        self._in_tests: dict[str, list[str]] = defaultdict(list)
+        self._survived: set[str] = set()
+
+    def count(self, test: str, attempt: Attempt, starting: bool) -> None:
+        name = attempt.configuration
+        ran = attempt.outcome is Outcome.PASSED or attempt.outcome.failing
+        if not name or not ran or attempt.known_issue or attempt.signature == "not-run":
+            return
+        self._in_start[name] = self._in_start[name] + 1 if starting else 0
+        if attempt.outcome.died:
+            self._in_tests[name].append(test.partition("[")[0])
+        else:
+            self._survived.add(name)
+        if self._is_hopeless(name):
+            _flag(self._work_dir, name).touch()
+
+    def _is_hopeless(self, name: str) -> bool:
+        functions = [] if name in self._survived else self._in_tests[name]
+        widespread = len(functions) >= _DEATHS_IN_TESTS and len(set(functions)) >= _FUNCTIONS
+        return widespread or self._in_start[name] >= _DEATHS_IN_START
+
+
+def check_not_abandoned(work_dir: Path, configuration: str) -> None:
+    __tracebackhide__ = True
+    if _flag(work_dir, configuration).exists():
+        raise CheckFailed("not-run", f"not run, because the runtime {configuration} keeps dying")
+
+
+def _flag(work_dir: Path, configuration: str) -> Path:
+    return work_dir / f"abandoned-{hashlib.sha256(configuration.encode()).hexdigest()[:16]}"

@@ -1,0 +1,98 @@
+"""What the controller does before any worker starts: the run folder, and the probe."""
+
+import hashlib
+import shutil
+import sys
+import time
+import uuid
+from contextlib import suppress
+from datetime import datetime, timezone
+from pathlib import Path
+
+import pytest
+
+from trtllm_gate import __version__
+from trtllm_gate.errors import InputError
+from trtllm_gate.folders import RUN_FILES, claim
+from trtllm_gate.plugin.options import cache_dir
+from trtllm_gate.plugin.recorder import Recorder
+from trtllm_gate.probe import probe
+from trtllm_gate.record import FILE_NAME, Problem, Run, Runtime
+from trtllm_gate.redact import redact
+from trtllm_gate.releases import surprises
+
+_KEEP_RUNS_SECONDS = 7 * 24 * 3600
+_FILTERS = {
+    "keyword": "-k",
+    "markexpr": "-m",
+    "deselect": "--deselect",
+    "ignore": "--ignore",
+    "ignore_glob": "--ignore-glob",
+    "lf": "--last-failed",
+    "stepwise": "--stepwise",
+}
+
+
+def open_record(config: pytest.Config, target: str, workers: int) -> Recorder:
+    folder = _run_folder(config)
+    claim(folder, RUN_FILES)
+    run = Run(target, _suite_id(config), complete=False, runtime=None, tests={}, workers=workers)
+    run.selection = [redact(part) for part in _selection(config)]
+    run.started = datetime.now(timezone.utc).isoformat(timespec="seconds")
+    return Recorder(folder, run)
+
+
+def identify_runtime(config: pytest.Config, path: list[str], recorder: Recorder) -> Runtime:
+    """Probe and record the runtime. Raises InputError if no test could run on it."""
+    timeout = config.getoption("startup_timeout")
+    found = probe([*path, *sys.path], config.getini("gate_capabilities"), timeout)
+    if isinstance(found, Runtime):
+        recorder.run.runtime = found
+        if not found.simulated and found.gpu == "cpu":
+            found = Problem("no-gpu", "TensorRT-LLM needs a GPU, and torch finds none")
+    if isinstance(found, Problem):
+        recorder.run.complete = True
+        recorder.add_problem(found.kind, found.message, found.signature)
+        raise InputError(found.message)
+    for surprise in surprises(found):
+        recorder.add_problem("probe-mismatch", surprise)
+    recorder.save()
+    return found
+
+
+def _run_folder(config: pytest.Config) -> Path:
+    if chosen := config.getoption("run_dir"):
+        return config.invocation_params.dir / Path(chosen).expanduser()
+    runs = cache_dir(config) / "runs"
+    for record in runs.glob(f"*/{FILE_NAME}"):
+        with suppress(OSError):
+            ours = record.with_name(".trtllm-gate").exists()
+            if ours and time.time() - record.stat().st_mtime > _KEEP_RUNS_SECONDS:
+                shutil.rmtree(record.parent)
+    return runs / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
+
+
+def _suite_id(config: pytest.Config) -> str:
+    """The known issues are left out, so that listing one does not spoil a saved baseline."""
+    root, digest = config.rootpath, hashlib.sha256()
+    paths = (path for top in ("tests", "fixtures", "engines") for path in (root / top).rglob("*"))
+    for path in sorted(filter(Path.is_file, paths)):
+        name = path.relative_to(root)
+        litter = any(part.startswith((".", "__pycache__")) for part in name.parts)
+        if not litter and name != Path(config.getini("gate_known_issues")):
+            digest.update(f"{name}\0".encode() + hashlib.sha256(path.read_bytes()).digest())
+    return f"{__version__}-{digest.hexdigest()[:16]}"
+
+
+def _selection(config: pytest.Config) -> list[str]:
+    """The arguments that narrow the suite. There are none for the whole of it."""
+    root = f"{config.rootpath}/"
+    paths = [
+        f"{config.invocation_params.dir / arg}/".removeprefix(root)[:-1] for arg in config.args
+    ]
+    selection = [] if {"", "tests"} & set(paths) else paths
+    for name, flag in _FILTERS.items():
+        value = config.getoption(name, None)
+        for one in value if isinstance(value, list) else [value] * bool(value):
+            selection += [flag] if one is True else [flag, one.removeprefix(root)]
+    return selection

@@ -1,0 +1,78 @@
+"""Command-line options, ini options and markers."""
+
+import argparse
+import math
+import os
+from pathlib import Path
+
+import pytest
+
+AREAS = ("whisper", "medusa", "sampling", "kv_cache", "executor")
+
+_MARKERS = (
+    "needs(*capabilities): the test is unsupported on a runtime that lacks one of these",
+    "private_api: the test is not applicable where the private API that it uses has changed",
+    "smoke: a first answer with the fewest engines",
+    *(f"{area}: the tests under tests/{area}" for area in AREAS),
+)
+_DEADLINES = (
+    ("--test-timeout", 300, "each of a test's set-up, call and teardown"),
+    ("--startup-timeout", 600, "importing the runtime, and each start of it"),
+    ("--build-timeout", 1800, "one engine build"),
+)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("trtllm-gate").addoption
+    add("--runtime", default="installed", metavar="TARGET", help="installed, or a sim target")
+    add("--whisper-model", metavar="MODEL", help="a real Whisper model, in place of the tiny one")
+    add("--gate-cache", metavar="DIR", help="the cache folder (or set TRTLLM_GATE_CACHE)")
+    add("--run-dir", metavar="DIR", help="where to keep run.json and the logs")
+    for name, default, what in _DEADLINES:
+        text = f"the deadline for {what} (default: {default})"
+        add(name, type=_seconds, default=float(default), metavar="SECONDS", help=text)
+    _add_ini(parser)
+
+
+def _add_ini(parser: pytest.Parser) -> None:
+    parser.addini("gate_fixtures", "fixture modules, which only workers import", type="args")
+    parser.addini("gate_known_issues", "the known issues' file, relative to the root folder")
+    parser.addini(
+        "gate_capabilities",
+        "the function that lists the runtime's capabilities",
+        default="trtllm_gate.compat:capabilities",
+    )
+    parser.addini("gate_loop_grace", "seconds that a test may outlast the event loop", default="5")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    for marker in _MARKERS:
+        config.addinivalue_line("markers", marker)
+
+
+def cache_dir(config: pytest.Config) -> Path:
+    chosen = config.getoption("gate_cache") or os.environ.get("TRTLLM_GATE_CACHE")
+    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "trtllm-gate")
+    return config.invocation_params.dir / Path(chosen or default).expanduser()
+
+
+def loop_grace(config: pytest.Config) -> float:
+    try:
+        return _seconds(config.getini("gate_loop_grace"))
+    except argparse.ArgumentTypeError as error:
+        raise pytest.UsageError(f"gate_loop_grace: {error}") from error
+
+
+def area_of(test: str) -> str:
+    """The folder under tests/ that holds the test with this id, or ""."""
+    parts = test.partition("::")[0].split("/")
+    return parts[1] if len(parts) > 2 and parts[0] == "tests" else ""
+
+
+def _seconds(text: str) -> float:
+    try:
+        if 0 < float(text) < math.inf:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of seconds")

@@ -1,0 +1,128 @@
+"""Asking the runtime what it is, in a child process: importing it starts MPI, and can hang."""
+
+import hashlib
+import importlib
+import importlib.util
+import json
+import os
+import pkgutil
+import platform
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from trtllm_gate.checks.signatures import root_cause
+from trtllm_gate.jsonfile import decode, write_json
+from trtllm_gate.record import Problem, Runtime
+from trtllm_gate.watchdog.clock import Clock
+from trtllm_gate.watchdog.logs import LogScanner, excerpt
+from trtllm_gate.watchdog.processes import TAG_VARIABLE
+from trtllm_gate.watchdog.station import Station
+
+NOT_INSTALLED = (
+    f"TensorRT-LLM is not installed for {sys.executable}. Work in NVIDIA's container, or install"
+    ' it with `pip install ".[gpu]"` and NVIDIA\'s index, as the README shows. To try the suite'
+    " without it, use the simulator: `pytest --runtime sim` or `trtllm-gate run sim`."
+)
+
+
+@dataclass(frozen=True)
+class _Question:
+    station: str
+    path: list[str]
+    capabilities: str
+    timeout: float
+
+
+def is_installed() -> bool:
+    """Whether there is a package to import. A bare folder of that name does not count."""
+    spec = importlib.util.find_spec("tensorrt_llm")
+    return spec is not None and spec.origin is not None
+
+
+def probe(path: list[str], capabilities: str, timeout: float) -> Runtime | Problem:
+    """Import tensorrt_llm from the search `path`, and call the function named `capabilities`."""
+    station = Station.create()
+    try:
+        status = _ask(station, _Question(str(station.folder), path, capabilities, timeout))
+        if (answer := station.folder / "answer").exists():
+            return decode(Runtime, json.loads(answer.read_bytes()))
+        return _problem(station, status)
+    finally:
+        station.clear_processes()
+        station.remove()
+
+
+def _ask(station: Station, question: _Question) -> int:
+    with station.log.open("ab") as log:
+        return subprocess.call(
+            [sys.executable, "-m", __name__, json.dumps(vars(question))],
+            env={**os.environ, TAG_VARIABLE: station.tag},
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+        )
+
+
+def _problem(station: Station, status: int) -> Problem:
+    death, scanner = station.cause_of_death(status), LogScanner(station.log, 0)
+    cause = root_cause(scanner.advance())
+    importing = station.read_state().activity == "import"
+    kind = "import-failed" if importing else "probe-failed"
+    lead = "tensorrt_llm does not import" if importing else "the runtime could not be probed"
+    message = f"{lead}: {death.message}\n{excerpt(station.log, 0, scanner.end, 6000)}"
+    plain_exit = death.signature == "crash"
+    return Problem(kind, message, cause.id if cause else kind if plain_exit else death.signature)
+
+
+def _answer(question: _Question) -> None:
+    station = Station(Path(question.station))
+    clock = Clock(station, question.timeout)
+    sys.path[:] = question.path
+    clock.update(activity="import")
+    module = importlib.import_module("tensorrt_llm")
+    clock.update(activity="the probe")
+    capabilities = frozenset(pkgutil.resolve_name(question.capabilities)())
+    write_json(station.folder / "answer", _describe(module, capabilities))
+
+
+def _describe(module: Any, capabilities: frozenset[str]) -> Runtime:
+    torch: Any = importlib.import_module("torch")
+    gpu = torch.cuda.get_device_properties(0) if torch.cuda.is_available() else None
+    simulator = vars(module).get("__simulator__")
+    package, versions = Path(module.__file__).parent, _versions(torch)
+    return Runtime(
+        version=str(module.__version__),
+        simulated=simulator is not None,
+        build_id=simulator["digest"] if simulator else _build_id(module, package, versions),
+        gpu=gpu.name if gpu else "cpu",
+        capabilities=capabilities,
+        stock=bool(simulator and simulator["stock"]),
+        gpu_id=str(getattr(gpu, "uuid", "")),
+        package_dir=str(package),
+        versions=versions,
+    )
+
+
+def _versions(torch: Any) -> dict[str, str]:
+    found = {"python": platform.python_version(), "cuda": torch.version.cuda}
+    for name in ("torch", "tensorrt", "transformers", "numpy"):
+        found[name] = getattr(sys.modules.get(name), "__version__", None)
+    return {name: str(version) for name, version in found.items() if version}
+
+
+def _build_id(module: Any, package: Path, versions: dict[str, str]) -> str:
+    """Sizes and times stand in for contents, which are gigabytes."""
+    digest = hashlib.sha256(versions.get("tensorrt", "").encode())
+    for path in sorted(package.rglob("*")):
+        if (path.suffix == ".py" or ".so" in path.suffixes) and path.is_file():
+            stat = path.stat()
+            digest.update(f"{path.relative_to(package)} {stat.st_size} {stat.st_mtime}".encode())
+    return f"{module.__version__}-{digest.hexdigest()[:16]}"
+
+
+if __name__ == "__main__":
+    _answer(_Question(**json.loads(sys.argv[1])))
+    os._exit(0)  # MPI's finalisation can hang, and nothing here needs it

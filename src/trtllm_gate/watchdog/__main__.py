@@ -1,0 +1,83 @@
+"""The watchdog process: `python -m trtllm_gate.watchdog STATION WORKER_PID CONTROLLER_PID`."""
+
+import os
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from trtllm_gate.checks.signatures import Trait, having
+from trtllm_gate.record import Attempt, Outcome
+from trtllm_gate.watchdog.clock import STACK_SIGNAL
+from trtllm_gate.watchdog.logs import LOG_LIMIT, LogScanner
+from trtllm_gate.watchdog.processes import alive, descendants, reap
+from trtllm_gate.watchdog.station import State, Station
+
+_TICK = 0.1
+_TICKS_PER_CENSUS = 10
+
+
+class Watchdog:
+    def __init__(self, station: Station, worker: psutil.Process, controller_pid: int) -> None:
+        self._station, self._worker, self._controller_pid = station, worker, controller_pid
+        self._family = {worker}
+        self._scanner = LogScanner(station.log, 0)
+        self._stalled_since: dict[tuple[str, str], float] = {}
+
+    def run(self) -> None:
+        try:
+            with suppress(psutil.NoSuchProcess):
+                self._watch()
+        finally:
+            reap(self._station.tag, self._family)
+            if not self._controller_lives():
+                self._station.remove()
+
+    def _watch(self) -> None:
+        ticks = 0
+        while os.getppid() == self._worker.pid and self._worker.ppid() == self._controller_pid:
+            if ticks % _TICKS_PER_CENSUS == 0:
+                self._family = set(filter(alive, self._family)) | descendants(self._worker)
+            if self._station.stop_requested:
+                return
+            if death := self._objection(self._station.read_state()):
+                self._station.announce_death(death)
+                self._worker.send_signal(STACK_SIGNAL)
+                time.sleep(2 * _TICK)  # for the stacks to reach the log
+                return
+            time.sleep(_TICK)
+            ticks += 1
+
+    def _objection(self, state: State) -> Attempt | None:
+        """The reason to end the worker now, if there is one."""
+        now = time.monotonic()
+        if state.deadline is not None and now > state.deadline:
+            message = f"{state.activity} did not end within {state.allowed:g} s"
+            return Attempt(Outcome.HUNG, "timeout", message)
+        if self._scanner.start != state.log_start:
+            self._scanner = LogScanner(self._station.log, state.log_start)
+        seen = self._scanner.advance()
+        if self._scanner.flooded:
+            message = f"more than {LOG_LIMIT >> 20} MiB were printed during {state.activity}"
+            return Attempt(Outcome.CRASHED, "log-flood", message)
+        if state.deadline is None or state.grace is None or not having(Trait.DEAD_LOOP, seen):
+            return None
+        if now - self._stalled_since.setdefault((state.test, state.activity), now) > state.grace:
+            message = f"{state.activity} was still stuck {state.grace:g} s after the loop died"
+            return Attempt(Outcome.HUNG, "timeout", message)
+        return None
+
+    def _controller_lives(self) -> bool:
+        try:
+            return alive(psutil.Process(self._controller_pid))
+        except psutil.Error:
+            return False
+
+
+if __name__ == "__main__":
+    with suppress(psutil.NoSuchProcess):
+        Watchdog(
+            Station(Path(sys.argv[1])), psutil.Process(int(sys.argv[2])), int(sys.argv[3])
+        ).run()

@@ -1,0 +1,59 @@
+"""Finding and ending the processes that one worker started, and no others.
+
+A worker starts with a random tag in its environment. Its descendants inherit the tag, and keep it
+when they leave their session or lose their parent.
+"""
+
+import os
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+
+import psutil
+
+TAG_VARIABLE = "TRTLLM_GATE_TAG"
+_PATIENCE = 10.0
+
+
+def reap(tag: str, known: Iterable[psutil.Process] = ()) -> None:
+    """Kill all that bear `tag` or are `known`, with their descendants, and wait until they are gone.
+
+    It looks again after each round, since a process may have forked meanwhile.
+    """
+    victims, deadline = set(known), time.monotonic() + _PATIENCE
+    while (victims := _with_descendants(victims | _tagged(tag))) and time.monotonic() < deadline:
+        for process in victims:
+            with suppress(psutil.Error):
+                process.kill()
+        time.sleep(0.02)
+
+
+def descendants(process: psutil.Process) -> set[psutil.Process]:
+    try:
+        return set(process.children(recursive=True))
+    except psutil.Error:
+        return set()
+
+
+def alive(process: psutil.Process) -> bool:
+    try:
+        # A zombie leader whose other threads are still ending has not yet freed its GPU memory.
+        ended = process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
+        return process.is_running() and not ended
+    except psutil.Error:
+        return False
+
+
+def _tagged(tag: str) -> set[psutil.Process]:
+    found = set()
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            if process.environ().get(TAG_VARIABLE) == tag:
+                found.add(process)
+    return found
+
+
+def _with_descendants(roots: set[psutil.Process]) -> set[psutil.Process]:
+    family = roots.union(*map(descendants, roots))
+    return {process for process in family if process.pid != os.getpid() and alive(process)}
