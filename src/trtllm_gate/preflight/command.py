@@ -1,6 +1,9 @@
 """`trtllm-gate preflight`: which lines does an upgrade break?"""
 
 import argparse
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from trtllm_gate.errors import ExitStatus
@@ -33,14 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> ExitStatus:
-    scan = scan_paths(args.paths or _suite_paths())
-    baseline, candidate = open_side(args.baseline), open_side(args.candidate)
-    report = Report(
-        baseline.metadata.version or args.baseline,
-        candidate.metadata.version or args.candidate,
-        pin_changes(baseline.metadata, candidate.metadata),
-    )
-    _compare(report, scan, baseline, candidate)
+    with _without_garbage_collection():
+        report = _report(args.baseline, args.candidate, args.paths or _suite_paths())
     if args.json:
         print(output.as_json(report))
     elif args.github:
@@ -48,6 +45,27 @@ def run(args: argparse.Namespace) -> ExitStatus:
     else:
         print(output.as_text(report, args.unresolved, summarise=not args.paths))
     return report.status
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Syntax trees are millions of objects that stay alive, and sweeping them doubles the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _report(old: str, new: str, paths: list[Path]) -> Report:
+    scan = scan_paths(paths)
+    baseline, candidate = open_side(old), open_side(new)
+    pins = pin_changes(baseline.metadata, candidate.metadata)
+    report = Report(baseline.metadata.version or old, candidate.metadata.version or new, pins)
+    _compare(report, scan, baseline, candidate)
+    return report
 
 
 def _compare(report: Report, scan: Scan, baseline: Side, candidate: Side) -> None:

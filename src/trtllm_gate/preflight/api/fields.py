@@ -32,6 +32,10 @@ def _fields(cls: Symbol) -> list[Symbol]:
     return [member for member in cls.members.values() if member.is_field]
 
 
+def _is_class_variable(member: Symbol) -> bool:
+    return "ClassVar" in map(last_name, member.annotations)
+
+
 def _options(field: Symbol) -> dict[str, ast.expr]:
     return syntax.keywords(field.value) if last_name(field.value) in FIELD_CALLS else {}
 
@@ -40,8 +44,8 @@ def _dataclass_fields(package: Package, lineage: list[Symbol]) -> tuple[Paramete
     found: dict[str, Parameter | None] = {}
     for cls in reversed(lineage):
         keyword_only = bool(constant(syntax.keywords(_dataclass_decorator(cls)).get("kw_only")))
-        for field in _fields(cls):
-            if last_name(field.annotations[0]) == "KW_ONLY":
+        for field in (m for m in cls.members.values() if m.is_field or _is_class_variable(m)):
+            if "KW_ONLY" in map(last_name, field.annotations):
                 keyword_only = True
             else:
                 found[field.name] = _dataclass_field(package, field, keyword_only)
@@ -50,7 +54,7 @@ def _dataclass_fields(package: Package, lineage: list[Symbol]) -> tuple[Paramete
 
 def _dataclass_field(package: Package, field: Symbol, keyword_only: bool) -> Parameter | None:
     options = {name: constant(node) for name, node in _options(field).items()}
-    if options.get("init") is False:
+    if options.get("init") is False or not field.is_field:
         return None
     default = field_default(package, field.value, field.module)
     return Parameter(field.name, default, positional=not options.get("kw_only", keyword_only))

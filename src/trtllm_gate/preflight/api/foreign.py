@@ -25,6 +25,13 @@ def may_have(base: Symbol, name: str) -> bool:
     return name in _NAMED_TUPLE if base.name == "NamedTuple" else base.name not in _EMPTY
 
 
+def is_known(base: Symbol) -> bool:
+    """Whether `may_have` is exact for this base."""
+    return base.kind == "opaque" and (
+        base.path.startswith("builtins.") or base.name in {*_ENUMS, "BaseModel", "NamedTuple"}
+    )
+
+
 def inherits(lineage: Iterable[Symbol], *names: str) -> bool:
     return any(base.kind == "opaque" and base.name in names for base in lineage)
 

@@ -81,7 +81,10 @@ def _read_function(owner: Symbol, node: FunctionNode) -> None:
     if earlier and decorators & _ACCESSORS:
         return
     if earlier is None or not earlier.definitions or "overload" not in decorators:
+        was_field = bool(earlier and earlier.is_field)
         earlier = owner.add(node.name, "attribute" if decorators & _PROPERTIES else "function")
+        if was_field:  # a dataclass keeps the field, with the property as its default
+            earlier.is_field, earlier.value = True, ast.Name("property")
     earlier.definitions.append(node)
     earlier.annotations += [node.returns] if node.returns else []
 

@@ -128,8 +128,9 @@ class Package:
         lineage = self.lineage(cls)
         if found := [base.members[name] for base in lineage if name in base.members]:
             return self._follow(min(found, key=lambda symbol: symbol.on_instance))
-        unsure = cls.kind != "class" or any(foreign.may_have(base, name) for base in lineage)
-        return Symbol(f"{cls.path}.{name}", "opaque") if unsure else None
+        source = next((base for base in lineage if foreign.may_have(base, name)), None)
+        owner = source if source and foreign.is_known(source) else cls
+        return Symbol(f"{owner.path}.{name}", "opaque") if source or cls.kind != "class" else None
 
     def _follow(self, symbol: Symbol) -> Symbol:
         if symbol.kind == "alias":

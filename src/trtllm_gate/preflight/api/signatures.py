@@ -3,21 +3,20 @@
 import ast
 from dataclasses import dataclass, replace
 
-from trtllm_gate.preflight import syntax
 from trtllm_gate.preflight.api import foreign, llm
 from trtllm_gate.preflight.api.constants import evaluate
 from trtllm_gate.preflight.api.fields import generated_constructor
+from trtllm_gate.preflight.api.forwarding import with_forwarded
 from trtllm_gate.preflight.api.model import (
     ANYTHING,
     REQUIRED,
-    Computed,
     FunctionNode,
     Parameter,
     Signature,
     Symbol,
 )
 from trtllm_gate.preflight.api.package import Package
-from trtllm_gate.preflight.syntax import is_name, last_name
+from trtllm_gate.preflight.syntax import last_name
 
 _MAX_HOPS = 8
 _REPLACING_DECORATORS = {"command", "group", "fixture", "singledispatch", "singledispatchmethod"}
@@ -71,7 +70,7 @@ class _Reader:
         skipped = is_method and bound and bool(node.args.posonlyargs or node.args.args)
         parameters = self._parameters(node.args, symbol.module)[skipped:]
         own = Signature(parameters, bool(node.args.vararg), raises=_raised(node))
-        return self._forwarded(own, node, symbol, node.args.kwarg.arg) if node.args.kwarg else own
+        return with_forwarded(own, node, lambda call: self._targets(call, symbol))
 
     def _parameters(self, args: ast.arguments, module: str) -> tuple[Parameter, ...]:
         ordered = [*args.posonlyargs, *args.args]
@@ -87,23 +86,6 @@ class _Reader:
                 ordered + args.kwonlyargs, defaults + args.kw_defaults, strict=True
             )
         )
-
-    def _forwarded(
-        self, own: Signature, node: FunctionNode, symbol: Symbol, rest: str
-    ) -> Signature:
-        passing = [call for call in syntax.calls(node) if _passes(call, rest)]
-        targets = self._targets(passing[0], symbol) if len(passing) == 1 else []
-        target = targets[0] if len(targets) == 1 else ANYTHING
-        taken = _taken_by_name(node, rest)
-        passed = _left_open(target, passing[0]) if passing else []
-        merged = {parameter.name: parameter for parameter in [*passed, *taken]}
-        added = [
-            replace(parameter, positional=False)
-            for name, parameter in merged.items()
-            if not own.named(name)
-        ]
-        others = "unknown" if _is_rewritten(node, rest) else target.other_keywords
-        return replace(own, parameters=(*own.parameters, *added), other_keywords=others)
 
     def _targets(self, call: ast.Call, symbol: Symbol) -> list[Signature]:
         deeper, owner = replace(self, hops=self.hops + 1), self.owner
@@ -128,56 +110,6 @@ class _Reader:
         if is_model and not any("__init__" in cls.members for cls in later):
             return [generated_constructor(self.package, owner) or ANYTHING]
         return self.constructor(later)
-
-
-def _passes(call: ast.Call, rest: str) -> bool:
-    return any(keyword.arg is None and is_name(keyword.value, rest) for keyword in call.keywords)
-
-
-def _left_open(target: Signature, call: ast.Call) -> list[Parameter]:
-    """The parameters of `target` that `call` leaves to its caller's keywords."""
-    count = sum(not isinstance(arg, ast.Starred) for arg in call.args)
-    filled = {p.name for p in [p for p in target.parameters if p.positional][:count]}
-    filled.update(syntax.keywords(call))
-    unsure = count < len(call.args) or sum(keyword.arg is None for keyword in call.keywords) > 1
-    left = [p for p in target.parameters if p.keyword and p.name not in filled]
-    return [_optional(p.name) if unsure and p.default is REQUIRED else p for p in left]
-
-
-def _taken_by_name(node: FunctionNode, rest: str) -> list[Parameter]:
-    names = []
-    for child in ast.walk(node):
-        match child:
-            case (
-                ast.Call(
-                    func=ast.Attribute(value=source, attr="pop" | "get" | "setdefault"),
-                    args=[ast.Constant(value=str(name)), *_],
-                )
-                | ast.Subscript(value=source, slice=ast.Constant(value=str(name)))
-            ) if is_name(source, rest):
-                names.append(name)
-            case ast.comprehension(
-                iter=ast.Call(func=ast.Attribute(value=source, attr="items")),
-                ifs=[ast.Compare(ops=[ast.In()], comparators=[ast.Name(id=listed)])],
-            ) if is_name(source, rest):
-                names += _listed_strings(node, listed)
-    return list(map(_optional, names))
-
-
-def _listed_strings(node: FunctionNode, variable: str) -> list[str]:
-    assignments = (s for s in syntax.statements(node.body) if isinstance(s, ast.Assign))
-    values = (s.value for s in assignments if is_name(s.targets[0], variable))
-    constants = (syntax.constant(child) for value in values for child in ast.walk(value))
-    return [name for name in constants if isinstance(name, str)]
-
-
-def _is_rewritten(node: FunctionNode, rest: str) -> bool:
-    assigned = (child.targets[0] for child in ast.walk(node) if isinstance(child, ast.Assign))
-    return any(is_name(target, rest) for target in assigned)
-
-
-def _optional(name: str) -> Parameter:
-    return Parameter(name, Computed("..."))
 
 
 def _raised(node: FunctionNode) -> str | None:

@@ -34,12 +34,21 @@ def instances(package: Package, symbol: Symbol, owner: Symbol | None) -> list[In
     return []
 
 
+def is_stream(package: Package, cls: Symbol) -> bool:
+    """Whether iterating over an object gives that object again, as a streamed result does."""
+    steps = filter(None, (package.member(cls, name) for name in ("__next__", "__anext__")))
+    return any(syntax.is_name(value, "self") for step in steps for value in _returned(step))
+
+
+def _returned(function: Symbol) -> list[ast.expr | None]:
+    body = (s for node in function.definitions for s in syntax.statements(node.body))
+    return [statement.value for statement in body if isinstance(statement, ast.Return)]
+
+
 def _builds_own_class(symbol: Symbol) -> bool:
     if symbol.annotations:
         return last_name(symbol.annotations[0]) == "Self"
-    returns = (s for node in symbol.definitions for s in syntax.statements(node.body))
-    values = [s.value for s in returns if isinstance(s, ast.Return)]
-    built = [isinstance(v, ast.Call) and syntax.is_name(v.func, "cls") for v in values]
+    built = [isinstance(v, ast.Call) and syntax.is_name(v.func, "cls") for v in _returned(symbol)]
     return bool(built) and all(built)
 
 

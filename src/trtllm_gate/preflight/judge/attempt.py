@@ -61,7 +61,7 @@ class Attempt:
             problem,
             place=keyword.place,
             suggestion=self.likely(keyword, earlier),
-            guarded=problem.guarded or keyword.guarded,
+            guarded=problem.guarded or "TypeError" in keyword.context.handled,
             certain=problem.certain and keyword.certain,
         )
 

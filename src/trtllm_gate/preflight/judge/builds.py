@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from trtllm_gate.preflight.api.flags import BuildCommand
 from trtllm_gate.preflight.api.model import Flag
@@ -57,7 +57,9 @@ class _Parse:
         self, word: Word, name: str, kind: Kind, message: str, likely: str | None = None
     ) -> None:
         guarded = word.guarded or self.use.command.guarded
-        self.problems.append(Problem(word.place, name, kind, message, likely, guarded))
+        self.problems.append(
+            Problem(word.place, name, kind, message, likely, guarded, self.use.certain)
+        )
 
     def _doubt(self, word: Word, name: str, reason: str) -> None:
         self.unresolved.append(Unresolved(word.place, name.replace(HOLE, "..."), reason))
@@ -89,7 +91,7 @@ class _Parse:
             self._refuse(word, name, "rejected", "takes no value")
         self._extra(extra)
         for value in taken if flag.choices else []:
-            self._choice(value, name, flag.choices or ())
+            self._choice(replace(value, place=word.place), name, flag.choices or ())
 
     def _choice(self, value: Word, name: str, choices: tuple[str, ...]) -> None:
         earlier = self.earlier.flags.get(name) if self.earlier else None

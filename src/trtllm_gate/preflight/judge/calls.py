@@ -1,10 +1,10 @@
 """Calls: keywords, positions, required arguments, defaults and the backend of `LLM`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from trtllm_gate.preflight.api import llm
 from trtllm_gate.preflight.api.model import ANYTHING
-from trtllm_gate.preflight.api.signatures import signatures
 from trtllm_gate.preflight.judge.attempt import Attempt
 from trtllm_gate.preflight.judge.problems import Problem, Result, compare, default_change
 from trtllm_gate.preflight.judge.routes import Found, Routes
@@ -24,7 +24,9 @@ def judge_call(use: CallUse, old: Routes, new: Routes, assigned: set[str]) -> It
     attempts = _best_attempts(use, callee, new)
     after = min(attempts, key=lambda attempt: len(list(_reordered(before, attempt))))
     problems = after.problems(before.signature)
-    yield from compare(before.problems(), problems + list(_reordered(before, after)))
+    yield from compare(
+        before.problems(before.signature), problems + list(_reordered(before, after))
+    )
     yield from _backend_change(use, was, callee, old, new)
     yield from _unnamed_keywords(before, after)
     yield from _default_changes(before, after, assigned)
@@ -33,20 +35,19 @@ def judge_call(use: CallUse, old: Routes, new: Routes, assigned: set[str]) -> It
 
 
 def _best_attempts(use: CallUse, callee: Found | None, routes: Routes) -> list[Attempt]:
-    """The overloads that fit best."""
+    """The overloads that fit best, with the keywords that the code passes on this release."""
+    use = replace(use, keywords=tuple(k for k in use.keywords if routes.reaches(k.context)))
     if callee is None or _switches_backend(use, callee, routes):
         return [Attempt(use, ANYTHING)]
-    unbound = callee.owner is not None and not callee.on_instance
-    overloads = signatures(routes.package, callee.symbol, callee.owner, unbound) or [ANYTHING]
-    attempts = [Attempt(use, signature) for signature in overloads]
+    attempts = [Attempt(use, signature) for signature in routes.overloads(callee)]
     fewest = min(len(attempt.problems()) for attempt in attempts)
     return [attempt for attempt in attempts if len(attempt.problems()) == fewest]
 
 
 def _switches_backend(use: CallUse, callee: Found, routes: Routes) -> bool:
     """Another backend than the class's own takes other keywords, which we have not read."""
-    backend = llm.backend(routes.package, callee.symbol)
-    return bool(backend) and any(k.name == "backend" and k.text != backend for k in use.keywords)
+    chosen = [keyword.text for keyword in use.keywords if keyword.name == "backend"]
+    return bool(chosen) and llm.backend(routes.package, callee.symbol) not in (None, *chosen)
 
 
 def _reordered(before: Attempt, after: Attempt) -> Iterator[Problem]:

@@ -37,7 +37,7 @@ def _results(uses: list[Use], baseline: Api, candidate: Api) -> Iterator[Result]
             case BuildUse():
                 yield from judge_build(use, baseline.build_command, candidate.build_command)
             case NameUse() if new.reaches(use.context):
-                yield from judge_name(use, old, new)
+                yield from judge_name(use, old, new, assigned[use.place.file, use.ref.parent])
             case CallUse() if new.reaches(use.context):
                 yield from judge_call(use, old, new, assigned[use.place.file, Ref(CALLED, use.ref)])
 

@@ -6,22 +6,34 @@ from trtllm_gate.preflight.api import foreign
 from trtllm_gate.preflight.api.model import Symbol
 from trtllm_gate.preflight.judge import renames
 from trtllm_gate.preflight.judge.problems import Problem, Result, compare
-from trtllm_gate.preflight.judge.routes import Found, Missing, Routes, Unsure
+from trtllm_gate.preflight.judge.routes import Found, Missing, Objects, Routes, Unsure
 from trtllm_gate.preflight.report import Finding
 from trtllm_gate.preflight.scan.uses import NameUse, Ref, Unresolved
 
 
-def judge_name(use: NameUse, old: Routes, new: Routes) -> Iterator[Result]:
+def judge_name(use: NameUse, old: Routes, new: Routes, assigned: set[str]) -> Iterator[Result]:
+    """`assigned` names the attributes that the code itself sets on the same object."""
     outcome = new.follow(use.ref)
     if isinstance(outcome, Unsure):
         yield Unresolved(use.place, str(use.ref), outcome.reason)
-    elif isinstance(outcome, Missing):
-        was_missing = old.reaches(use.context) and old.lacks(use.ref)
-        if use.assigned and not _is_sealed(outcome.owner, new):
-            yield from _lost_assignment(use, old)
-        else:
-            problem = _problem(use, outcome, old, new, was_missing)
-            yield from compare([problem] if was_missing else [], [problem])
+    elif not isinstance(outcome, Missing):
+        return
+    elif use.ref.step in assigned and not _is_sealed(outcome.owner, new):
+        yield from _lost_assignment(use, old) if use.assigned else ()
+    else:
+        yield from _missing(use, outcome, old, new)
+
+
+def _missing(use: NameUse, outcome: Missing, old: Routes, new: Routes) -> Iterator[Result]:
+    """Where the object may be of another class, only a name that it surely had counts as lost."""
+    certain = use.context.certain and _is_exact(use.ref.parent, new)
+    had_it = not old.lacks(use.ref) if certain else isinstance(old.follow(use.ref), Found)
+    is_new = had_it or (certain and not old.reaches(use.context))
+    guarded = ("ImportError" if use.imported else "AttributeError") in use.context.handled
+    likely = _suggestion(use.ref, outcome.owner, old, new) if had_it else None
+    message = "removed" if had_it else "no such name"
+    problem = Problem(use.place, str(use.ref), "removed", message, likely, guarded, certain)
+    yield from compare([] if is_new else [problem], [problem])
 
 
 def _is_sealed(owner: Symbol | None, new: Routes) -> bool:
@@ -35,27 +47,11 @@ def _lost_assignment(use: NameUse, old: Routes) -> Iterator[Finding]:
         yield Finding(use.place, str(use.ref), "ignored", "removed; setting it has no effect")
 
 
-def _problem(
-    use: NameUse, outcome: Missing, old: Routes, new: Routes, was_missing: bool
-) -> Problem:
-    error = "ImportError" if use.imported else "AttributeError"
-    guarded = error in use.context.handled
-    # A declared class may stand for a subclass, so only a module or class is sure to lack a name.
-    is_static = use.ref.parent is None or _is_definition(use.ref.parent, new)
-    return Problem(
-        use.place,
-        str(use.ref),
-        "removed",
-        "no such name" if was_missing else "removed",
-        None if was_missing else _suggestion(use.ref, outcome.owner, old, new),
-        guarded,
-        certain=use.context.certain and is_static,
-    )
-
-
-def _is_definition(ref: Ref, routes: Routes) -> bool:
-    outcome = routes.follow(ref)
-    return isinstance(outcome, Found) and outcome.symbol.kind in ("module", "class")
+def _is_exact(ref: Ref | None, routes: Routes) -> bool:
+    outcome = routes.follow(ref) if ref else None
+    if isinstance(outcome, Found):
+        return outcome.symbol.kind in ("module", "class")
+    return outcome is None or (isinstance(outcome, Objects) and outcome.exact)
 
 
 def _suggestion(ref: Ref, owner: Symbol | None, old: Routes, new: Routes) -> str | None:

@@ -9,10 +9,13 @@ from trtllm_gate.preflight.api.package import BINDINGS, Package
 from trtllm_gate.preflight.sides.files import PACKAGE
 
 _SIMILAR = 0.8
+_SYNONYMS = {"length": "token"}
+# Stems of words that come and go without changing what a name means.
+_QUALIFIERS = {"enabl", "us", "new", "random", "num", "m", "config", "dir", "path", "get"}
 
 
 def likely_name(old: str, before: Collection[str], after: Collection[str]) -> str | None:
-    """A new name that resembles `old`, or an existing one that is `old` less one word."""
+    """A new name that resembles `old`, or an existing one that is `old` less a qualifier."""
     visible = [name for name in after if not name.startswith("_") or old.startswith("_")]
     scores = {name: _score(old, name, is_new=name not in before) for name in visible}
     best = max(scores.values(), default=0)
@@ -49,25 +52,23 @@ def _modules_to_search(package: Package, name: str) -> list[str]:
         return [*public, f"{BINDINGS}.executor", BINDINGS]
     defines = re.compile(rf"\n(?:class|def) {re.escape(name)}\b".encode())
     files = ((module, package.file_of(module)) for module in sorted(package.module_names))
-    defining = [
-        module for module, file in files if file and defines.search(package.files.read(file))
-    ]
+    sources = ((module, b"\n" + package.files.read(file)) for module, file in files if file)
+    defining = [module for module, source in sources if defines.search(source)]
     return [*public, *defining] if defining else [f"{BINDINGS}.executor", BINDINGS]
 
 
 def _words(name: str) -> set[str]:
     words = re.findall(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*|\d+", name)
-    return {re.sub(r"(ed|e|s)$", "", word.lower()) for word in words}
+    stems = (re.sub(r"(ed|e|s)$", "", word.lower()) for word in words)
+    return {_SYNONYMS.get(stem, stem) for stem in stems}
 
 
 def _score(old: str, name: str, is_new: bool) -> float:
     old_words, words = _words(old), _words(name)
     if old_words == words:
         return 1.0
-    if len(old_words ^ words) == 1 and (is_new or _only_drops_a_qualifier(old_words, words)):
+    differing = old_words ^ words
+    is_shortened = words < old_words
+    if len(differing) == 1 and differing <= _QUALIFIERS and (is_new or is_shortened):
         return 0.9 if is_new else 0.85
     return SequenceMatcher(None, old, name).ratio() - 0.05 if is_new else 0
-
-
-def _only_drops_a_qualifier(old_words: set[str], words: set[str]) -> bool:
-    return bool(old_words - words) and old_words - words <= {"new", "random", "us", "enabl", "num"}

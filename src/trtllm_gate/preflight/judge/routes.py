@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from trtllm_gate.preflight.api.model import Symbol
+from trtllm_gate.preflight.api.model import ANYTHING, Signature, Symbol
 from trtllm_gate.preflight.api.package import Package
-from trtllm_gate.preflight.api.types import Instance, instances
+from trtllm_gate.preflight.api.signatures import signatures
+from trtllm_gate.preflight.api.types import Instance, instances, is_stream
 from trtllm_gate.preflight.scan.uses import CALLED, ITEM, Context, Ref
 from trtllm_gate.preflight.sides.files import PACKAGE
 
@@ -24,6 +25,7 @@ class Objects:
 
     options: tuple[Instance, ...]
     source: str  # the name that gave it
+    exact: bool = False  # it was constructed here, so it is not of a subclass
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ Outcome = Found | Objects | Missing | Unsure | Beyond
 class Routes:
     package: Package
     _known: dict[Ref, Outcome] = field(default_factory=dict)
+    _overloads: dict[Found, list[Signature]] = field(default_factory=dict)
 
     def follow(self, ref: Ref) -> Outcome:
         if ref not in self._known:
@@ -57,6 +60,12 @@ class Routes:
                 self.follow(ref.fallback) if ref.fallback and use_fallback else outcome
             )
         return self._known[ref]
+
+    def overloads(self, callee: Found) -> list[Signature]:
+        if callee not in self._overloads:
+            unbound = callee.owner is not None and not callee.on_instance
+            self._overloads[callee] = signatures(self.package, callee.symbol, callee.owner, unbound)
+        return self._overloads[callee] or [ANYTHING]
 
     def lacks(self, ref: Ref) -> bool:
         outcome = self.follow(ref)
@@ -78,7 +87,7 @@ class Routes:
         if isinstance(parent, Found) and parent.symbol.kind != "attribute":
             return self._in_definition(parent.symbol, ref.step)
         objects = self._objects(parent) if isinstance(parent, Found) else parent
-        return _item(objects) if ref.step == ITEM else self._in_objects(objects, ref.step)
+        return self._item(objects) if ref.step == ITEM else self._in_objects(objects, ref.step)
 
     def _objects(self, found: Found) -> Objects:
         return Objects(tuple(instances(self.package, found.symbol, found.owner)), found.symbol.name)
@@ -87,7 +96,7 @@ class Routes:
         if isinstance(callee, Objects):
             return Objects((), callee.source)
         if callee.symbol.kind == "class":
-            return Objects((Instance(callee.symbol),), callee.symbol.name)
+            return Objects((Instance(callee.symbol),), callee.symbol.name, exact=True)
         is_function = callee.symbol.kind == "function"
         return self._objects(callee) if is_function else Objects((), callee.symbol.name)
 
@@ -107,9 +116,25 @@ class Routes:
         found = [self._found(member, cls, on_instance=True) for member, cls in members if member]
         if found:
             return min(found, key=lambda outcome: not isinstance(outcome, Found))
+        if not objects.exact and any(self._subclass_has(cls, name) for cls in ours):
+            return Unsure(f"only a subclass of what {objects.source} declares has it")
         may_be_list = hasattr(list, name) and any(option.depth for option in objects.options)
         may_be_other = any(not o.depth and o.cls.kind != "class" for o in objects.options)
         return Missing(ours[0]) if ours and not (may_be_list or may_be_other) else Beyond()
+
+    def _subclass_has(self, cls: Symbol, name: str) -> bool:
+        module = self.package.module(cls.module)
+        having = (c for c in (module.members.values() if module else ()) if name in c.members)
+        return any(cls in self.package.lineage(other) for other in having)
+
+    def _item(self, objects: Objects) -> Objects:
+        inner = [
+            Instance(option.cls, option.depth - 1) for option in objects.options if option.depth
+        ]
+        same = [
+            o for o in objects.options if o.cls.kind == "opaque" or is_stream(self.package, o.cls)
+        ]
+        return Objects(tuple(inner or same), objects.source)
 
     def _found(self, symbol: Symbol, owner: Symbol | None, on_instance: bool = False) -> Outcome:
         if symbol.kind != "opaque":
@@ -121,9 +146,3 @@ class Routes:
 
 def _is_typing_only(owner: Symbol, name: str) -> bool:
     return name in owner.members and owner.members[name].typing_only
-
-
-def _item(objects: Objects) -> Objects:
-    inner = (Instance(option.cls, option.depth - 1) for option in objects.options if option.depth)
-    foreign = (option for option in objects.options if option.cls.kind == "opaque")
-    return Objects(tuple(inner) or tuple(foreign), objects.source)

@@ -9,14 +9,13 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 from trtllm_gate.preflight.scan import commands
-from trtllm_gate.preflight.scan.expansion import BREAK, Expander, Pieces, joined
-from trtllm_gate.preflight.scan.uses import BUILD, HOLE, BuildUse, Place, Unresolved, Use, Word
+from trtllm_gate.preflight.scan.expansion import BREAK, Expander, Pieces
+from trtllm_gate.preflight.scan.uses import BUILD, BuildUse, Place, Unresolved, Use, Word
+from trtllm_gate.preflight.scan.variables import Variables, names_in
 from trtllm_gate.preflight.trees import child, parts, text
 
-MAX_ALTERNATIVES = 16
 _MAX_DEPTH = 4
 _MAX_RUNS = 64  # of one function
-_MAX_VALUE = 4096  # fragments in one variable
 _BRANCHES = {"if_statement", "case_statement", "while_statement", "list"}
 _VERSION_CHECK = re.compile(r"version|--help|\bver\b|_ver\b", re.IGNORECASE)
 _UNCHECKED = re.compile(r"trtllm-(?:serve|bench|eval|refit|prune)\b|(?:import|from) tensorrt_llm")
@@ -24,10 +23,8 @@ _UNCHECKED = re.compile(r"trtllm-(?:serve|bench|eval|refit|prune)\b|(?:import|fr
 
 @dataclass
 class Shell:
-    """A variable holds each value that it may have. Commands are expanded once for each."""
-
     uses: list[Use] = field(default_factory=list)
-    variables: dict[str, list[Pieces]] = field(default_factory=dict)
+    variables: Variables = field(default_factory=Variables)
     functions: dict[str, Node] = field(default_factory=dict)
     runs: dict[str, int] = field(default_factory=dict)
     understood: set[Place] = field(default_factory=set)
@@ -72,6 +69,8 @@ class Shell:
             self.functions[text(child(node, "name"))] = body
         elif node.type == "command":
             self._command(node)
+        elif node.type == "heredoc_redirect":
+            self._heredoc(node)
         elif node.type in _BRANCHES:
             self._branch(node)
         else:
@@ -91,36 +90,38 @@ class Shell:
         with self._state(conditional=True, guarded=self.guarded or bool(checks)):
             self._visit_parts(node)
 
-    def _expanders(self, node: Node) -> Iterator[Expander]:
-        names = re.findall(r"\$\{?(\w+|@)", text(node))
-        for n in range(max((len(self.variables.get(name, [()])) for name in names), default=1)):
-            chosen = {
-                k: v[min(n, len(v) - 1)] for k in ("@", *names) if (v := self.variables.get(k))
-            }
-            yield Expander(chosen.get, self.origin, self.guarded)
+    def _expanders(self, node: Node) -> list[Expander]:
+        choices = self.variables.choices(text(node))
+        return [Expander(chosen.get, self.origin, self.guarded) for chosen in choices]
 
     def _loop_variable(self, node: Node) -> None:
-        words = next(self._expanders(node)).words(node.children_by_field_name("value"))
-        values: list[Pieces] = [(word,) for word in words[:MAX_ALTERNATIVES]]
-        self.variables[text(child(node, "variable"))] = values or [(Word(HOLE, self.origin),)]
+        words = self._expanders(node)[0].words(node.children_by_field_name("value"))
+        self.variables.set(text(child(node, "variable")), [(word,) for word in words])
 
     def _assign(self, node: Node) -> None:
         name, value = text(child(node, "name")), child(node, "value")
         self._visit_parts(node)
-        old, new = self.variables.get(name, []), [e.value(value) for e in self._expanders(node)]
+        new = [expander.value(value) for expander in self._expanders(node)]
         if any(part.type == "+=" for part in node.children):
             gap = (Word(BREAK, self.origin),) if value and value.type == "array" else ()
-            new = [start + gap + end for start in old or [()] for end in new]
-        elif self.conditional and not re.search(rf"\$\{{?{re.escape(name)}\b", text(value)):
-            new += old
-        sizes = (sum(1 + len(piece.text) // 64 for piece in pieces) for pieces in new)
-        if max(sizes) > _MAX_VALUE:
-            new = [(Word(HOLE, self.origin),)]
-        self.variables[name] = list(dict.fromkeys(new))[:MAX_ALTERNATIVES]
+            self.variables.append(name, [gap + end for end in new])
+        else:
+            self.variables.set(
+                name, new, maybe=self.conditional and name not in names_in(text(value))
+            )
+
+    def _heredoc(self, node: Node) -> None:
+        """The body is a script if a shell reads it."""
+        command = text(child(node.parent, "body"))
+        if re.search(r"\b(bash|sh|ssh|sbatch)\b", command):
+            for body in (part for part in parts(node) if part.type == "heredoc_body"):
+                start = replace(self.origin, line=self.origin.line + body.start_point.row)
+                self._run(text(body), start)
+        self._visit_parts(node)  # the rest of the command's own line
 
     def _command(self, node: Node) -> None:
         nodes = [part for part in _words_of(node) if part]
-        for expander in list(self._expanders(node)):
+        for expander in self._expanders(node):
             self._execute(expander.words(nodes), [expander.pieces(part) for part in nodes])
         for part in nodes:
             self._visit_parts(part)  # command substitutions
@@ -150,23 +151,15 @@ class Shell:
         if self.depth >= _MAX_DEPTH or self.runs[name] > _MAX_RUNS:
             self.uses.append(Unresolved(self.origin, name, "called too often to be followed"))
             return
-        given: dict[str, list[Pieces]] = {
-            "@": [joined(words)],
-            **{str(n): [(w,)] for n, w in enumerate(words, 1)},
-        }
-        outer = {key: self.variables.pop(key) for key in list(self.variables) if _is_argument(key)}
-        self.variables.update(given)
-        with self._state(depth=self.depth + 1):
+        with self.variables.arguments(words), self._state(depth=self.depth + 1):
             self._visit(self.functions[name])
-        kept = {key: value for key, value in self.variables.items() if not _is_argument(key)}
-        self.variables = kept | outer
 
     def _nested_script(self, pieces: Pieces) -> None:
         """A quoted script, as given to `bash -c` or `ssh`. Its words keep their own lines."""
         script = "".join(piece.text for piece in pieces).replace(BREAK, " ")
         if self.depth >= _MAX_DEPTH or not commands.MENTION.search(script):
             return
-        inner = Shell(variables=dict(self.variables), guarded=self.guarded, depth=self.depth + 1)
+        inner = Shell(variables=self.variables, guarded=self.guarded, depth=self.depth + 1)
         inner._run(script, pieces[0].place)
         for use in inner.uses:
             if isinstance(use, BuildUse):
@@ -180,10 +173,6 @@ def _words_of(command: Node) -> Iterator[Node | None]:
     if command.parent and command.parent.type == "redirected_statement":
         for redirect in command.parent.children_by_field_name("redirect"):
             yield from redirect.children_by_field_name("destination")[1:]  # `cmd >log --flag`
-
-
-def _is_argument(variable: str) -> bool:
-    return variable == "@" or variable.isdigit()
 
 
 def _home(word: Word, pieces: Pieces) -> Word:

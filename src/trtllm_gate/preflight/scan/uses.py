@@ -69,7 +69,7 @@ class Keyword:
     place: Place
     text: str | None = None  # its value, if that is an evident string
     certain: bool = True
-    guarded: bool = False
+    context: Context = Context()  # where it was put into a dict
 
 
 @dataclass(frozen=True)
@@ -97,6 +97,7 @@ class BuildUse:
     command: Word
     arguments: tuple[Word, ...]
     partial: bool = False
+    certain: bool = True  # False if the code may run another program with these arguments
 
 
 @dataclass(frozen=True, order=True)

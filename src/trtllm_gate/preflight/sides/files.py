@@ -5,6 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 from trtllm_gate.errors import InputError
@@ -31,16 +32,16 @@ class Files:
 
 def in_folder(package_dir: Path) -> Files:
     names = frozenset(f"{PACKAGE}/{name}" for name in _walk(package_dir))
-    return Files(names, lambda name: read_file(package_dir / name.partition("/")[2]))
+    return Files(names, cache(lambda name: read_file(package_dir / name.partition("/")[2])))
 
 
 def in_archive(path: Path) -> Files:
+    """The archive stays open for as long as its files are in use."""
     try:
-        with zipfile.ZipFile(path) as archive:
-            names = frozenset(archive.namelist())
+        archive = zipfile.ZipFile(path)
     except ZIP_ERRORS as error:
         raise InputError(f"{path}: truncated, or not a zip archive ({error})") from error
-    return Files(names, lambda name: _read_archived(path, name))
+    return Files(frozenset(archive.namelist()), cache(partial(_read_archived, archive)))
 
 
 def read_file(path: Path) -> bytes:
@@ -56,12 +57,11 @@ def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
     return archive.read(name)
 
 
-def _read_archived(path: Path, name: str) -> bytes:
+def _read_archived(archive: zipfile.ZipFile, name: str) -> bytes:
     try:
-        with zipfile.ZipFile(path) as archive:
-            return read_member(archive, name)
+        return read_member(archive, name)
     except ZIP_ERRORS as error:
-        raise InputError(f"{path}: {name} is damaged ({error})") from error
+        raise InputError(f"{archive.filename}: {name} is damaged ({error})") from error
 
 
 def _check_size(name: str, size: int) -> None:

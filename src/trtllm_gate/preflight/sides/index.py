@@ -34,7 +34,7 @@ class Release:
     """`metadata` holds whatever was learnt, even if `open` then fails."""
 
     def __init__(self, version: Version) -> None:
-        logging.getLogger("unearth").disabled = True
+        logging.getLogger("unearth").setLevel(logging.CRITICAL)  # its warnings quote URLs
         self.metadata = Metadata(str(version))
         self._version = version
         self._settings = pip_settings()
@@ -44,11 +44,13 @@ class Release:
         links = self._links(self._indexes, self._settings.find_links, required=True)
         stub = next((link for link in links if link.filename.endswith(".tar.gz")), None)
         wheel, home = _best_wheel(links), self._read_stub(stub) if stub else None
-        if wheel is None and home:
+        if wheel is None and home and not self._settings.no_index:
             wheel = _best_wheel(self._links([home]))
         if wheel is None:
-            raise UnreachableError(f"no wheel of {self._version} was found; the index has a stub")
+            raise UnreachableError(f"only a stub of {self._version} could be reached, and no wheel")
         contents = self._open_wheel(wheel)
+        if f"{PACKAGE}/__init__.py" not in contents.names:
+            raise UnreachableError(f"{remote.describe(wheel.url)} holds no {PACKAGE} package")
         self.metadata = archived_metadata(contents)
         return Api(Package(contents), self.metadata)
 

@@ -102,7 +102,7 @@ class Registration:
     def _find(self, callee: str) -> Function | None:
         first, *rest = callee.partition("<")[0].split("::")
         wanted = (*self.function.namespace_aliases.get(first, first).split("::"), *rest)
-        for tail in (wanted[start:] for start in range(len(wanted))):
+        for tail in (wanted[start:] for start in range(max(len(wanted) - 1, 1))):
             if found := [f for f in self.functions if f.name[-len(tail) :] == tail]:
                 near = [f for f in found if f.name == (*self.function.name[:-1], *tail)]
                 return (near or found)[0] if len(near or found) == 1 else None

@@ -39,8 +39,8 @@ class Bindings(Calls):
         old, new = self.evaluate(node.target), self.evaluate(node.value)
         lists = [value for value in old if isinstance(value, v.Items)]
         dicts = [value for value in old if isinstance(value, v.Entries)]
-        for items in (items for items in lists if len(items.elements) < v.MAX_LENGTH):
-            items.elements += self.elements(new)
+        for items in lists:
+            self.extend(items, new)
         for entries in dicts:
             self.update(entries, new, certain=not self.conditional)
         if not lists and not dicts:

@@ -46,6 +46,7 @@ class Calls(Library):
         return None
 
     def _call_each(self, callees: Values, node: ast.Call, args: Arguments) -> Values:
+        callees = v.without_probes(callees)
         certain = len(callees) == 1
         return merged(*(self._call(callee, last_name(node), args, certain) for callee in callees))
 

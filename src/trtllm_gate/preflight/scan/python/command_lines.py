@@ -21,6 +21,7 @@ class CommandLines:
             is_command = isinstance(value, Text) and commands.MENTION.search(value.value)
             if isinstance(value, Items | Text) and (is_command or isinstance(value, Items)):
                 self._pending.setdefault(value, place)
+                self._dropped.discard(value)
         return values
 
     def drop(self, values: Values) -> Values:
@@ -63,7 +64,11 @@ def _from_list(items: Items, place: Place) -> Iterator[BuildUse]:
         chosen = (column[min(n, len(column) - 1)] for column in columns)
         words = [_word(word, text, place) for text in chosen for word in _split(text.value)]
         if use := commands.build_use(words):
-            yield use
+            yield replace(use, certain=not any(map(_may_be_another_program, columns)))
+
+
+def _may_be_another_program(column: list[Text]) -> bool:
+    return len({commands.is_build(text.value) for text in column}) > 1
 
 
 def _split(element: str) -> list[str]:

@@ -48,8 +48,12 @@ class Containers(Frame):
 
     def new_list(self, elements: list[Values], line: int) -> Values:
         kept = [self.shared.commands.drop(e) if v.only_text(e) is not None else e for e in elements]
-        items = v.Items(kept if len(kept) <= v.MAX_LENGTH else [UNKNOWN])
+        items = v.Items([])
+        items.extend(kept)
         return self.shared.commands.offer((items,), self.place(line))
+
+    def extend(self, items: v.Items, more: Values) -> None:
+        items.extend(self.elements((v.Items(list(items.elements)),) if items in more else more))
 
     def spread(self, nodes: list[ast.expr]) -> list[Values]:
         found = []
@@ -80,7 +84,7 @@ class Containers(Frame):
             into.open = True
             return
         certain |= key in into.entries and into.entries[key][0].certain
-        keyword = Keyword(key, self.place(line), v.only_text(values), certain, self.guarded)
+        keyword = Keyword(key, self.place(line), v.only_text(values), certain, self.context)
         into.entries[key] = keyword, values
 
     def update(self, into: v.Entries, sources: Values, certain: bool = True) -> None:

@@ -86,11 +86,10 @@ class Frame(ABC):
     def where(self, test: Values, outcome: bool) -> Context:
         """The context of the branch that is taken when `test` has this `outcome`."""
         match test:
-            case (Probe(ref=Ref() as ref, present=present),) | (
-                Ref(),
-                Probe(ref=Ref() as ref, present=present),
-            ):
+            case (Probe(ref=Ref() as ref, present=present),):
                 return self.provided(Condition((ref,), present == outcome))
+            case (Ref(), Probe(ref=Ref() as ref)) if outcome:  # the object, or None without it
+                return self.provided(Condition((ref,), present=True))
         return self.handling(ALL_ERRORS) if is_probe(test) else self.context
 
     def provided(self, condition: Condition) -> Context:

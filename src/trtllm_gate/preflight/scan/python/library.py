@@ -77,7 +77,13 @@ class Library(Expressions):
         if function == "hasattr":
             return (v.Probe(Ref(name, v.refs(owners)[0])),) if len(owners) == 1 else PROBE
         with self.branch(self.handling(ALL_ERRORS) if default else self.context):
-            return v.merged(self.attribute(owners, name, line), PROBE if default else ())
+            found = self.attribute(owners, name, line)
+        match found, default:
+            case (Ref() as ref,), [(Ref() as other,)]:
+                return (replace(ref, fallback=other),)
+            case (Ref() as ref,), [_]:
+                return (ref, v.Probe(ref))
+        return found
 
     def _imported(self, module: str, line: int) -> Values:
         is_ours = module.partition(".")[0] == _DISTRIBUTION[0]
@@ -102,12 +108,10 @@ class Library(Expressions):
         return (text,) if name in ("strip", "lstrip", "rstrip") else UNKNOWN
 
     def list_method(self, items: v.Items, name: str, args: Arguments) -> Values:
-        if len(items.elements) > v.MAX_LENGTH:
-            return UNKNOWN
         if name in ("append", "insert") and args.positional:
-            items.elements.append(self.shared.commands.drop(args.positional[-1]))
+            items.extend([self.shared.commands.drop(args.positional[-1])])
         elif name == "extend":
-            items.elements += self.elements(args.first)
+            self.extend(items, args.first)
         elif name == "copy":
             return self.new_list(self.elements((items,)), args.line)
         return self.item_of((items,)) if name == "pop" else UNKNOWN
@@ -132,5 +136,5 @@ class Library(Expressions):
             for name in [name for name in entries if key in (name, None)]:
                 keyword, values = entries.pop(name)
                 if self.conditional or key is None:
-                    guarded = keyword.guarded or self.guarded
-                    entries[name] = replace(keyword, certain=False, guarded=guarded), values
+                    context = self.handling(ALL_ERRORS) if self.guarded else keyword.context
+                    entries[name] = replace(keyword, certain=False, context=context), values

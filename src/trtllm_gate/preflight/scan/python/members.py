@@ -16,6 +16,7 @@ class Members(Frame):
     def attribute(self, owners: Values, name: str, line: int) -> Values:
         if any(ref.step == "__version__" for ref in v.refs(owners)):
             return PROBE
+        owners = v.without_probes(owners)
         return merged(*(self._member(owner, name, line, len(owners) == 1) for owner in owners))
 
     def _member(self, owner: Value, name: str, line: int, certain: bool) -> Values:

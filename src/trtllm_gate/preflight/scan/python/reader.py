@@ -10,7 +10,7 @@ from trtllm_gate.preflight.scan.uses import Ref
 from trtllm_gate.preflight.syntax import last_name
 
 _MAX_DEPTH = 8
-_MAX_RUNS = 24  # of one function, with different arguments
+_MAX_RUNS = 100  # of one function, with different arguments
 
 
 class Reader(Statements):

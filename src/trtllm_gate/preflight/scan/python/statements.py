@@ -85,11 +85,16 @@ class Statements(Bindings):
         yes, no = self.where(test, True), self.context if is_typing else self.where(test, False)
         taken, skipped = self._taken(node.body, yes), self._taken(node.orelse, no)
         if guards.leaves(node.body):
-            self.scope.variables, self.context = taken | skipped, no
+            self._go_on(taken | skipped, no, node.body)
         elif guards.leaves(node.orelse):
-            self.scope.variables, self.context = skipped | taken, yes
+            self._go_on(skipped | taken, yes, node.orelse)
         else:
             self._join(taken, skipped)
+
+    def _go_on(self, variables: Variables, context: Context, left: list[ast.stmt]) -> None:
+        """A check that only stops the program does not make what follows any safer."""
+        self.scope.variables = variables
+        self.context = self.context if guards.gives_up(left) else context
 
     def _with(self, node: ast.With | ast.AsyncWith) -> None:
         context = self.context

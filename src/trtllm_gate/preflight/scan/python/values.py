@@ -9,7 +9,7 @@ from trtllm_gate.preflight.scan.uses import HOLE, Keyword, Place, Ref
 from trtllm_gate.preflight.syntax import last_name
 
 MAX_ALTERNATIVES = 8
-MAX_LENGTH = 20_000  # of a string or a list
+MAX_LENGTH = 8192  # of a string or a list; the rest of a longer one is unknown
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,11 @@ class Items:
     """A list. Whatever any branch adds to it stays."""
 
     elements: list[Values]
+
+    def extend(self, more: list[Values]) -> None:
+        self.elements += more
+        if len(self.elements) > MAX_LENGTH:
+            self.elements[MAX_LENGTH:] = [UNKNOWN]
 
 
 @dataclass(eq=False)
@@ -125,6 +130,11 @@ def is_probe(values: Values) -> bool:
     return any(isinstance(value, Probe) for value in values) or any(versions)
 
 
+def without_probes(values: Values) -> Values:
+    """Once code uses an object that may be absent, it has settled that it is there."""
+    return tuple(x for x in values if not isinstance(x, Probe)) if refs(values) else values
+
+
 def only_text(values: Values) -> str | None:
     match values:
         case (Text(value=value),) if HOLE not in value:
@@ -144,5 +154,6 @@ def concatenated(parts: list[Values]) -> Values:
         chosen = [column[min(n, len(column) - 1)] for column in columns]
         value = "".join(text.value for text in chosen)
         origins = tuple(dict.fromkeys(origin for text in chosen for origin in text.origins))
-        results.append(Text(value, origins) if len(value) <= MAX_LENGTH else Text(HOLE))
+        is_long = len(value) > MAX_LENGTH
+        results.append(Text(f"{value[:MAX_LENGTH]} {HOLE}" if is_long else value, origins))
     return merged(tuple(results))

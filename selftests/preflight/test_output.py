@@ -1,0 +1,63 @@
+from pathlib import Path
+
+from preflight import releases
+
+from trtllm_gate.preflight import command
+
+SCRIPT = "trtllm-build --enable_xqa disable\ntrtllm-build --max_batch_size 1 $MORE\n"
+
+
+def test_terminal(preflight, old, new):
+    Path("a.sh").write_text(SCRIPT)
+    assert preflight(old, new, "a.sh").out.splitlines() == [
+        "TensorRT-LLM 0.15.0 -> 1.0.0",
+        "",
+        "Pins:",
+        "  torch: <=2.5.1 -> >=2.7.1",
+        "",
+        "Breaking:",
+        "  a.sh:1: --enable_xqa: no such flag of trtllm-build",
+        "",
+        "Not breaking, but worth a look:",
+        "  a.sh:1: --tokens_per_block: the default changes from 64 to 32",
+        "",
+        "Blocked: 1 breaking, 1 other, 1 unresolved (--unresolved lists them); "
+        "2 uses of TensorRT-LLM in 1 file.",
+    ]
+    assert (
+        "  a.sh:2: trtllm-build: has arguments" in preflight(old, new, "a.sh", "--unresolved").out
+    )
+
+
+def test_json_keeps_its_public_keys(check):
+    first = check(SCRIPT, "a.sh")["findings"][0]
+    assert first.items() >= {"file": "a.sh", "line": 1, "name": "--enable_xqa"}.items()
+    assert first["breaking"] is True
+
+
+def test_annotations(preflight, old, new):
+    Path("a.sh").write_text(SCRIPT)
+    result = preflight(old, new, "a.sh", "--github")
+    assert result.status == 1
+    assert result.out.splitlines()[0] == (
+        "::error file=a.sh,line=1,title=--enable_xqa::--enable_xqa: no such flag of trtllm-build"
+    )
+
+
+def test_names_stay_text(preflight, old, new):
+    name = "::a,line=9\n::stop-commands::x%0A\x1b[2J##[error].sh"
+    Path(name).write_text(SCRIPT)
+    annotations = preflight(old, new, name, "--github").out
+    assert "file=%3A%3Aa%2Cline=9%0A%3A%3Astop-commands%3A%3Ax%250A" in annotations
+    text = preflight(old, new, name).out
+    assert not [line for line in text.splitlines() if line.lstrip().startswith("::")]
+    assert not [mark for mark in ("\x1b", "##[") if mark in text + annotations]
+
+
+def test_without_a_path_the_suite_is_summarised(preflight, old, new, tmp_path, monkeypatch):
+    use = "import tensorrt_llm\ntensorrt_llm.SamplingParams(beam_width=1)"
+    suite = releases.write(tmp_path, {"tests/a.py": use, "fixtures/b.py": use, "docs/c.py": use})
+    monkeypatch.setattr(command, "suite_root", lambda: suite)
+    result = preflight(old, new)
+    (line,) = [line for line in result.out.splitlines() if "beam_width" in line]
+    assert (result.status, "[2 places: " in line) == (1, True)
