@@ -18,7 +18,7 @@ from trtllm_gate.jsonfile import decode, write_json
 from trtllm_gate.record import Problem, Runtime
 from trtllm_gate.watchdog.clock import Clock
 from trtllm_gate.watchdog.logs import LogScanner, excerpt
-from trtllm_gate.watchdog.processes import TAG_VARIABLE
+from trtllm_gate.watchdog.processes import TAG_VARIABLE, new_tag
 from trtllm_gate.watchdog.station import Station
 
 NOT_INSTALLED = (
@@ -44,7 +44,7 @@ def is_installed() -> bool:
 
 def probe(path: list[str], capabilities: str, timeout: float) -> Runtime | Problem:
     """Import tensorrt_llm from the search `path`, and call the function named `capabilities`."""
-    station = Station.create()
+    station = Station.create(new_tag())
     try:
         status = _ask(station, _Question(str(station.folder), path, capabilities, timeout))
         if (answer := station.folder / "answer").exists():

@@ -62,7 +62,7 @@ def _costs(run: Run) -> list[str]:
     return [
         f"engine builds: {len(built)} ({len(reused)} more from the cache);"
         f" runtime starts: {len(run.starts)}",
-        f"time: {run.seconds:.1f} s on {run.workers} worker(s), who spent {building:.1f} s building,"
-        f" {starting:.1f} s starting runtimes and {max(0, total - building - starting):.1f} s"
-        " testing or waiting for each other",
+        f"time: {run.seconds:.1f} s on {run.workers} worker(s), who spent {building:.1f} s"
+        f" building, {starting:.1f} s starting runtimes and"
+        f" {max(0, total - building - starting):.1f} s testing or waiting for each other",
     ]

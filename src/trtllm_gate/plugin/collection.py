@@ -29,8 +29,9 @@ class Collector:
     def _load(self, module: str) -> bool:
         try:
             self.config.pluginmanager.import_plugin(module)
-        except Exception:
-            report = pytest.CollectReport(module, "failed", traceback.format_exc(), [])
+        except Exception as error:
+            text = "".join(traceback.format_exception(error.__cause__ or error))
+            report = pytest.CollectReport(module, "failed", text, [])
             self.config.hook.pytest_collectreport(report=report)
             return False
         return True

@@ -11,7 +11,7 @@ from trtllm_gate.checks.signatures import Sightings, find
 from trtllm_gate.plugin.recorder import Recorder
 from trtllm_gate.record import Attempt
 from trtllm_gate.watchdog.logs import LogScanner
-from trtllm_gate.watchdog.processes import TAG_VARIABLE
+from trtllm_gate.watchdog.processes import TAG_VARIABLE, new_tag
 from trtllm_gate.watchdog.station import State, Station
 
 
@@ -29,12 +29,13 @@ class Crew:
     def __init__(self, config: pytest.Config, recorder: Recorder) -> None:
         self._recorder = recorder
         self.stations: dict[str, Station] = {}
-        self._next = self._prepare()
+        self._next_tag = os.environ[TAG_VARIABLE] = new_tag()
         config.add_cleanup(self.dismiss_all)
 
     def enlist(self, worker: str) -> Station:
         """Call this for each worker after it was started, and before the next one is."""
-        self.stations[worker], self._next = self._next, self._prepare()
+        self.stations[worker] = Station.create(self._next_tag)
+        self._next_tag = os.environ[TAG_VARIABLE] = new_tag()
         return self.stations[worker]
 
     def examine(self, worker: str) -> Autopsy:
@@ -60,13 +61,7 @@ class Crew:
         for worker in list(self.stations):
             with suppress(OSError):  # a full disk must not spare the other workers
                 self.dismiss(worker)
-        self._next.remove()
         os.environ.pop(TAG_VARIABLE, None)
-
-    def _prepare(self) -> Station:
-        station = Station.create()
-        os.environ[TAG_VARIABLE] = station.tag
-        return station
 
 
 def _exit_status(pid: int) -> int | None:

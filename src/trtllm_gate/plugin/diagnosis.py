@@ -59,7 +59,7 @@ def diagnose(
     ]
     cause = root_cause(candidates)
     signature = cause.id if cause else first.signature
-    message = f"{first.message}\nThen: {failure.message}" if again else failure.message
+    message = "\nThen: ".join(filter(None, [so_far.message if again else "", failure.message]))
     if cause and seen[cause] not in message:
         message = f"{cause.meaning}: {seen[cause]}\n{message}"
     issue = explaining(issues, test, signature)

@@ -10,7 +10,7 @@ from trtllm_gate.record import Runtime
 from trtllm_gate.releases import CAPABILITIES
 
 
-class Unsupported(pytest.skip.Exception):
+class Unsupported(pytest.skip.Exception):  # type: ignore[name-defined, misc]
     def __init__(self, reason: str, capability: str = "") -> None:
         super().__init__(f"unsupported: {reason}", _use_item_location=True)
         self.reason = reason

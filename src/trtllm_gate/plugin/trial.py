@@ -12,7 +12,7 @@ from trtllm_gate.plugin.reports import attach_log, show_failure
 from trtllm_gate.plugin.requirements import Unsupported
 from trtllm_gate.record import Attempt, Outcome
 from trtllm_gate.redact import redact
-from trtllm_gate.watchdog.logs import LOG_LIMIT, LogScanner
+from trtllm_gate.watchdog.logs import FLOOD_MESSAGE, LogScanner
 from trtllm_gate.watchdog.station import Station
 
 
@@ -77,11 +77,11 @@ class Trial:
         """Only a new process gets a new CUDA context. The controller reports this test."""
         if poisons := having(Trait.POISON, self._seen):
             lines = "\n".join(self._seen.values())
+            # The controller scans as far as the blank line, which spares it the source code.
             text = f"the worker was replaced after a CUDA error\n{lines}\n\n{report.longreprtext}"
             death = Attempt(Outcome.CRASHED, poisons[0].id, text)
         elif self.scanner.flooded:
-            text = f"more than {LOG_LIMIT >> 20} MiB were printed during {report.when}"
-            death = Attempt(Outcome.CRASHED, "log-flood", text)
+            death = Attempt(Outcome.CRASHED, "log-flood", FLOOD_MESSAGE)
         else:
             return
         self._station.announce_death(death)

@@ -11,7 +11,7 @@ import psutil
 from trtllm_gate.checks.signatures import Trait, having
 from trtllm_gate.record import Attempt, Outcome
 from trtllm_gate.watchdog.clock import STACK_SIGNAL
-from trtllm_gate.watchdog.logs import LOG_LIMIT, LogScanner
+from trtllm_gate.watchdog.logs import FLOOD_MESSAGE, LogScanner
 from trtllm_gate.watchdog.processes import alive, descendants, reap
 from trtllm_gate.watchdog.station import State, Station
 
@@ -60,8 +60,7 @@ class Watchdog:
             self._scanner = LogScanner(self._station.log, state.log_start)
         seen = self._scanner.advance()
         if self._scanner.flooded:
-            message = f"more than {LOG_LIMIT >> 20} MiB were printed during {state.activity}"
-            return Attempt(Outcome.CRASHED, "log-flood", message)
+            return Attempt(Outcome.CRASHED, "log-flood", FLOOD_MESSAGE)
         if state.deadline is None or state.grace is None or not having(Trait.DEAD_LOOP, seen):
             return None
         if now - self._stalled_since.setdefault((state.test, state.activity), now) > state.grace:

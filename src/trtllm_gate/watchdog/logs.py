@@ -7,6 +7,7 @@ from trtllm_gate.redact import redact
 
 LOG_LIMIT = 64 << 20
 """The most bytes that one test may print."""
+FLOOD_MESSAGE = f"more than {LOG_LIMIT >> 20} MiB of output"
 
 _CHUNK = 1 << 20
 _OVERLAP = 1 << 10

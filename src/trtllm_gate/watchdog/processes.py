@@ -6,6 +6,7 @@ when they leave their session or lose their parent.
 
 import os
 import time
+import uuid
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -15,8 +16,12 @@ TAG_VARIABLE = "TRTLLM_GATE_TAG"
 _PATIENCE = 10.0
 
 
+def new_tag() -> str:
+    return f"trtllm-gate-{uuid.uuid4().hex}"
+
+
 def reap(tag: str, known: Iterable[psutil.Process] = ()) -> None:
-    """Kill all that bear `tag` or are `known`, with their descendants, and wait until they are gone.
+    """Kill all that bear `tag` or are `known`, with their descendants, and wait for them.
 
     It looks again after each round, since a process may have forked meanwhile.
     """

@@ -4,7 +4,6 @@ import json
 import shutil
 import tempfile
 import time
-import uuid
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,8 +41,8 @@ class Station:
         self._notes_read = 0
 
     @classmethod
-    def create(cls) -> "Station":
-        folder = Path(tempfile.gettempdir(), f"trtllm-gate-{uuid.uuid4().hex}")
+    def create(cls, tag: str) -> "Station":
+        folder = Path(tempfile.gettempdir(), tag)
         folder.mkdir(mode=0o700)
         for name in ("log", "notes"):
             (folder / name).touch()

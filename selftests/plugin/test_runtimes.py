@@ -1,0 +1,151 @@
+"""Runtime fixtures: sharing, order, deadlines, the GPU turn, and giving up."""
+
+from itertools import pairwise
+
+import pytest
+from rig import Suite, issue
+
+from trtllm_gate.plugin.deaths import DeathToll, check_not_abandoned
+from trtllm_gate.record import Attempt, Outcome
+
+FIXTURES = """
+@pytest.fixture(scope="session")
+def engine(gate):
+    with gate.off_the_clock():
+        time.sleep(2.5)
+    yield "engine"
+    event("engine gone")
+
+class Runner:
+    def __del__(self):
+        event("runner freed")
+
+@runtime_fixture(params=["r"])
+def runner(engine):
+    event("runner made")
+    time.sleep(2.5)
+    yield Runner()
+    event("runner done")
+
+@runtime_fixture(needs=["llm-kv-events"])
+def missing(engine):
+    yield
+"""
+TESTS = """
+def test_missing(missing):
+    pass
+
+@pytest.mark.parametrize("runtime", ["a", "b"], indirect=True)
+def test_one(runtime):
+    pass
+
+def test_runner_fails(runner):
+    cycle = [runner]
+    cycle.append(cycle)
+    assert not cycle
+
+@pytest.mark.parametrize("runtime", ["b", "a"], indirect=True)
+def test_known(runtime):
+    trt.log(trt.BROADCAST)
+
+@pytest.mark.parametrize("runtime", ["a"], indirect=True)
+def test_three(runtime):
+    pass
+
+def test_runner_passes(runner):
+    pass
+"""
+
+
+@pytest.fixture(scope="module")
+def suite(tmp_path_factory):
+    issues = issue("test_known[*]", "broadcast")
+    return Suite(tmp_path_factory.mktemp("runtimes"), TESTS, FIXTURES, issues)
+
+
+@pytest.fixture(scope="module")
+def run(suite):
+    return suite.run("--test-timeout=2", "-m", "whisper")
+
+
+def test_one_runtime_at_a_time_shared_until_a_failure(suite, run):
+    a, b = ["start a", "stop a"], ["start b", "stop b"]
+    runner = ["runner made", "runner done", "runner freed"]
+    assert [e for e in suite.events() if e != "engine gone"] == a + a + b + runner + runner
+    assert len(run.record.starts) == 5
+
+
+def test_a_runtime_stops_before_its_engine(suite, run):
+    assert "runner done" not in suite.events()[suite.events().index("engine gone") :]
+
+
+def test_builds_and_starts_are_off_the_tests_clock(run):
+    assert run.says("test_runner_fails[r]") == ("failed", "AssertionError")
+    assert run.says("test_runner_passes[r]") == ("passed", "")
+
+
+def test_a_runtimes_needs_are_its_tests_needs(run):
+    assert run["test_missing"].capability == "llm-kv-events"
+
+
+def test_the_record_names_the_configuration_and_selection(run):
+    assert run["test_three[a]"].configuration == "runtime[a]"
+    assert run.record.selection == ["-m", "whisper"]
+
+
+def test_workers_take_turns_on_the_gpu(tmp_path):
+    fixtures = """
+    @runtime_fixture(params=range(6))
+    def slow():
+        event("in")
+        time.sleep(0.2)
+        event("out")
+        yield
+    """
+    suite = Suite(tmp_path, "def test_it(slow): pass", fixtures)
+    assert suite.run("-n", "3").status == 0
+    assert len(suite.events()) == 12
+    assert all(one != other for one, other in pairwise(suite.events()))
+
+
+def test_a_runtime_that_cannot_start_is_given_up(tmp_path):
+    fixtures = """
+    @runtime_fixture()
+    def doomed():
+        yield trt.segfault()
+    """
+    tests = """
+    @pytest.mark.parametrize("n", range(6))
+    def test_it(doomed, n): pass
+    def test_other(runtime): pass
+    def test_two_runtimes(runtime, doomed): pass
+    """
+    run = Suite(tmp_path, tests, fixtures, issue("test_it[5]", "segfault")).run()
+    signatures = [run[f"test_it[{n}]"].signature for n in range(6)]
+    assert signatures == ["segfault"] * 3 + ["not-run"] * 2 + ["segfault"]
+    assert run["test_it[5]"].known_issue
+    assert run.says("test_other") == ("passed", "")
+    assert run["test_two_runtimes"].outcome.failing
+
+
+DIED = Attempt(Outcome.HUNG, "timeout", configuration="c")
+KNOWN = Attempt(Outcome.HUNG, "timeout", configuration="c", known_issue="k")
+PASSED = Attempt(Outcome.PASSED, configuration="c")
+
+
+@pytest.mark.parametrize(
+    ("history", "abandoned"),
+    [
+        ([(f"test_{n % 3}[{n}]", DIED) for n in range(6)], True),
+        ([(f"test_{n % 3}[{n}]", DIED) for n in range(5)], False),
+        ([(f"test_a[{n}]", DIED) for n in range(20)], False),
+        ([(f"test_{n}", KNOWN) for n in range(20)], False),
+        ([("test_ok", PASSED)] + [(f"test_{n}", DIED) for n in range(20)], False),
+    ],
+)
+def test_deaths_in_tests_rarely_condemn_a_runtime(tmp_path, history, abandoned):
+    toll = DeathToll(tmp_path)
+    for test, attempt in history:
+        toll.count(test, attempt, starting=False)
+    check_not_abandoned(tmp_path, "another")
+    assert bool(list(tmp_path.iterdir())) == abandoned

@@ -1,0 +1,126 @@
+"""Never green on nothing, and nothing left behind."""
+
+import importlib.util
+import signal
+import subprocess
+import sys
+
+import pytest
+from rig import Suite, eventually, finish
+
+PASSES = "def test_it(): pass"
+HANGS = """
+def test_first(): pass
+def test_it(runtime):
+    subprocess.run("setsid sleep 600 &", shell=True)
+    event("hanging")
+    trt.hang()
+"""
+
+
+def problems(run):
+    return [(problem.kind, problem.signature) for problem in run.record.problems]
+
+
+@pytest.mark.skipif(bool(importlib.util.find_spec("tensorrt_llm")), reason="one is installed")
+def test_no_runtime(tmp_path):
+    suite = Suite(tmp_path, PASSES)
+    suite.env["PYTHONPATH"] = suite.env["PYTHONPATH"].replace("site", "nowhere")
+    run = suite.run()
+    assert run.status == 4
+    assert "--runtime sim" in run.output
+
+
+@pytest.mark.parametrize(
+    ("env", "problem", "text"),
+    [
+        ({"FAKE_ON_IMPORT": "hang()"}, ("import-failed", "timeout"), "in hang"),
+        ({"FAKE_ON_IMPORT": "segfault()"}, ("import-failed", "segfault"), "in segfault"),
+        ({"FAKE_ON_IMPORT": "from os import cuda"}, ("import-failed",) * 2, "name 'cuda'"),
+        ({"FAKE_ON_IMPORT": "del capabilities"}, ("probe-failed",) * 2, "capabilities"),
+        ({"FAKE_GPU": "cpu"}, ("no-gpu", "no-gpu"), "needs a GPU"),
+    ],
+)
+def test_a_runtime_that_is_of_no_use(tmp_path, env, problem, text):
+    suite = Suite(tmp_path, PASSES)
+    run = suite.run("--startup-timeout=3", **env)
+    assert run.status == 4
+    assert problems(run) == [problem]
+    assert text in run.output
+    assert suite.processes() == []
+
+
+def test_workers_that_die_while_collecting_are_not_replaced_for_ever(tmp_path):
+    suite = Suite(tmp_path, PASSES, fixtures="trt.hang()")
+    run = suite.run("--startup-timeout=2.5")
+    assert run.status == 1
+    assert problems(run) == [("workers-died", "timeout")]
+    assert suite.processes() == []
+
+
+def test_a_broken_fixture_module(tmp_path):
+    run = Suite(tmp_path, PASSES, fixtures="import no_such_module").run()
+    assert run.status == 1
+    assert "no_such_module" in run.record.problems[0].message
+
+
+def test_nothing_but_skips(tmp_path):
+    run = Suite(tmp_path, "def test_it(): unsupported('no')").run()
+    assert run.status == 5
+    assert "no test ran" in run.output
+
+
+def test_a_probe_that_disagrees_with_the_version(tmp_path):
+    run = Suite(tmp_path, PASSES).run(FAKE_LACKS="trtllm-build")
+    assert run.status == 1
+    assert "has trtllm-build, but the probe did not find it" in run.output
+
+
+def test_the_controller_imports_no_runtime_and_plain_pytest_keeps_a_record(tmp_path):
+    suite = Suite(tmp_path, PASSES)
+    hook = """
+import sys
+def pytest_unconfigure(config):
+    print("imported:", {"torch", "tensorrt_llm", "fixtures.runtimes"} & set(sys.modules))
+"""
+    suite.write("tests/conftest.py", hook)
+    run = suite.run("-n0", "--run-dir=")
+    assert run.status == 0
+    assert "imported: set()" in run.output
+    (folder,) = (tmp_path / "cache/runs").iterdir()
+    assert f"record and logs: {folder}" in run.output
+
+
+def test_listing_needs_no_run(tmp_path):
+    run = Suite(tmp_path, "def test_it(runtime): pass").run("--collect-only", "-q", "-n", "2")
+    assert run.status == 0
+    assert "tests/whisper/test_it.py::test_it" in run.output
+    assert not run.folder.exists()
+
+
+@pytest.mark.parametrize(
+    ("argument", "text"),
+    [("--runtime=1.2.1", "'installed' or a 'sim'"), ("--test-timeout=nan", "positive number")],
+)
+def test_bad_options(tmp_path, argument, text):
+    run = Suite(tmp_path, PASSES).run(argument)
+    assert run.status == 4
+    assert text in run.output
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
+def test_an_ended_run_leaves_a_partial_record_and_spares_bystanders(tmp_path, number):
+    suite = Suite(tmp_path, HANGS)
+    suite.write("tests/conftest.py", "import signal; signal.signal(2, signal.default_int_handler)")
+    with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as bystander:
+        process = suite.start()
+        assert eventually(lambda: "hanging" in suite.events())
+        process.send_signal(number)
+        run = finish(process, tmp_path / "run")
+        assert eventually(lambda: not suite.processes())
+        assert bystander.poll() is None
+        bystander.kill()
+    assert run.status != 0
+    assert not run.record.complete
+    assert len(run.record.tests) == 2
+    assert not list((tmp_path / "tmp").glob("trtllm-gate-*"))

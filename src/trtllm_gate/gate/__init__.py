@@ -1,0 +1,1 @@
+"""The `run` and `check` commands, and the verdict. Nothing here needs pytest or torch."""

@@ -1,0 +1,20 @@
+"""What `run` and `check` share on the command line."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from trtllm_gate.errors import ExitStatus
+
+TARGETS = "'installed' or sim[:DIALECT][+FAULT...][+stock]"
+
+
+def add_out_and_pytest_args(parser: argparse.ArgumentParser, out_help: str) -> None:
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help=out_help)
+    parser.set_defaults(pytest_args=[])
+    parser.epilog = "What follows `--` goes to pytest, as in `-- tests/whisper -n 2`."
+
+
+def interrupted() -> ExitStatus:
+    print("trtllm-gate: interrupted, so the result is inconclusive", file=sys.stderr)
+    return ExitStatus.INCONCLUSIVE

@@ -1,0 +1,116 @@
+"""The verdict: a pure function of two run records."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from trtllm_gate.errors import ExitStatus
+from trtllm_gate.gate.changes import UNTELLING, Change, Effect, Kind, compare, doubt, unknown
+from trtllm_gate.record import Outcome, Problem, Run, Runtime
+from trtllm_gate.targets import is_simulator
+
+WHOLE_RUN = "(run)"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    changes: list[Change]
+    simulated: bool
+
+    @property
+    def status(self) -> ExitStatus:
+        effects = {change.effect for change in self.changes}
+        if Effect.BLOCKED in effects:
+            return ExitStatus.BLOCKED
+        return ExitStatus.INCONCLUSIVE if Effect.INCONCLUSIVE in effects else ExitStatus.PASS
+
+    @property
+    def name(self) -> str:
+        return self.status.name.lower()
+
+
+def judge(baseline: Run, candidate: Run) -> Verdict:
+    simulated = {_is_simulated(baseline), _is_simulated(candidate)}
+    if len(simulated) > 1:
+        message = "a simulated run is never compared with a real one"
+        changes = [unknown(WHOLE_RUN, "simulated-and-real", message)]
+    elif baseline.runtime and candidate.runtime:
+        changes = _compare_runs(baseline, candidate)
+    elif baseline.runtime and (failure := _import_failure(candidate)):
+        signature, message = failure.signature, failure.message
+        changes = [Change(WHOLE_RUN, Kind.REGRESSION, signature, Effect.BLOCKED, message)]
+    else:
+        changes = [*_run_doubts(baseline, "baseline"), *_run_doubts(candidate, "candidate")]
+    changes.sort(key=lambda c: (list(Effect).index(c.effect), list(Kind).index(c.kind), c.test))
+    return Verdict(changes, simulated=any(simulated))
+
+
+def status_alone(run: Run) -> ExitStatus:
+    """The exit status of one run that is compared with nothing."""
+    doubts = {test for test, result in run.tests.items() if doubt(test, result, "run")}
+    attempts = [attempt for test, attempt in run.decisive().items() if test not in doubts]
+    if _import_failure(run) or any(a.outcome.failing and not a.known_issue for a in attempts):
+        return ExitStatus.BLOCKED
+    tested = any(a.outcome is Outcome.PASSED or a.known_issue for a in attempts)
+    sound = tested and not doubts and not list(_run_doubts(run, "run"))
+    return ExitStatus.PASS if sound else ExitStatus.INCONCLUSIVE
+
+
+def _is_simulated(run: Run) -> bool:
+    """Only a run that imported nothing is taken at its target's word."""
+    return run.runtime.simulated if run.runtime else is_simulator(run.target)
+
+
+def _import_failure(run: Run) -> Problem | None:
+    failures = (p for p in run.problems if p.kind == "import-failed")
+    return next((p for p in failures if p.signature not in UNTELLING), None)
+
+
+def _compare_runs(baseline: Run, candidate: Run) -> list[Change]:
+    tests = baseline.tests.keys() | candidate.tests.keys()
+    found = (compare(test, baseline.tests.get(test), candidate.tests.get(test)) for test in tests)
+    changes = list(filter(None, found))
+    if mismatches := list(_mismatches(baseline, candidate)):
+        changes = [*mismatches, *map(_without_blame, changes)]
+    doubts = [*_run_doubts(baseline, "baseline"), *_run_doubts(candidate, "candidate")]
+    return [*changes, *doubts, *_barren_areas(baseline, candidate)]
+
+
+def _without_blame(change: Change) -> Change:
+    """When more than the release differs, no change can be pinned on the release."""
+    blocks = change.effect is Effect.BLOCKED
+    return replace(change, effect=Effect.INCONCLUSIVE) if blocks else change
+
+
+def _mismatches(baseline: Run, candidate: Run) -> Iterator[Change]:
+    pairs = [
+        ("different-gpus", "GPU models", _gpu(baseline.runtime), _gpu(candidate.runtime)),
+        ("different-suites", "suites", baseline.suite, candidate.suite),
+        *(
+            ("different-weights", f"weights of {name}", digest, candidate.models.get(name, digest))
+            for name, digest in baseline.models.items()
+        ),
+    ]
+    for signature, what, old, new in pairs:
+        if old != new:
+            yield unknown(WHOLE_RUN, signature, f"the {what} differ: {old} and {new}")
+
+
+def _gpu(runtime: Runtime | None) -> str:
+    return runtime.gpu if runtime else ""
+
+
+def _run_doubts(run: Run, side: str) -> Iterator[Change]:
+    for problem in run.problems:
+        signature = problem.signature or problem.kind
+        yield unknown(WHOLE_RUN, signature, f"in the {side}: {problem.message}")
+    if not run.complete:
+        yield unknown(WHOLE_RUN, "incomplete", f"the {side} did not run to its end")
+    elif not run.problems and not (run.runtime and run.tests):
+        yield unknown(WHOLE_RUN, "nothing-tested", f"the {side} selected no test")
+
+
+def _barren_areas(*runs: Run) -> Iterator[Change]:
+    results = [result for run in runs for result in run.tests.values()]
+    passing = {r.area for r in results if r.decisive and r.decisive.outcome is Outcome.PASSED}
+    for area in {result.area for result in results} - passing:
+        yield unknown(f"tests/{area}", "nothing-passed", "neither side passed a test in this area")
