@@ -62,6 +62,8 @@ def _config(model: Llama) -> dict[str, Any]:
     }
     if model.config["model_type"] == "qwen2":
         config |= {"model_type": "qwen2", "qwen_type": "qwen2", "attn_bias": True}
+        # Upstream's Medusa converter leaves these out, and its checkpoints then fail to build.
+        config |= {"seq_length": config["max_position_embeddings"], "use_logn_attn": False}
     if model.medusa_heads:
         config |= {
             "architecture": "MedusaForCausalLM",

@@ -1,0 +1,90 @@
+"""Everything that differs between releases, decided by looking at the installed package."""
+
+import importlib
+from datetime import timedelta
+from typing import Any
+
+import tensorrt_llm
+from packaging.version import Version
+
+
+def capabilities() -> frozenset[str]:
+    """Names outlive features upstream, so an engine feature counts only beside the Executor."""
+    engines = _has("bindings.executor:Executor")
+    found = {
+        "executor": engines,
+        "trtllm-build": engines and _has("commands.build"),
+        "model-runner": engines and _has("runtime:ModelRunner"),
+        "medusa": engines and takes(_find("bindings.executor:DecodingConfig"), "medusa_choices"),
+        "prompt-table": engines and _has("bindings.executor:PromptTuningConfig"),
+        "executor-kv-events": _has("bindings.executor:Executor.get_kv_cache_event_manager"),
+        "llm-tensorrt": engines,
+        "llm-pytorch": _has("_tensorrt_engine") or not engines,
+    }
+    found["llm-kv-events"] = found["llm-pytorch"] and _has(":LLM.get_kv_cache_events")
+    return frozenset(name for name, present in found.items() if present)
+
+
+def tensorrt_llm_class() -> Any:
+    """The `LLM` that runs engines. It left the top level when PyTorch became the default."""
+    return _find("_tensorrt_engine:LLM") or tensorrt_llm.LLM
+
+
+def takes(config_class: Any, keyword: str) -> bool:
+    """For a binding, a dataclass or a pydantic model."""
+    return keyword in getattr(config_class, "model_fields", ()) or hasattr(config_class, keyword)
+
+
+def known_to(config_class: Any, **keywords: Any) -> dict[str, Any]:
+    """Those of `keywords` that this release's `config_class` has."""
+    return {name: value for name, value in keywords.items() if takes(config_class, name)}
+
+
+def pytorch_options(**keywords: Any) -> dict[str, Any]:
+    """Those of `keywords` that the PyTorch backend has. It refuses any other."""
+    return known_to(_find("llmapi:TorchLlmArgs"), **keywords)
+
+
+def tensorrt_options(**keywords: Any) -> dict[str, Any]:
+    return known_to(_find("llmapi:TrtLlmArgs"), **keywords)
+
+
+def with_log_probs() -> dict[str, Any]:
+    """The `SamplingParams` keyword that returns each token's log probability."""
+    return known_to(tensorrt_llm.SamplingParams, return_log_probs=True, logprobs=1)
+
+
+def latest_events(manager: Any, seconds: float) -> list[Any]:
+    """Without a timeout this call would block for ever, holding the GIL."""
+    try:
+        return list(manager.get_latest_events(timeout_ms=seconds * 1000))
+    except TypeError:
+        return list(manager.get_latest_events(timeout=timedelta(seconds=seconds)))
+
+
+def reports_every_full_block() -> bool:
+    """Whether the strict KV event rules were derived from this release's source.
+
+    No probe can tell. The runtime was closed source in early releases, and 1.3.0rc7 rewrote the
+    reuse tree.
+    """
+    return Version("1.0.0") <= Version(tensorrt_llm.__version__) < Version("1.3.0rc7")
+
+
+def _has(path: str) -> bool:
+    return _find(path) is not None
+
+
+def _find(path: str) -> Any:
+    """`module:name.attribute` under tensorrt_llm, or None. A broken import is not hidden."""
+    module, _, attributes = path.partition(":")
+    name = f"tensorrt_llm.{module}".rstrip(".")
+    try:
+        found: Any = importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if not name.startswith(error.name or "?"):
+            raise
+        return None
+    for attribute in filter(None, attributes.split(".")):
+        found = getattr(found, attribute, None)
+    return found
