@@ -1,0 +1,1 @@
+"""What answers to TensorRT-LLM's names. Every public name here must exist upstream."""

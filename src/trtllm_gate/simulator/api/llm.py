@@ -1,0 +1,115 @@
+"""The `LLM` classes of both backends. Unlike the real ones, they run in the caller's process."""
+
+import json
+import re
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from trtllm_gate.simulator.active import DIALECT
+from trtllm_gate.simulator.api.options import LlmKvCacheConfig, Options
+from trtllm_gate.simulator.api.outputs import RequestOutput
+from trtllm_gate.simulator.api.sampling_params import SamplingParams, job_for
+from trtllm_gate.simulator.api.startup import start
+from trtllm_gate.simulator.network.engine import Engine
+from trtllm_gate.simulator.network.hugging_face import engine_from_hugging_face
+from trtllm_gate.simulator.runtime.server import Server
+
+
+class _LlmArgs(Options):
+    def _refusal(self, error: TypeError) -> Exception:
+        return ValueError(f"LLM got invalid argument: {error}")
+
+
+class TrtLlmArgs(_LlmArgs): ...
+
+
+class TorchLlmArgs(_LlmArgs): ...
+
+
+class _BaseLLM:
+    _server: Server
+
+    def generate(
+        self,
+        inputs: list[list[int]],
+        sampling_params: SamplingParams | list[SamplingParams],
+        *,
+        use_tqdm: bool = True,
+    ) -> list[RequestOutput]:
+        params = sampling_params
+        each = params if isinstance(params, list) else [params] * len(inputs)
+        outputs = [self.generate_async(*pair) for pair in zip(inputs, each, strict=True)]
+        return [output.result() for output in outputs]
+
+    def generate_async(
+        self, inputs: list[int], sampling_params: SamplingParams, *, streaming: bool = False
+    ) -> RequestOutput:
+        (request_id,) = self._server.submit([job_for(inputs, sampling_params, streaming)])
+        return RequestOutput(self._server, request_id, sampling_params)
+
+    def __enter__(self) -> "_BaseLLM":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._server.stop()
+
+
+class TrtLLM(_BaseLLM):
+    __signature__ = TrtLlmArgs.__signature__
+
+    def __init__(self, **keywords: Any) -> None:
+        args = TrtLlmArgs(**keywords)
+        folder = _model_folder(args)
+        built = "build_config" in json.loads((folder / "config.json").read_text())
+        engine = Engine.load(folder) if built else engine_from_hugging_face(folder, {})
+        self._server = start(args, engine, None)
+
+    def generate_async(
+        self, inputs: list[int], sampling_params: SamplingParams, *, streaming: bool = False
+    ) -> RequestOutput:
+        settings, params = self._server.batcher.settings, sampling_params
+        if DIALECT.pytorch_backend and params.best_of > settings.max_batch_size:
+            raise ValueError(f"sampling_params.n ({params.n}) cannot exceed max_batch_size")
+        if vars(params).get("logprobs") and not settings.gathers_logits:
+            raise ValueError("`sampling_params.logprobs` requires `gather_generation_logits=True`")
+        return super().generate_async(inputs, params, streaming=streaming)
+
+
+class TorchLLM(_BaseLLM):
+    __signature__ = TorchLlmArgs.__signature__
+
+    def __init__(self, **keywords: Any) -> None:
+        args = TorchLlmArgs(**{"kv_cache_config": LlmKvCacheConfig()} | keywords)
+        limits = {key: value for key, value in vars(args).items() if key in DIALECT.flags and value}
+        self._keeps_stats = args.enable_iter_perf_stats
+        self._server = start(
+            args,
+            engine_from_hugging_face(_model_folder(args), limits),
+            None,
+            pytorch=True,
+            chunked=args.enable_chunked_prefill,
+            cpp_sampler=vars(args).get("enable_trtllm_sampler", False),
+        )
+
+    def get_stats(self, timeout: float | None = 2) -> list[dict[str, Any]]:
+        stats = self._server.stats() if self._keeps_stats else []
+        return [asdict(record, dict_factory=_camel_case) for record in stats]
+
+    def get_kv_cache_events(self, timeout: float | None = 2) -> list[dict[str, Any]]:
+        """The events are all there when a response is, so the simulator need not wait."""
+        events = []
+        for event in self._server.events.take(0):
+            kind = type(event.data).__name__.removeprefix("KVCache").removesuffix("Data").lower()
+            events.append({"event_id": event.event_id, "data": {"type": kind} | asdict(event.data)})
+        return events
+
+
+def _model_folder(args: Options) -> Path:
+    if not args.skip_tokenizer_init:
+        raise NotImplementedError("the simulator has no tokenizer")
+    return Path(args.model)
+
+
+def _camel_case(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {re.sub(r"_(.)", lambda match: match[1].upper(), name): value for name, value in fields}

@@ -1,0 +1,77 @@
+"""Classes that only hold keywords. The dialect says which, and their defaults."""
+
+from enum import Enum
+from inspect import Parameter, Signature
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from trtllm_gate.simulator.active import DIALECT
+
+CapacitySchedulerPolicy = Enum("CapacitySchedulerPolicy", "MAX_UTILIZATION GUARANTEED_NO_EVICT")
+
+
+class Options:
+    """Only the first keyword may be given by position."""
+
+    __signature__: ClassVar[Signature]
+
+    def __init_subclass__(cls) -> None:
+        keywords = DIALECT.keywords.get(cls.__name__, {})
+        kinds = [Parameter.POSITIONAL_OR_KEYWORD, *[Parameter.KEYWORD_ONLY] * len(keywords)]
+        parameters = zip(keywords.items(), kinds, strict=False)
+        cls.__signature__ = Signature(
+            [Parameter(n, kind, default=d) for (n, d), kind in parameters]
+        )
+        for name, default in keywords.items():
+            setattr(cls, name, default)
+
+    def __init__(self, *args: Any, **keywords: Any) -> None:
+        try:
+            bound = self.__signature__.bind(*args, **keywords)
+        except TypeError as error:
+            raise self._refusal(error) from None
+        bound.apply_defaults()
+        vars(self).update(bound.arguments)
+
+    def _refusal(self, error: TypeError) -> Exception:
+        return TypeError(f"__init__(): incompatible function arguments: {error}")
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+
+class SchedulerConfig:
+    def __init__(
+        self,
+        capacity_scheduler_policy: CapacitySchedulerPolicy = (
+            CapacitySchedulerPolicy.GUARANTEED_NO_EVICT
+        ),
+    ) -> None:
+        self.capacity_scheduler_policy = capacity_scheduler_policy
+
+
+class Request(Options): ...
+
+
+class SamplingConfig(Options): ...
+
+
+class OutputConfig(Options): ...
+
+
+class PromptTuningConfig(Options): ...
+
+
+class DecodingConfig(Options): ...
+
+
+class KvCacheConfig(Options): ...
+
+
+class LlmKvCacheConfig(Options): ...
+
+
+class LogitsPostProcessorConfig(Options): ...
+
+
+class ExecutorConfig(Options): ...

@@ -1,0 +1,45 @@
+"""`tensorrt_llm.SamplingParams`."""
+
+import os
+from typing import Any
+
+from trtllm_gate.simulator.api.options import Options, SamplingConfig
+from trtllm_gate.simulator.runtime.job import Job
+
+
+class SamplingParams(Options):
+    best_of: int
+
+    def __init__(self, **keywords: Any) -> None:
+        super().__init__(**keywords)
+        self.best_of = self.best_of or self.n
+        if self.best_of < self.n:
+            raise ValueError(f"best_of ({self.best_of}) cannot be less than n ({self.n})")
+        greedy = not self.use_beam_search and self.top_k in (None, 1) and not self.top_p
+        if greedy and self.best_of > 1 and not os.environ.get("TLLM_ALLOW_N_GREEDY_DECODING"):
+            raise ValueError("Greedy decoding in the LLM API does not allow multiple returns.")
+
+    def _get_sampling_config(self) -> SamplingConfig:
+        return SamplingConfig(top_k=self.top_k, top_p=self.top_p, temperature=self.temperature)
+
+
+def job_for(prompt: list[int], params: SamplingParams, streaming: bool) -> Job:
+    if params.end_id is None:
+        raise ValueError("tokenizer is required to reset end_id if it is None")
+    given = vars(params)
+    return Job(
+        prompt=list(prompt),
+        max_tokens=params.max_tokens,
+        end_id=None if params.ignore_eos else params.end_id,
+        stop_words=[[token] for token in params.stop_token_ids or []],
+        streaming=streaming,
+        n=params.n if params.use_beam_search else params.best_of,
+        beam_width=params.best_of if params.use_beam_search else 1,
+        top_k=params.top_k,
+        top_p=params.top_p,
+        temperature=params.temperature,
+        seed=params.seed,
+        processor=given.get("logits_processor"),
+        wants_log_probs=bool(given.get("logprobs") or given.get("return_log_probs")),
+        wants_logits=params.return_generation_logits,
+    )

@@ -1,0 +1,51 @@
+"""From a caller's configuration to a running server."""
+
+from typing import Any
+
+from trtllm_gate.simulator.api.options import CapacitySchedulerPolicy, KvCacheConfig, Options
+from trtllm_gate.simulator.kv.cache import CacheSettings
+from trtllm_gate.simulator.native import check, log
+from trtllm_gate.simulator.network.engine import Engine
+from trtllm_gate.simulator.runtime.batcher import Batcher
+from trtllm_gate.simulator.runtime.server import Server
+from trtllm_gate.simulator.runtime.settings import Settings
+
+UNCAPPED_TOKENS = 1 << 16
+
+
+def start(config: Options, decoder: Engine, encoder: Engine | None, **more: Any) -> Server:
+    """`config` is an ExecutorConfig or an LLM's arguments; `more` is what their names differ in."""
+    limits, given = decoder.limits, vars(config)
+    sizes = {name: given.get(name) or limits[name] for name in ("max_batch_size", "max_beam_width")}
+    for name, size in sizes.items():
+        words = name.replace("_", " ")
+        message = f"Runtime configured {words} ({size}) must not exceed engine {words}"
+        check(size <= limits[name], f"{message} ({limits[name]})")
+    policy = getattr(given.get("scheduler_config"), "capacity_scheduler_policy", None)
+    gathers = limits["gather_generation_logits"] or given.get("gather_generation_logits", False)
+    settings = Settings(
+        cache=_cache(config.kv_cache_config or KvCacheConfig(), decoder, encoder),
+        max_num_tokens=min(given.get("max_num_tokens") or 1 << 30, limits["max_num_tokens"]),
+        may_pause=policy is CapacitySchedulerPolicy.MAX_UTILIZATION,
+        gathers_logits=gathers or more.get("pytorch", False),
+        **sizes,
+        **more,
+    )
+    return Server(Batcher(settings, decoder, encoder))
+
+
+def _cache(config: Options, decoder: Engine, encoder: Engine | None) -> CacheSettings:
+    if encoder:
+        check(config.cross_kv_cache_fraction, "Must set crossKvCacheFraction")
+    else:
+        check(config.cross_kv_cache_fraction is None, "Do not set crossKvCacheFraction")
+    paged = decoder.limits["use_paged_context_fmha"] == "enable"
+    if config.enable_block_reuse and not paged:
+        log("WARNING", "KV cache reuse disabled: the engine has no paged context FMHA")
+    return CacheSettings(
+        max_tokens=config.max_tokens or UNCAPPED_TOKENS,
+        reuse=config.enable_block_reuse and paged,
+        partial_reuse=vars(config).get("enable_partial_reuse", False),
+        host_bytes=config.host_cache_size or 0,
+        event_buffer=config.event_buffer_max_size,
+    )

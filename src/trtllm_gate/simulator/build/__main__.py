@@ -1,0 +1,3 @@
+from trtllm_gate.simulator.build.command import main
+
+main()

@@ -1,0 +1,149 @@
+"""Dialects: the names and defaults of one era of TensorRT-LLM, as far as the suite needs them."""
+
+from dataclasses import dataclass, replace
+from inspect import Parameter
+from typing import Any
+
+REQUIRED = Parameter.empty
+Keywords = dict[str, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Dialect:
+    version: str
+    keywords: Keywords  # by class: what it takes, with the defaults
+    flags: dict[str, Any]  # of trtllm-build, likewise
+    stock: tuple[str, ...]  # the faults that the real release is known to have
+    pytorch_backend: bool = True
+    old_whisper_names: bool = False
+    evicts_children_first: bool = False  # or else it detaches them, with no event
+    events_timeout_in_ms: bool = True
+
+
+def _none(names: str) -> dict[str, None]:
+    return dict.fromkeys(names.split())
+
+
+def _with(keywords: Keywords, **changes: dict[str, Any]) -> Keywords:
+    return keywords | {name: keywords.get(name, {}) | new for name, new in changes.items()}
+
+
+_KV_CACHE = {
+    "enable_block_reuse": False,
+    "event_buffer_max_size": 0,
+    **_none("max_tokens free_gpu_memory_fraction host_cache_size cross_kv_cache_fraction"),
+}
+_LLM = {"model": REQUIRED, "skip_tokenizer_init": False, "kv_cache_config": None}
+_STOCK = ("whisper-position-broadcast", "whisper-unchecked-features")
+_STOCK_1 = (*_STOCK, "whisper-reuse-ignores-audio", "medusa-task-slice", "table-needs-extra-ids")
+
+V0_16 = Dialect(
+    version="0.16.0.dev2024121000",
+    keywords={
+        "Request": {
+            "input_token_ids": REQUIRED,
+            "max_tokens": None,
+            "streaming": False,
+            **_none("sampling_config output_config end_id pad_id stop_words prompt_tuning_config"),
+            **_none("encoder_input_features encoder_output_length logits_post_processor_name"),
+        },
+        "SamplingConfig": {
+            "beam_width": 1,
+            **_none("top_k top_p temperature seed num_return_sequences"),
+        },
+        "OutputConfig": {
+            "exclude_input_from_output": False,
+            "return_log_probs": False,
+            "return_generation_logits": False,
+        },
+        "PromptTuningConfig": {"embedding_table": REQUIRED, "input_token_extra_ids": None},
+        "DecodingConfig": {"medusa_choices": None},
+        "KvCacheConfig": _KV_CACHE,
+        "ExecutorConfig": {
+            "max_beam_width": 1,
+            "enable_chunked_context": False,
+            "normalize_log_probs": True,
+            "gpu_weights_percent": 1.0,
+            **_none("scheduler_config kv_cache_config decoding_config"),
+            **_none("max_batch_size max_num_tokens logits_post_processor_config"),
+        },
+        "LogitsPostProcessorConfig": {"processor_map": None},
+        "SamplingParams": {
+            "max_tokens": 32,
+            "n": 1,
+            "use_beam_search": False,
+            "ignore_eos": False,
+            "return_log_probs": False,
+            "return_generation_logits": False,
+            **_none("end_id best_of top_k top_p temperature seed stop_token_ids"),
+        },
+        "TrtLlmArgs": _LLM,
+    },
+    flags={
+        "max_batch_size": 2048,
+        "max_input_len": 1024,
+        "max_seq_len": None,
+        "max_beam_width": 1,
+        "max_num_tokens": 8192,
+        "max_encoder_input_len": 1024,
+        "max_prompt_embedding_table_size": 0,
+        "tokens_per_block": 64,
+        "use_paged_context_fmha": "disable",
+        "weight_streaming": False,
+        "gather_generation_logits": False,
+        **_none("speculative_decoding_mode kv_cache_type gemm_plugin"),
+        **dict.fromkeys(("bert_attention_plugin", "gpt_attention_plugin", "moe_plugin"), "auto"),
+    },
+    stock=(*_STOCK, "medusa-task-broadcast", "finish-reason-last-only"),
+    pytorch_backend=False,
+    old_whisper_names=True,
+    evicts_children_first=True,
+    events_timeout_in_ms=False,
+)
+
+_KV_CACHE_1 = _KV_CACHE | {"enable_block_reuse": True, "enable_partial_reuse": True}
+_TORCH_LLM = {
+    **_LLM,
+    "enable_autotuner": True,
+    "enable_iter_perf_stats": False,
+    "enable_chunked_prefill": False,
+    "disable_overlap_scheduler": False,
+    "gather_generation_logits": False,
+    **_none("scheduler_config cuda_graph_config"),
+    **_none("max_batch_size max_num_tokens max_seq_len max_beam_width"),
+}
+_KEYWORDS_1 = _with(
+    V0_16.keywords,
+    Request={"max_tokens": REQUIRED},
+    KvCacheConfig=_KV_CACHE_1,
+    LlmKvCacheConfig=_KV_CACHE_1,
+    ExecutorConfig={"gather_generation_logits": False},
+    SamplingParams=_none("logprobs logits_processor"),
+    TrtLlmArgs={"gather_generation_logits": False},
+    TorchLlmArgs=_TORCH_LLM,
+)
+del _KEYWORDS_1["SamplingParams"]["return_log_probs"]
+
+V1_0 = Dialect(
+    version="1.0.0",
+    keywords=_with(_KEYWORDS_1, TorchLlmArgs={"enable_trtllm_sampler": False}),
+    flags=V0_16.flags | {"tokens_per_block": 32, "use_paged_context_fmha": "enable"},
+    stock=(*_STOCK_1, "finish-reason-last-only", "sampler-ignores-settings", "kv-pause-cut"),
+    evicts_children_first=True,
+)
+
+V1_3 = replace(
+    V1_0,
+    version="1.3.0rc3",
+    keywords=_with(
+        _KEYWORDS_1,
+        OutputConfig=dict.fromkeys(V0_16.keywords["OutputConfig"]),
+        LlmKvCacheConfig={"free_gpu_memory_fraction": 0.9},
+        TorchLlmArgs={"max_num_tokens": 8192},
+    ),
+    stock=_STOCK_1,
+    evicts_children_first=False,
+)
+
+DIALECTS = {"0.16": V0_16, "1.0": V1_0, "1.3rc3": V1_3}
+DEFAULT_DIALECT = "1.3rc3"

@@ -1,0 +1,119 @@
+"""Faults of the KV cache and its scheduler."""
+
+from dataclasses import replace
+from typing import Any
+
+from trtllm_gate.simulator.faults.patch import Healthy, disable, replaces
+from trtllm_gate.simulator.kv import cache
+from trtllm_gate.simulator.kv.allocator import Allocator
+from trtllm_gate.simulator.kv.tree import Block, Key, Tree
+from trtllm_gate.simulator.native import check
+from trtllm_gate.simulator.runtime.batcher import Batcher
+from trtllm_gate.simulator.runtime.job import Sequence
+from trtllm_gate.simulator.runtime.memory import Memory
+from trtllm_gate.simulator.runtime.scheduler import Scheduler
+
+PAUSE_LIMIT = 2048
+
+
+def _rekeying_leaves_a_link() -> None:
+    """A block that gets a new key stays its parent's child under the old one too."""
+
+    @replaces(Tree, "link")
+    def _(healthy: Healthy, self: Tree, parent: Block, key: Key, block: Block) -> None:
+        block.parent = None
+        healthy(self, parent, key, block)
+
+    replaces(Tree, "evict")(lambda healthy, self, block: self.remove_children_first(block))
+
+
+def kv_stale_leaf() -> None:
+    """A part-filled block stays in the tree while a request fills it up."""
+    _rekeying_leaves_a_link()
+    disable(Tree, "take_over")
+
+
+def kv_pause_cut() -> None:
+    """On PyTorch a paused request is cut short before its blocks are stored."""
+    _rekeying_leaves_a_link()
+    cutting: set[Memory] = set()
+
+    @replaces(Batcher, "step")
+    def _(healthy: Healthy, self: Batcher) -> None:
+        if self.settings.pytorch:
+            cutting.add(self.memory)
+        healthy(self)
+        cutting.clear()
+
+    @replaces(Memory, "pause")
+    def _(healthy: Healthy, self: Memory, sequence: Sequence) -> None:
+        if self in cutting:
+            sequence.cached = min(sequence.cached, PAUSE_LIMIT - 1)
+        healthy(self, sequence)
+
+
+def kv_stale_contents() -> None:
+    """A block that matches only in part is taken to match as far as it goes."""
+
+    @replaces(cache, "best_partial_match")
+    def _(healthy: Healthy, parent: Block, key: Key) -> Any:
+        length, block = healthy(parent, key)
+        return (min(len(key), len(block.key)) if length else 0), block
+
+
+def kv_wrong_parent_hash() -> None:
+    """A stored event names the parent's parent."""
+
+    @replaces(Tree, "parent_hash")
+    def _(healthy: Healthy, self: Tree, chain: list[Block]) -> Any:
+        return healthy(self, [chain[0].parent])
+
+
+def kv_ignores_parents() -> None:
+    """A full block is found by its own tokens, whatever came before them."""
+
+    @replaces(cache.Cache, "store")
+    def _(healthy: Healthy, self: cache.Cache, blocks: list[Block], tokens: Key) -> None:
+        healthy(self, blocks, tokens)
+        for block in blocks[1 : len(tokens) // self.block_size]:
+            if block.key and block.key not in self.tree.root.children:
+                self.tree.link(self.tree.root, block.key, block)
+
+
+def kv_offload_loses_contents() -> None:
+    @replaces(Allocator, "move")
+    def _(healthy: Healthy, self: Allocator, block: Block, spare: Block) -> None:
+        block.slot, spare.slot = spare.slot, block.slot
+
+
+def kv_offload_miscounts() -> None:
+    """An offloaded block is counted as free on both levels."""
+
+    @replaces(cache.Cache, "stats")
+    def _(healthy: Healthy, self: cache.Cache) -> Any:
+        stats, allocator = healthy(self), self.allocator
+        moved = max(0, allocator.allocated - allocator.size) if allocator.host_size else 0
+        free = stats.free_num_blocks + moved
+        return replace(stats, free_num_blocks=free, used_num_blocks=stats.max_num_blocks - free)
+
+
+def kv_children_leak() -> None:
+    """The request's last sequence to be made keeps one of its blocks."""
+
+    @replaces(Memory, "release")
+    def _(healthy: Healthy, self: Memory, sequence: Sequence) -> None:
+        if sequence.finished and 0 < sequence.index == sequence.job.slots - 1:
+            del sequence.beams[0].blocks[-1:]
+        healthy(self, sequence)
+
+
+def chunk_over_budget() -> None:
+    """Each chunk gets the whole token budget, whatever else is in the step."""
+
+    @replaces(Scheduler, "shares")
+    def _(healthy: Healthy, self: Scheduler, sequences: list[Sequence]) -> Any:
+        if not self.settings.chunked:
+            return healthy(self, sequences)
+        shares = {s: share for one in sequences for s, share in healthy(self, [one]).items()}
+        check(sum(shares.values()) <= self.settings.max_num_tokens, "total_num_tokens is too large")
+        return shares

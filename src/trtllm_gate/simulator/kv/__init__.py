@@ -1,0 +1,1 @@
+"""The paged KV cache: memory, the reuse tree, allocation and events."""

@@ -1,0 +1,103 @@
+"""The KV cache manager: which blocks a sequence gets, and what it leaves for reuse."""
+
+from dataclasses import dataclass
+
+from trtllm_gate.simulator.kv.allocator import Allocator
+from trtllm_gate.simulator.kv.events import EventQueue, KVCacheCreatedData
+from trtllm_gate.simulator.kv.pool import Pool
+from trtllm_gate.simulator.kv.tree import Block, Key, Tree, best_partial_match
+from trtllm_gate.simulator.network.engine import Engine
+
+
+@dataclass(frozen=True)
+class CacheSettings:
+    max_tokens: int
+    reuse: bool = False
+    partial_reuse: bool = False
+    host_bytes: int = 0
+    event_buffer: int = 0
+
+
+@dataclass
+class KvCacheStats:
+    max_num_blocks: int
+    free_num_blocks: int
+    used_num_blocks: int
+    tokens_per_block: int
+    alloc_total_blocks: int
+    reused_blocks: int
+
+
+class Cache:
+    def __init__(self, engine: Engine, settings: CacheSettings) -> None:
+        self.settings = settings
+        self.block_size: int = engine.limits["tokens_per_block"]
+        token_bytes = len(engine.layers) * 2 * engine.kv_heads * engine.head_size * 2
+        size = self.blocks_for(settings.max_tokens)
+        host_size = settings.host_bytes // (token_bytes * self.block_size)
+        self.pool = Pool(engine, size + host_size, self.block_size)
+        self.events = EventQueue(settings.event_buffer)
+        self.tree = Tree(self.events)
+        self.allocator = Allocator(self.pool, self.tree, size, host_size)
+        self.reused = 0
+        self.events.add(KVCacheCreatedData([size, host_size]))
+        self.events.flush()
+
+    @property
+    def free(self) -> int:
+        return len(self.allocator.idle)
+
+    def blocks_for(self, tokens: int) -> int:
+        return -(-tokens // self.block_size)
+
+    def grow(self, blocks: list[Block], tokens: int) -> None:
+        while len(blocks) < self.blocks_for(tokens):
+            blocks.append(self.allocator.new())
+
+    def shrink(self, blocks: list[Block], tokens: int) -> None:
+        self.allocator.release(blocks[self.blocks_for(tokens) :])
+        del blocks[self.blocks_for(tokens) :]
+
+    def reuse(self, blocks: list[Block], tokens: Key) -> int:
+        """Fill the empty `blocks` with the longest cached prefix of `tokens`; give its length."""
+        parent, length = self.tree.root, 0
+        for key in self._keys(tokens):
+            if len(key) < self.block_size or key not in parent.children:
+                length += self._reuse_part(blocks, parent, key)
+                break
+            parent = self.allocator.hold(parent.children[key])
+            blocks.append(parent)
+            length += len(key)
+        self.reused += len(blocks)
+        return length
+
+    def store(self, blocks: list[Block], tokens: Key) -> None:
+        self.tree.store(self._keys(tokens), blocks)
+
+    def stats(self) -> KvCacheStats:
+        """The total includes host blocks and the free count does not, as upstream has it."""
+        total, allocated = self.allocator.size + self.allocator.host_size, self.allocator.allocated
+        used = total - self.free
+        return KvCacheStats(total, self.free, used, self.block_size, allocated, self.reused)
+
+    def copy_of(self, source: Block) -> Block:
+        contents = self.pool.data[:, :, source.slot].clone()  # allocating may evict the source
+        block = self.allocator.new()
+        self.pool.data[:, :, block.slot] = contents
+        return block
+
+    def _reuse_part(self, blocks: list[Block], parent: Block, key: Key) -> int:
+        length, source = len(key), parent.children.get(key)
+        if source is None and self.settings.partial_reuse:
+            length, source = best_partial_match(parent, key)
+        if source is None or not length:
+            return 0
+        if source.users or source.children:
+            blocks.append(self.copy_of(source))
+        else:
+            self.tree.take_over(source)
+            blocks.append(self.allocator.hold(source))
+        return length
+
+    def _keys(self, tokens: Key) -> list[Key]:
+        return [tokens[at : at + self.block_size] for at in range(0, len(tokens), self.block_size)]

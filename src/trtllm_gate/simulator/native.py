@@ -1,0 +1,26 @@
+"""Errors and logging as the C++ runtime does them: past `sys.stderr`, to the file descriptor."""
+
+import os
+
+
+def log(level: str, message: str) -> None:
+    os.write(2, f"[TensorRT-LLM][{level}] {message}\n".encode())
+
+
+def check(condition: object, message: str) -> None:
+    if not condition:
+        raise RuntimeError(f"[TensorRT-LLM][ERROR] Assertion failed: {message}")
+
+
+class InvalidShape(RuntimeError):
+    """TensorRT logs what is wrong with the shapes. The caller learns only that something is."""
+
+    def __init__(self, detail: str) -> None:
+        log("ERROR", f"IExecutionContext::inferShapes: Error Code 7: Internal Error ({detail})")
+        super().__init__("Invalid input shape")
+
+
+def broadcast(left: int, right: int) -> None:
+    if left != right and 1 not in (left, right):
+        sizes = f"{left} != {right} && {left} != 1 && {right} != 1"
+        raise InvalidShape(f"Broadcast has incompatible dimensions: {sizes}.")

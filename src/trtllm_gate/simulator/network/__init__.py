@@ -1,0 +1,1 @@
+"""The networks, in PyTorch, computed from a built engine and a paged KV cache."""

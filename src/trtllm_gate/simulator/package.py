@@ -1,0 +1,102 @@
+"""Lays out the `tensorrt_llm` package of the active dialect."""
+
+import sys
+from importlib.machinery import ModuleSpec
+from importlib.util import module_from_spec
+from types import ModuleType
+
+from trtllm_gate.simulator import active, faults
+from trtllm_gate.simulator.api import (
+    executor,
+    llm,
+    manager,
+    options,
+    outputs,
+    runner,
+    sampling_params,
+    session,
+)
+from trtllm_gate.simulator.kv import cache, events
+from trtllm_gate.simulator.runtime import job, results
+
+Layout = dict[str, dict[str, object]]
+
+
+def layout() -> Layout:
+    """The public names, by module."""
+    modules: Layout = {
+        "": {
+            "LLM": llm.TrtLLM,
+            **_names(sampling_params, "SamplingParams"),
+            **_names(session, "str_dtype_to_trt"),
+        },
+        ".bindings": {},
+        ".bindings.executor": {
+            **_names(executor, "Executor ModelType"),
+            **_names(options, "Request SamplingConfig OutputConfig PromptTuningConfig"),
+            **_names(options, "ExecutorConfig KvCacheConfig DecodingConfig SchedulerConfig"),
+            **_names(options, "CapacitySchedulerPolicy LogitsPostProcessorConfig"),
+            **_names(results, "Response Result IterationStats InflightBatchingStats"),
+            **_names(job, "FinishReason"),
+            **_names(cache, "KvCacheStats"),
+        },
+        ".bindings.executor.kv_cache": {
+            **_names(executor, "KVCacheEventManager"),
+            **_names(events, "KVCacheEvent KVCacheCreatedData KVCacheRemovedData"),
+            **_names(events, "KVCacheStoredData KVCacheStoredBlockData UniqueToken"),
+        },
+        ".commands.build": {},
+        ".runtime": {
+            **_names(runner, "ModelRunner GenerationSession SamplingConfig"),
+            **_names(session, "Session TensorInfo"),
+        },
+        ".llmapi": {
+            **_names(options, "KvCacheConfig SchedulerConfig CapacitySchedulerPolicy"),
+            **_names(outputs, "RequestOutput RequestError"),
+        },
+    }
+    if active.DIALECT.pytorch_backend:
+        modules[""] |= {"LLM": llm.TorchLLM}
+        modules[".llmapi"] |= _names(llm, "TorchLlmArgs TrtLlmArgs")
+        modules[".llmapi"] |= {"KvCacheConfig": options.LlmKvCacheConfig}
+        modules[".llmapi"] |= _names(outputs, "CompletionOutput")
+        modules["._tensorrt_engine"] = {"LLM": llm.TrtLLM}
+        modules |= _private_layout()
+    return modules
+
+
+def _private_layout() -> Layout:
+    return {
+        ".mapping": _names(manager, "Mapping"),
+        ".bindings": _names(manager, "SamplingConfig"),
+        ".bindings.internal.batch_manager": _names(manager, "CacheType"),
+        "._torch.pyexecutor.llm_request": _names(manager, "LlmRequest"),
+        "._torch.pyexecutor.resource_manager": _names(manager, "KVCacheManager"),
+    }
+
+
+def populate() -> None:
+    for path, names in layout().items():
+        vars(_module(f"tensorrt_llm{path}")).update(names)
+    selection = active.SELECTION
+    vars(sys.modules["tensorrt_llm"]).update(
+        __version__=active.DIALECT.version,
+        __simulator__={
+            "target": str(selection),
+            "stock": selection.stock,
+            "digest": active.digest(),
+        },
+    )
+    faults.inject(active.FAULT_NAMES)
+
+
+def _names(source: ModuleType, names: str) -> dict[str, object]:
+    return {name: getattr(source, name) for name in names.split()}
+
+
+def _module(name: str) -> ModuleType:
+    if name not in sys.modules:
+        parent, _, child = name.rpartition(".")
+        sys.modules[name] = module_from_spec(ModuleSpec(name, None, is_package=True))
+        setattr(_module(parent), child, sys.modules[name])
+    return sys.modules[name]

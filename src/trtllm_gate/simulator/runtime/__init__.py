@@ -1,0 +1,1 @@
+"""In-flight batching: admission, scheduling, decoding and responses."""

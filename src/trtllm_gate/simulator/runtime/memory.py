@@ -1,0 +1,53 @@
+"""A sequence's blocks, from its first step to its last."""
+
+from trtllm_gate.simulator.kv.cache import Cache
+from trtllm_gate.simulator.runtime.job import Sequence
+
+
+class Memory:
+    def __init__(self, cache: Cache, cross_cache: Cache | None) -> None:
+        self.cache, self.cross_cache = cache, cross_cache
+
+    def reserve(self, sequence: Sequence) -> None:
+        """Make room for this step. A new or resumed sequence first takes what is cached."""
+        if not sequence.started and self.shares_blocks(sequence):
+            known = sequence.key(sequence.length - 1)  # the last token is needed for its logits
+            sequence.cached = self.cache.reuse(sequence.beams[0].blocks, known)
+        for beam in sequence.beams:
+            self.cache.grow(beam.blocks, sequence.length + len(sequence.drafts))
+        if self.cross_cache:
+            self.cross_cache.grow(sequence.cross_blocks, sequence.job.encoder_length or 0)
+
+    def shares_blocks(self, sequence: Sequence) -> bool:
+        return self.cache.settings.reuse and sequence.reusable()
+
+    def after_step(self, sequence: Sequence, was_context: bool) -> None:
+        if sequence.drafts:
+            self.cache.shrink(sequence.beams[0].blocks, sequence.cached)
+        if was_context:
+            self.store(sequence, sequence.cached - sequence.cached % self.cache.block_size)
+
+    def store(self, sequence: Sequence, length: int) -> None:
+        if self.shares_blocks(sequence):
+            self.cache.store(sequence.beams[0].blocks, sequence.key(length))
+
+    def finish(self, sequence: Sequence) -> None:
+        self.store(sequence, min(sequence.cached, sequence.length - 1))
+        self.release(sequence)
+
+    def pause(self, sequence: Sequence) -> None:
+        self.finish(sequence)
+        sequence.cached, sequence.drafts = 0, []
+
+    def abort(self, sequence: Sequence) -> None:
+        """After an error the blocks' contents are in doubt, so none is stored."""
+        self.release(sequence)
+
+    def release(self, sequence: Sequence) -> None:
+        for beam in sequence.beams:
+            self.cache.shrink(beam.blocks, 0)
+        self.release_audio(sequence)
+
+    def release_audio(self, sequence: Sequence) -> None:
+        if self.cross_cache:
+            self.cross_cache.shrink(sequence.cross_blocks, 0)
