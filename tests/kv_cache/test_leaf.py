@@ -1,0 +1,97 @@
+"""Workloads that end in `Assertion failed: isLeaf()` on some releases.
+
+In 1.0, a pause on PyTorch cuts a request to 2048 tokens before its blocks are stored. A full block
+is stored again as a partial one, and its parent keeps a link under the old key. Evicting that
+parent asserts. https://github.com/NVIDIA/TensorRT-LLM/pull/10922
+"""
+
+import pytest
+import tensorrt_llm
+from tensorrt_llm import llmapi
+
+from fixtures.kv_cache import BLOCK
+from fixtures.llm import llm_cache, on_pytorch
+from fixtures.setups import on, setup_for
+from trtllm_gate.checks.scenario import assert_happened, assert_no_leak
+from trtllm_gate.models.inputs import prompt
+
+
+@setup_for("llm", None, "llm-pytorch")
+def long_prompts():
+    policy = llmapi.CapacitySchedulerPolicy.MAX_UTILIZATION
+    return on_pytorch(
+        max_batch_size=4,
+        max_seq_len=3200,
+        kv_cache_config=llm_cache(4608, enable_block_reuse=True),
+        scheduler_config=llmapi.SchedulerConfig(capacity_scheduler_policy=policy),
+        enable_iter_perf_stats=True,
+        disable_overlap_scheduler=True,
+    )
+
+
+@setup_for("llm", None, "llm-pytorch")
+def sustained():
+    """With the default scheduler, and overlap on. Half of a request's 32 sequences fit at once."""
+    cache = llm_cache(80 * BLOCK, enable_block_reuse=True)
+    return on_pytorch(max_batch_size=64, kv_cache_config=cache, enable_iter_perf_stats=True)
+
+
+@on(long_prompts)
+def test_pause_after_a_long_shared_prompt(llm, oracle, ledger_of):
+    ledger, shared = ledger_of(llm), prompt(oracle.model, 2112, seed=0)
+    ledger.sample(oracle, [shared], max_tokens=1)
+    ledger.sample(oracle, [shared], max_tokens=720, n=4)
+    assert_happened(any(step.paused for step in ledger.read_steps()), "a request is paused")
+    for seed in range(1, 4):
+        ledger.sample(oracle, [prompt(oracle.model, 2112, seed)], max_tokens=1)
+
+
+@on(sustained)
+def test_n32_under_sustained_load(llm, oracle, ledger_of):
+    """https://github.com/NVIDIA/TensorRT-LLM/pull/5415"""
+    ledger = ledger_of(llm)
+    before = ledger.idle_step(oracle)
+    prompts = [prompt(oracle.model, 20 + 4 * seed, seed) for seed in range(4)]
+    ledger.sample(oracle, prompts, max_tokens=120, n=32)
+    allocated = ledger.read_steps()[-1].allocated_blocks - before.allocated_blocks
+    assert_happened(allocated > 3 * before.max_blocks, "the pool is turned over several times")
+    assert_no_leak(before, ledger.idle_step(oracle))
+
+
+@pytest.mark.private_api
+@pytest.mark.needs("llm-pytorch")
+def test_manager_evicts_the_parent_of_a_block_that_was_cut():
+    """The same route with no model, in the order in which 1.0's loop makes these calls."""
+    from tensorrt_llm._torch.pyexecutor.llm_request import LlmRequest
+    from tensorrt_llm._torch.pyexecutor.resource_manager import KVCacheManager
+    from tensorrt_llm.mapping import Mapping
+
+    manager = KVCacheManager(
+        llm_cache(16, enable_block_reuse=True),
+        tensorrt_llm.bindings.internal.batch_manager.CacheType.SELF,
+        num_layers=1,
+        num_kv_heads=1,
+        head_dim=64,
+        tokens_per_block=4,
+        max_seq_len=16,
+        max_batch_size=1,
+        mapping=Mapping(),
+    )
+    sampling = tensorrt_llm.SamplingParams()._get_sampling_config()
+    cases = [(range(1, 10), None), (range(1, 10), 8), (range(100, 115), None)]
+    for request_id, (tokens, cut) in enumerate(cases):
+        request = LlmRequest(
+            request_id=request_id,
+            max_new_tokens=1,
+            input_tokens=list(tokens),
+            sampling_config=tensorrt_llm.bindings.SamplingConfig(sampling),
+            is_streaming=False,
+        )
+        manager.impl.add_sequence(request_id, len(tokens), 1, request)
+        if cut:
+            request.pause(cut)
+        manager.free_resources(request)
+    stats = manager.get_kv_cache_stats()
+    manager.shutdown()
+    assert_happened(stats.reused_blocks >= 2, "the second request reuses the first one's blocks")
+    assert stats.free_num_blocks == 4

@@ -1,0 +1,31 @@
+"""Whisper with beam search."""
+
+import pytest
+
+from fixtures.executor import generate, generate_one
+from fixtures.setups import on
+from fixtures.whisper import MAX_TOKENS, float16_beams, int8_128_mels, speech_request
+from trtllm_gate.checks.outputs import assert_all_different
+from trtllm_gate.checks.scenario import assert_shared_a_step
+from trtllm_gate.models.inputs import mel
+
+
+@pytest.mark.parametrize("beams", [1, 2, 3, 4], ids="beams{}".format)
+@on(float16_beams, int8_128_mels)
+def test_beams_in_a_batch(executor, oracle, beams):
+    clips = [mel(frames, oracle.model.n_mels, seed=beams) for frames in (600, 64, 1000)]
+    requests = [speech_request(oracle, clip, beams=beams) for clip in clips]
+    replies, steps = generate(executor, requests)
+    for clip, reply in zip(clips, replies, strict=True):
+        oracle.assert_transcribed(clip, reply, MAX_TOKENS, beams=beams)
+        assert_all_different(reply.outputs)
+    assert_shared_a_step(steps, len(clips))
+
+
+@pytest.mark.parametrize("frames", [2798, 2838, 2926, 2966])
+@on(int8_128_mels)
+def test_lengths_that_crashed_beam_search(executor, oracle, frames):
+    """https://github.com/NVIDIA/TensorRT-LLM/issues/2767"""
+    clip = mel(frames, oracle.model.n_mels, seed=0)
+    reply = generate_one(executor, speech_request(oracle, clip, beams=3))
+    oracle.assert_transcribed(clip, reply, MAX_TOKENS, beams=3)
