@@ -125,7 +125,7 @@ def test_a_runtime_that_cannot_start_is_given_up(tmp_path):
     assert signatures == ["segfault"] * 3 + ["not-run"] * 2 + ["segfault"]
     assert run["test_it[5]"].known_issue
     assert run.says("test_other") == ("passed", "")
-    assert run["test_two_runtimes"].outcome.failing
+    assert "a test can use one runtime" in run["test_two_runtimes"].message
 
 
 DIED = Attempt(Outcome.HUNG, "timeout", configuration="c")

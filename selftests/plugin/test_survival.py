@@ -88,6 +88,7 @@ def test_a_hang_keeps_its_log_stack_and_outputs(run):
     assert "about to hang" in run.log("test_hang")
     assert "in test_hang" in run.log("test_hang")
     assert "about to hang" in run.output
+    assert "in _multicall" not in run.output
     assert run["test_hang"].outputs == {"tokens": [1, 2]}
 
 

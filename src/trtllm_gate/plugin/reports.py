@@ -1,5 +1,6 @@
 """Making pytest's report of a test say what the record says."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,10 @@ from trtllm_gate.record import Attempt
 from trtllm_gate.redact import redact
 from trtllm_gate.watchdog.logs import excerpt
 
-_SHOWN_LOG_BYTES = 8000
+_SHOWN_LOG_BYTES = 16000
+_PYTEST_FRAME = re.compile(
+    r'^  File ".*/(?:_pytest|pluggy|xdist|execnet)/.*", line \d+ in .*\n', re.M
+)
 
 
 def show_failure(report: pytest.TestReport, before: Attempt, attempt: Attempt) -> None:
@@ -29,7 +33,7 @@ def show_failure(report: pytest.TestReport, before: Attempt, attempt: Attempt) -
 
 
 def attach_log(report: pytest.TestReport, log: Path, start: int, end: int) -> None:
-    if text := excerpt(log, start, end, _SHOWN_LOG_BYTES):
+    if text := _PYTEST_FRAME.sub("", excerpt(log, start, end, _SHOWN_LOG_BYTES)):
         report.sections.append(("Captured stdout and stderr, native code included", text))
 
 
