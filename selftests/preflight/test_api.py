@@ -116,6 +116,7 @@ def test_pydantic_setting_for_unknown_keywords(api_of, setting, others):
         "import torch\nclass A(torch.nn.Module): ...",
         "class A:\n def __getattr__(self, name): ...",
         "class A:\n def __init__(self, **given):\n  for k in given:\n   setattr(self, k, 1)",
+        "class A:\n def __new__(cls): return object.__new__(Subclass)",
         "def __getattr__(name): ...",
         "from elsewhere import *",
         "not Python at all",

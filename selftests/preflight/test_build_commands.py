@@ -25,7 +25,7 @@ BREAKING = {
         mpirun -n 1 trtllm-build "${flags[@]}"
     """,
     "branches.sh": """
-        if [ "$1" = fast ]; then
+        if [ "$MODEL_VERSION" = fast ]; then
             EXTRA="--enable_xqa enable"
         else
             EXTRA=""

@@ -29,6 +29,12 @@ def test_terminal(preflight, old, new):
     )
 
 
+def test_files_without_a_use_are_not_called_a_pass(preflight, old, new):
+    Path("a.py").write_text("import torch")
+    last = preflight(old, new, "a.py").out.splitlines()[-1]
+    assert last == "Nothing to check: no use of TensorRT-LLM in 1 file."
+
+
 def test_json_keeps_its_public_keys(check):
     first = check(SCRIPT, "a.sh")["findings"][0]
     assert first.items() >= {"file": "a.sh", "line": 1, "name": "--enable_xqa"}.items()

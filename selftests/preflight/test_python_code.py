@@ -88,6 +88,13 @@ CASES = {
             options.update(debug=True)  # breaks
         cls("x", **options)
     """,
+    "keywords that go with their class": """
+        from tensorrt_llm._tensorrt_engine import LLM as EngineLLM
+        cls, options = (EngineLLM, {"quant_config": 1}) if engine else (LLM, {})
+        llm = cls("m", **options)
+        if engine:
+            llm.save("x")
+    """,
     "partial": "import functools\nfunctools.partial(SamplingParams, beam_width=2)  # breaks",
     "shadowed names": """
         def f(LLM):
@@ -267,6 +274,7 @@ def test_changes_that_do_not_block(check, code, expected):
         "SamplingParams(**load())",
         "runtime.Runner().generate([], unheard_of=1)",
         "runtime.Runner().generate([]).anything",
+        "def f(llm: LLM): llm.of_a_subclass",
         "getattr(runtime, name)",
         "tensorrt_llm.bindings.internal.Thing()",
         "import elsewhere; elsewhere.serve(SamplingParams())",

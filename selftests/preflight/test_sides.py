@@ -86,6 +86,12 @@ def test_missing_requirements_are_not_reported_as_unchanged(check, old, tmp_path
     assert check(SOURCE, sides=(old, bare))["pins"] is None
 
 
+def test_modules_that_a_trees_build_makes_are_not_called_absent(tmp_path):
+    api = load_api(releases.write(tree(tmp_path), {".gitignore": "tensorrt_llm/kernels/\n"}))
+    assert api.find("tensorrt_llm.kernels.gemm.run").kind == "opaque"
+    assert api.find("tensorrt_llm.other") is None
+
+
 def test_format_1_of_the_saved_api_still_opens(tmp_path):
     stored = {
         "format.json": '{"format": 1}',

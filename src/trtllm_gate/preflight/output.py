@@ -106,6 +106,8 @@ def _conclusion(report: Report, listed: bool) -> str:
     verdict = _VERDICTS[report.status].capitalize()
     if report.not_compared:
         return f"{verdict}: the API was not compared. {report.not_compared}"
+    if not (report.checked or report.unresolved or report.unread):
+        return f"Nothing to check: no use of TensorRT-LLM in {_count(report.files, 'file')}."
     breaking = sum(finding.breaking for finding in report.findings)
     hint = " (--unresolved lists them)" if report.unresolved and not listed else ""
     unread = f", {_count(len(report.unread), 'file')} not read" if report.unread else ""

@@ -112,6 +112,7 @@ def _assignments(node: ast.Assign | ast.AnnAssign) -> list[tuple[ast.expr, ast.e
 def _read_class(cls: Symbol, node: ast.ClassDef, package: str) -> None:
     cls.node, cls.bases = node, node.bases
     _read_body(cls, node.body, package)
+    cls.open |= "__new__" in cls.members  # it may make an object of another class
     slots = (syntax.keywords(decorator).get("slots") for decorator in node.decorator_list)
     cls.sealed = "__slots__" in cls.members or any(map(syntax.constant, slots))
     if any(keyword.arg == "metaclass" for keyword in node.keywords):

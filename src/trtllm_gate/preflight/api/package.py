@@ -93,7 +93,8 @@ class Package:
         if f"{name}.".startswith(f"{BINDINGS}."):
             return self._native_module(name)
         if name not in self.module_names:
-            return None
+            parent = self.module(name.rpartition(".")[0])
+            return Symbol(name, "opaque") if parent and parent.kind == "opaque" else None
         is_folder = any(other.startswith(f"{name}.") for other in self.module_names)
         return Symbol(name, "module" if is_folder else "opaque", name)
 

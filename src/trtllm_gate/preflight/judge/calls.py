@@ -23,10 +23,9 @@ def judge_call(use: CallUse, old: Routes, new: Routes, assigned: set[str]) -> It
     before = _best_attempts(use, was, old)[0]
     attempts = _best_attempts(use, callee, new)
     after = min(attempts, key=lambda attempt: len(list(_reordered(before, attempt))))
-    problems = after.problems(before.signature)
-    yield from compare(
-        before.problems(before.signature), problems + list(_reordered(before, after))
-    )
+    old_problems = before.problems(before.signature)
+    shifted = [] if old_problems else list(_reordered(before, after))
+    yield from compare(old_problems, after.problems(before.signature) + shifted)
     yield from _backend_change(use, was, callee, old, new)
     yield from _unnamed_keywords(before, after)
     yield from _default_changes(before, after, assigned)

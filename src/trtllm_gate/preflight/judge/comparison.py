@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from trtllm_gate.preflight.api.release import Api
+from trtllm_gate.preflight.judge.alternatives import with_alternatives
 from trtllm_gate.preflight.judge.builds import judge_build
 from trtllm_gate.preflight.judge.calls import judge_call
 from trtllm_gate.preflight.judge.names import judge_name
@@ -30,6 +31,7 @@ def pin_changes(baseline: Metadata, candidate: Metadata) -> list[PinChange] | No
 def _results(uses: list[Use], baseline: Api, candidate: Api) -> Iterator[Result]:
     old, new = Routes(baseline.package), Routes(candidate.package)
     assigned = _assigned_attributes(uses)
+    results: dict[NameUse | CallUse, list[Result]] = {}
     for use in uses:
         match use:
             case Unresolved():
@@ -37,9 +39,12 @@ def _results(uses: list[Use], baseline: Api, candidate: Api) -> Iterator[Result]
             case BuildUse():
                 yield from judge_build(use, baseline.build_command, candidate.build_command)
             case NameUse() if new.reaches(use.context):
-                yield from judge_name(use, old, new, assigned[use.place.file, use.ref.parent])
+                own = assigned[use.place.file, use.ref.parent]
+                results[use] = list(judge_name(use, old, new, own))
             case CallUse() if new.reaches(use.context):
-                yield from judge_call(use, old, new, assigned[use.place.file, Ref(CALLED, use.ref)])
+                own = assigned[use.place.file, Ref(CALLED, use.ref)]
+                results[use] = list(judge_call(use, old, new, own))
+    yield from with_alternatives(results, new)
 
 
 def _assigned_attributes(uses: Iterable[Use]) -> dict[tuple[str, Ref | None], set[str]]:

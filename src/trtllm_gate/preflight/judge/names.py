@@ -18,7 +18,7 @@ def judge_name(use: NameUse, old: Routes, new: Routes, assigned: set[str]) -> It
         yield Unresolved(use.place, str(use.ref), outcome.reason)
     elif not isinstance(outcome, Missing):
         return
-    elif use.ref.step in assigned and not _is_sealed(outcome.owner, new):
+    elif use.ref.step in assigned and not _refuses(outcome.owner, use.ref.step, new):
         yield from _lost_assignment(use, old) if use.assigned else ()
     else:
         yield from _missing(use, outcome, old, new)
@@ -36,10 +36,11 @@ def _missing(use: NameUse, outcome: Missing, old: Routes, new: Routes) -> Iterat
     yield from compare([] if is_new else [problem], [problem])
 
 
-def _is_sealed(owner: Symbol | None, new: Routes) -> bool:
+def _refuses(owner: Symbol | None, name: str, new: Routes) -> bool:
+    """Whether assigning an attribute that the class does not have raises."""
     lineage = new.package.lineage(owner) if owner else []
     sealed = bool(lineage) and all(cls.sealed for cls in lineage if cls.kind != "opaque")
-    return sealed or foreign.inherits(lineage, "BaseModel")
+    return sealed or (foreign.inherits(lineage, "BaseModel") and not name.startswith("_"))
 
 
 def _lost_assignment(use: NameUse, old: Routes) -> Iterator[Finding]:

@@ -83,7 +83,7 @@ class Routes:
         if not isinstance(parent, Found | Objects):
             return Beyond()
         if ref.step == CALLED:
-            return self._result(parent)
+            return self._result(parent, exact=not ref.declared)
         if isinstance(parent, Found) and parent.symbol.kind != "attribute":
             return self._in_definition(parent.symbol, ref.step)
         objects = self._objects(parent) if isinstance(parent, Found) else parent
@@ -92,11 +92,11 @@ class Routes:
     def _objects(self, found: Found) -> Objects:
         return Objects(tuple(instances(self.package, found.symbol, found.owner)), found.symbol.name)
 
-    def _result(self, callee: Found | Objects) -> Outcome:
+    def _result(self, callee: Found | Objects, exact: bool) -> Outcome:
         if isinstance(callee, Objects):
             return Objects((), callee.source)
         if callee.symbol.kind == "class":
-            return Objects((Instance(callee.symbol),), callee.symbol.name, exact=True)
+            return Objects((Instance(callee.symbol),), callee.symbol.name, exact)
         is_function = callee.symbol.kind == "function"
         return self._objects(callee) if is_function else Objects((), callee.symbol.name)
 

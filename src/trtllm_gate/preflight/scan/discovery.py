@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from trtllm_gate.errors import InputError
+from trtllm_gate.preflight.sides.files import read_file
 
 Language = Literal["python", "shell", "dockerfile", "markdown", "recipe", "other"]
 MAX_BYTES = 2 << 20
@@ -55,13 +56,7 @@ def language(path: Path, source: str, named: bool) -> Language:
 
 def read_text(path: Path) -> str:
     """Names and flags are ASCII, so a wrong guess at a legacy encoding changes no finding."""
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-    if len(data) > MAX_BYTES:
-        raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MiB")
+    data = read_file(path, MAX_BYTES)
     marked = (encoding for mark, encoding in _BYTE_ORDER_MARKS.items() if data.startswith(mark))
     try:
         source = data.decode(next(marked, "utf-8-sig"))

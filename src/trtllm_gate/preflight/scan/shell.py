@@ -17,7 +17,7 @@ from trtllm_gate.preflight.trees import child, parts, text
 _MAX_DEPTH = 4
 _MAX_RUNS = 64  # of one function
 _BRANCHES = {"if_statement", "case_statement", "while_statement", "list"}
-_VERSION_CHECK = re.compile(r"version|--help|\bver\b|_ver\b", re.IGNORECASE)
+_VERSION_CHECK = re.compile(r"--help|(?:trt|tensorrt).*ver|\$\{?(?:version|ver)\b", re.IGNORECASE)
 _UNCHECKED = re.compile(r"trtllm-(?:serve|bench|eval|refit|prune)\b|(?:import|from) tensorrt_llm")
 
 

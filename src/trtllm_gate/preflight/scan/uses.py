@@ -17,12 +17,14 @@ class Place:
 class Ref:
     """A route to an object: an imported module, then attributes, `CALLED` and `ITEM` steps.
 
-    `fallback` is what the code uses instead where this route does not exist.
+    `fallback` is what the code uses instead where this route does not exist. A `declared` object
+    is known from an annotation, and so may be of a subclass.
     """
 
     step: str
     parent: "Ref | None" = None
     fallback: "Ref | None" = None
+    declared: bool = False
 
     def __str__(self) -> str:
         if self.parent is None:

@@ -1,6 +1,7 @@
 """The files of one release, in a folder or in a zip archive, read only when asked for."""
 
 import os
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -31,7 +32,8 @@ class Files:
 
 
 def in_folder(package_dir: Path) -> Files:
-    names = frozenset(f"{PACKAGE}/{name}" for name in _walk(package_dir))
+    found = (*_walk(package_dir), *_built_modules(package_dir.parent / ".gitignore"))
+    names = frozenset(f"{PACKAGE}/{name}" for name in found)
     return Files(names, cache(lambda name: read_file(package_dir / name.partition("/")[2])))
 
 
@@ -44,16 +46,18 @@ def in_archive(path: Path) -> Files:
     return Files(frozenset(archive.namelist()), cache(partial(_read_archived, archive)))
 
 
-def read_file(path: Path) -> bytes:
+def read_file(path: Path, limit: int = MAX_BYTES) -> bytes:
     try:
-        _check_size(str(path), path.stat().st_size)
-        return path.read_bytes()
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
+    _check_size(str(path), len(data), limit)
+    return data
 
 
 def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
-    _check_size(name, archive.getinfo(name).file_size)
+    _check_size(name, archive.getinfo(name).file_size, MAX_BYTES)
     return archive.read(name)
 
 
@@ -64,9 +68,16 @@ def _read_archived(archive: zipfile.ZipFile, name: str) -> bytes:
         raise InputError(f"{archive.filename}: {name} is damaged ({error})") from error
 
 
-def _check_size(name: str, size: int) -> None:
-    if size > MAX_BYTES:
-        raise InputError(f"{name}: larger than the limit of {MAX_BYTES >> 20} MiB")
+def _check_size(name: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise InputError(f"{name}: larger than the limit of {limit >> 20} MiB")
+
+
+def _built_modules(gitignore: Path) -> list[str]:
+    """A source tree lacks the modules that its build makes. They count as extension modules."""
+    ignored = read_file(gitignore).decode(errors="replace") if gitignore.is_file() else ""
+    names = re.findall(rf"^/?{PACKAGE}/(\w+)(?:/|\..*so)?\s*$", ignored, re.MULTILINE)
+    return [f"{name}.so" for name in names]
 
 
 def _walk(root: Path) -> Iterator[str]:

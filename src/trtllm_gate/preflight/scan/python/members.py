@@ -66,15 +66,14 @@ class Members(Frame):
                 ):
                     classes = self.evaluate(annotation)
                 own = tuple(cls for cls in classes if isinstance(cls, v.Class))
-                return own + tuple(Ref(CALLED, cls) for cls in v.refs(classes))
+                return own + tuple(Ref(CALLED, cls, declared=True) for cls in v.refs(classes))
         return ()
 
     def _declared_in_quotes(self, name: str, line: int) -> Values:
         first, *rest = name.split(".")
-        classes = v.refs(self.scope.get(first) or ())
-        return tuple(
-            Ref(CALLED, reduce(lambda ref, step: Ref(step, ref), rest, c)) for c in classes
-        )
+        roots = v.refs(self.scope.get(first) or ())
+        classes = (reduce(lambda ref, step: Ref(step, ref), rest, root) for root in roots)
+        return tuple(Ref(CALLED, cls, declared=True) for cls in classes)
 
 
 def _is_vague(value: Value) -> bool:
