@@ -1,6 +1,6 @@
 """What a request got back, and checks of its shape that need no oracle."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -62,6 +62,13 @@ def assert_stops_at(output: Output, expected: Sequence[int], last: Sequence[int]
     if output.tokens not in (list(expected), [*expected, *last]):
         message = f"output {output.index} should stop at {list(last)} after {list(expected)}"
         raise CheckFailed("stop", f"{message}, and is {output.tokens}")
+
+
+def assert_ends_at_first_stop(output: Output, stops: Container[int]) -> bool:
+    """No token follows a stop token. Says whether there is one."""
+    if early := [token for token in output.tokens[:-1] if token in stops]:
+        raise CheckFailed("stop", f"output {output.index} goes on after the stop token {early[0]}")
+    return any(token in stops for token in output.tokens[-1:])
 
 
 def assert_tokens(output: Output, expected: Sequence[int]) -> None:

@@ -70,7 +70,7 @@ def assert_close(what: str, actual: Any, expected: Any, tolerance: float) -> Non
 def _chosen(tokens: Sequence[int], logits: Floats) -> Floats:
     if outside := [token for token in tokens if not 0 <= token < logits.shape[1]]:
         raise CheckFailed("wrong-token", f"token {outside[0]} is not in the vocabulary")
-    return logits[np.arange(len(tokens)), np.asarray(tokens, dtype=int)]
+    return np.asarray(logits[np.arange(len(tokens)), np.asarray(tokens, dtype=int)])
 
 
 def _cutoffs(logits: Floats, top_k: int | None, top_p: float | None, temperature: float) -> Floats:
@@ -83,4 +83,4 @@ def _cutoffs(logits: Floats, top_k: int | None, top_p: float | None, temperature
         weights = np.exp((ranked - ranked[:, :1]) / temperature)
         mass = weights.cumsum(axis=1) / weights.sum(axis=1, keepdims=True)
         last = np.minimum(last, (mass < top_p + TOP_P_SLACK).sum(axis=1))
-    return ranked[np.arange(len(ranked)), last]
+    return np.asarray(ranked[np.arange(len(ranked)), last])

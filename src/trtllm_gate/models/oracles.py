@@ -43,12 +43,6 @@ class LlamaOracle:
         logits: Array = self._net.lm_head(hidden[0, len(prompt) - 1 :])[: len(output)].numpy()
         return logits
 
-    def greedy(self, prompt: Sequence[int], count: int, table: Array | None = None) -> list[int]:
-        output: list[int] = []
-        for _ in range(count):
-            output.append(int(self.logits(prompt, [*output, 0], table)[-1].argmax()))
-        return output
-
 
 class WhisperOracle:
     """openai-whisper's implementation."""

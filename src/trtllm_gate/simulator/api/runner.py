@@ -65,7 +65,7 @@ class GenerationSession:
         if prompt_embedding_table is not None:
             assert tasks is not None
             assert prompt_vocab_size is not None
-            tables = prompt_embedding_table.to(DTYPE).unflatten(0, (-1, int(prompt_vocab_size)))
+            tables = torch.split(prompt_embedding_table.to(DTYPE), int(prompt_vocab_size))
             jobs = [replace(j, table=tables[task]) for j, task in zip(jobs, tasks, strict=True)]
         outputs = self._outputs(self._run(jobs), sampling_config.end_id)
         if not output_sequence_lengths:

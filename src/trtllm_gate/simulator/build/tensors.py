@@ -32,7 +32,7 @@ def old_name(architecture: str, name: str) -> str:
 
 def _whisper_encoder(config: dict[str, Any]) -> Shapes:
     width = config["hidden_size"]
-    convolutions = {
+    convolutions: Shapes = {
         "transformer.conv1": (width, config["n_mels"], 3, 1),
         "transformer.conv2": (width, width, 3, 1),
     }

@@ -48,5 +48,5 @@ class Engine:
 
     def qkv(self, name: str, x: Tensor) -> tuple[Tensor, ...]:
         """Queries, keys and values, each [tokens, heads, head size]."""
-        heads = self.linear(f"{name}.qkv", x).unflatten(1, (-1, self.head_size))
+        heads = self.linear(f"{name}.qkv", x).view(len(x), -1, self.head_size)
         return heads.split_with_sizes([self.heads, self.kv_heads, self.kv_heads], dim=1)

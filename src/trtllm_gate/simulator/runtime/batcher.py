@@ -87,8 +87,8 @@ class Batcher:
 
     def record(self, batch: InflightBatchingStats) -> None:
         cache, cross = self.memory.cache, self.memory.cross_cache
-        counts = len(self.active), len(self.queued)
-        self.stats.append(IterationStats(*counts, cache.stats(), cross and cross.stats(), batch))
+        caches = cache.stats(), cross.stats() if cross else None
+        self.stats.append(IterationStats(len(self.queued), *caches, batch))
 
     def _refuse(self, request_ids: list[int], message: str) -> None:
         log("ERROR", message)

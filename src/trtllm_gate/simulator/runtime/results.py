@@ -57,7 +57,6 @@ class InflightBatchingStats:
 
 @dataclass
 class IterationStats:
-    num_active_requests: int
     num_queued_requests: int
     kv_cache_stats: KvCacheStats
     cross_kv_cache_stats: KvCacheStats | None
