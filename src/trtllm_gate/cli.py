@@ -16,6 +16,7 @@ COMMANDS = {
     "run": ("gate.run", "run the suite on one target and save a run folder"),
     "check": ("gate.check", "say whether an upgrade from BASELINE to CANDIDATE is safe"),
     "preflight": ("preflight.command", "find the lines that an upgrade breaks, without a GPU"),
+    "explain": ("explain.command", "name the cause behind a TensorRT-LLM error log"),
 }
 
 

@@ -1,0 +1,83 @@
+"""Searching a log for the catalogue's texts, in constant memory."""
+
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TextIO
+
+from trtllm_gate.explain.causes import ENTRIES, Entry, Explanation
+from trtllm_gate.explain.sizes import READERS, Message, Reading
+from trtllm_gate.explain.windows import Piece, Window, windows
+from trtllm_gate.redact import redact
+
+# A traceback shows source code, which may quote an error that never happened.
+_SOURCE_CODE = re.compile(r"\s*(?:raise \w[\w.]*\(|logger\.\w+\(|f[\"'])")
+_LAYER_NAME = 400  # the most characters between a layer's name and its error
+_LEAD, _LONGEST_TEXT = 200, 400
+
+
+@dataclass(frozen=True)
+class Finding:
+    id: str  # the harness's signature, where it has one for this text
+    line: int  # from 1
+    text: str
+    cause: str
+    advice: str
+    link: str  # or empty
+    symptom: bool = False  # it follows from some other error, which it does not name
+
+
+def explain_text(text: str) -> list[Finding]:
+    return explain_stream(io.StringIO(text, newline="\n"))
+
+
+def explain_stream(log: TextIO) -> list[Finding]:
+    """The first sighting of each cause, most causal first."""
+    found: dict[str, dict[str, Finding]] = {entry.id: {} for entry in ENTRIES}
+    for window in windows(log):
+        for entry in ENTRIES:
+            _search(window, entry, found[entry.id])
+    # An empty kind is an entry's general explanation, which says less than a reading does.
+    ordered = [kinds[kind] for kinds in found.values() for kind in sorted(kinds, key="".__eq__)]
+    causal_lines = {finding.line for finding in ordered if finding.id != "assertion"}
+    return [f for f in ordered if f.id != "assertion" or f.line not in causal_lines]
+
+
+def _search(window: Window, entry: Entry, kinds: dict[str, Finding]) -> None:
+    if kinds and entry.id not in READERS:
+        return
+    for match in _matches(window, entry):
+        kind, explanation = _read(window, entry, match)
+        if kind not in kinds:
+            kinds[kind] = _finding(entry, explanation, window.spanned(match), match[0])
+
+
+def _matches(window: Window, entry: Entry) -> Iterator[re.Match[str]]:
+    matches = [match for pattern in entry.patterns for match in window.matches(pattern)]
+    for match in sorted(matches, key=re.Match.start):
+        if not _SOURCE_CODE.match(window.spanned(match)[0].text):
+            yield match
+
+
+def _read(window: Window, entry: Entry, match: re.Match[str]) -> Reading:
+    general = "", entry.explanation
+    if entry.id not in READERS:
+        return general
+    message = Message(window.before(match, _LAYER_NAME), window.endings(match))
+    return READERS[entry.id](message) or general
+
+
+def _finding(entry: Entry, explanation: Explanation, pieces: list[Piece], bare: str) -> Finding:
+    text = _excerpt(" ".join(redact("".join(piece.text for piece in pieces)).split()), bare)
+    return Finding(entry.id, pieces[0].line, text, **vars(explanation))
+
+
+def _excerpt(text: str, bare: str) -> str:
+    """As much of `text` as is worth showing, around the place where it says `bare`."""
+    if len(text) <= _LONGEST_TEXT:
+        return text
+    place = re.search(" ?".join(map(re.escape, bare)), text)
+    start = max(0, place.start() - _LEAD) if place else 0
+    end = start + _LONGEST_TEXT
+    return f"{'...' if start else ''}{text[start:end]}{'...' if end < len(text) else ''}"
