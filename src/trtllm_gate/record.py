@@ -47,7 +47,7 @@ class Runtime:
     stock: bool = False
     gpu_id: str = ""
     package_dir: str = ""
-    versions: dict[str, str] = field(default_factory=dict)
+    versions: dict[str, str] = field(default_factory=dict)  # libraries, `cuda` and `driver`
 
 
 @dataclass
@@ -61,11 +61,15 @@ class Attempt:
     seconds: float = 0.0
     log: str = ""
     outputs: dict[str, Any] = field(default_factory=dict)
+    details: dict[str, str] = field(default_factory=dict)  # `backend`, `sampler`, `kv_manager`
 
 
 @dataclass
 class Result:
-    """One selected test. It has no attempt until it has run."""
+    """One selected test. It has no attempt until it has run.
+
+    Attempts after the first are retries of a failure, made with no other worker on the GPU.
+    """
 
     area: str
     attempts: list[Attempt] = field(default_factory=list)
@@ -89,7 +93,10 @@ def _severity(attempt: Attempt) -> tuple[bool, ...]:
 
 @dataclass(frozen=True)
 class Problem:
-    """Something that went wrong with the run as a whole."""
+    """Something that went wrong with the run as a whole.
+
+    After `install-failed`, `import-failed` or `probe-failed` there is no runtime and no test.
+    """
 
     kind: str
     message: str

@@ -2,10 +2,11 @@
 
 import argparse
 import math
-import os
 from pathlib import Path
 
 import pytest
+
+from trtllm_gate.cache.location import cache_root
 
 AREAS = ("whisper", "medusa", "sampling", "kv_cache", "executor")
 
@@ -51,9 +52,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def cache_dir(config: pytest.Config) -> Path:
-    chosen = config.getoption("gate_cache") or os.environ.get("TRTLLM_GATE_CACHE")
-    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "trtllm-gate")
-    return config.invocation_params.dir / Path(chosen or default).expanduser()
+    return config.invocation_params.dir / cache_root(config.getoption("gate_cache"))
 
 
 def loop_grace(config: pytest.Config) -> float:

@@ -1,0 +1,1 @@
+"""The cache folder, which holds engines, environments and the runs of plain `pytest`."""

@@ -1,0 +1,46 @@
+"""Prints what an interpreter has, as JSON. It runs there, with the standard library alone."""
+
+import sys
+
+sys.path = [entry for entry in sys.path if entry]
+
+import importlib.metadata  # noqa: E402
+import importlib.util  # noqa: E402
+import json  # noqa: E402
+import re  # noqa: E402
+import site  # noqa: E402
+import sysconfig  # noqa: E402
+from pathlib import Path  # noqa: E402
+
+
+def _distributions() -> "dict[str, str]":
+    """In reverse, so that the one that an import would find has the last word."""
+    found = reversed([it.metadata for it in importlib.metadata.distributions()])
+    named = (it for it in found if it and "Name" in it and "Version" in it)
+    return {re.sub(r"[-_.]+", "-", it["Name"]).lower(): it["Version"] for it in named}
+
+
+def _scripts() -> "list[str]":
+    """The folder of its own `trtllm-build` comes first: `pip install --user` puts it elsewhere."""
+    owners = importlib.metadata.distributions(name="tensorrt_llm")
+    files = [it for owner in owners for it in owner.files or () if it.name == "trtllm-build"]
+    folders = [str(Path(it.locate()).parent.resolve()) for it in files]
+    return [*folders, sysconfig.get_path("scripts")]
+
+
+def _importable(name: str) -> bool:
+    spec = importlib.util.find_spec(name)
+    return spec is not None and spec.origin is not None
+
+
+if __name__ == "__main__":
+    sites = {*site.getsitepackages(), site.getusersitepackages()}
+    inventory = {
+        "python": sys.executable,
+        "version": ".".join(map(str, sys.version_info[:3])),
+        "sites": [entry for entry in sys.path if entry in sites],
+        "scripts": _scripts(),
+        "distributions": _distributions(),
+        "modules": list(filter(_importable, sys.argv[1:])),
+    }
+    print("\n" + json.dumps(inventory))
