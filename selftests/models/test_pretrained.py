@@ -27,7 +27,8 @@ def test_a_hugging_face_whisper_scores_as_transformers_does(tmp_path):
         features = torch.from_numpy(clip).float().T[None]
         expected = theirs(features, decoder_input_ids=torch.tensor([tokens[:-1]])).logits[0]
 
-    logits = WhisperOracle(load_whisper(str(tmp_path))).logits(clip, tokens[:1], tokens[1:])
+    oracle = WhisperOracle(load_whisper(str(tmp_path)))
+    logits = oracle.logits(oracle.encodings(clip)[0], tokens[:1], tokens[1:])
 
     assert expected.std() > 1
     np.testing.assert_allclose(logits, expected, atol=2e-3)

@@ -38,6 +38,11 @@ def greedy(logits_of, count):
     return output
 
 
+def scorer(whisper, frames, seed):
+    (audio,) = whisper.encodings(inputs.mel(frames, 80, seed))
+    return lambda output: whisper.logits(audio, whisper.prompt, output)
+
+
 def assert_different_and_varied(outputs):
     assert len({tuple(output) for output in outputs}) == len(outputs)
     assert min(len(set(output)) for output in outputs) > len(outputs[0]) / 2
@@ -65,14 +70,13 @@ def test_16_prompts_give_16_outputs(llama):
 
 @pytest.mark.parametrize("frames", [10, 3000])
 def test_16_clips_give_16_transcripts(whisper, frames):
-    clips = [inputs.mel(frames, 80, seed) for seed in range(16)]
-    assert_different_and_varied([whisper.greedy(clip, 10) for clip in clips])
+    assert_different_and_varied([greedy(scorer(whisper, frames, seed), 10) for seed in range(16)])
 
 
 @pytest.mark.parametrize("frames", [10, 3000])
 def test_the_transcript_of_another_clip_fails_even_the_int8_bound(whisper, frames):
-    tokens = whisper.greedy(inputs.mel(frames, 80, seed=0), 20)
-    logits = whisper.logits(inputs.mel(frames, 80, seed=1), whisper.prompt, tokens)
+    tokens = greedy(scorer(whisper, frames, seed=0), 20)
+    logits = scorer(whisper, frames, seed=1)(tokens)
     assert margins(tokens, logits).max() > INT8_TOLERANCE
 
 

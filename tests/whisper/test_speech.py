@@ -14,7 +14,9 @@ from fixtures.whisper import float16, speech_request
 from trtllm_gate.models.inputs import with_silent_ends
 from trtllm_gate.plugin import unsupported
 
-SPEECH = Path(fixtures.__file__).parent / "speech.wav"  # 16 kHz, mono; the voice is eSpeak NG's
+# 16 kHz, mono. Synthesised with Piper's voice en_US-ljspeech-medium, which was trained on the
+# public-domain LJ Speech data set.
+SPEECH = Path(fixtures.__file__).parent / "speech.wav"
 WORDS = "the weather is nice today and we are going to the park"
 
 
@@ -30,5 +32,5 @@ def test_speech_becomes_its_words(executor, oracle, pytestconfig):
 
     reply = generate_one(executor, speech_request(oracle, clip, max_tokens=40))
 
-    text = oracle.reference.tokenizer.decode(oracle.assert_transcribed(clip, reply, max_tokens=40))
+    text = oracle.assert_transcribed(clip, reply, max_tokens=40, name=SPEECH.name)
     assert re.findall(r"[a-z]+", text.lower()) == WORDS.split()

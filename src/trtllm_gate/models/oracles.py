@@ -6,7 +6,6 @@ before it. One near-tie that float16 decides the other way thus doesn't fail the
 
 from collections.abc import Sequence
 
-import numpy as np
 import torch
 from torch.nn import functional
 
@@ -71,20 +70,6 @@ class WhisperOracle:
         cases = (False, True) if self._feels_neighbours else (False,)
         return [self._encode(features, after_a_clip) for after_a_clip in cases]
 
-    def logits(self, features: Array, prompt: Sequence[int], output: Sequence[int]) -> Array:
-        """The scores under whichever right encoding suits `output` best."""
-        ids = np.clip(output, 0, self._net.dims.n_vocab - 1).astype(int)
-        scores = [self._decode(audio, prompt, ids.tolist()) for audio in self.encodings(features)]
-        rows = np.arange(len(ids))
-        return min(scores, key=lambda logits: (logits.max(1) - logits[rows, ids]).max(initial=0))
-
-    def greedy(self, features: Array, count: int) -> list[int]:
-        audio = self._encode(features, after_a_clip=False)
-        output: list[int] = []
-        for _ in range(count):
-            output.append(int(self._decode(audio, self.prompt, [*output, 0])[-1].argmax()))
-        return output
-
     @torch.inference_mode()
     def _encode(self, features: Array, after_a_clip: bool) -> Array:
         # The encoder's own forward() takes nothing but 3000 frames.
@@ -99,8 +84,9 @@ class WhisperOracle:
         return audio
 
     @torch.inference_mode()
-    def _decode(self, audio: Array, prompt: Sequence[int], output: Sequence[int]) -> Array:
-        ids = torch.tensor([[*prompt, *output[:-1]]])
+    def logits(self, audio: Array, prompt: Sequence[int], output: Sequence[int]) -> Array:
+        """`audio` is one of a clip's `encodings`."""
+        ids = torch.tensor([[*prompt, *output[:-1]]]).clamp(0, self._net.dims.n_vocab - 1)
         scores = self._net.decoder(ids, torch.from_numpy(audio)[None])
         logits: Array = scores[0, len(prompt) - 1 :][: len(output)].numpy()
         return logits

@@ -1,0 +1,105 @@
+"""Runs the suite against each fault of the simulator, and fails if one survives."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from trtllm_gate.errors import suggestion
+from trtllm_gate.record import load_run
+from trtllm_gate.simulator.faults import FAULTS
+from trtllm_gate.suite_files import suite_root
+
+RANDOM = "tests/executor/test_random_workload.py"
+# The tests that can meet the faults of each section of the catalogue.
+SCOPES = {
+    "build": ["tests/whisper", "tests/medusa"],
+    "whisper": ["tests/whisper", f"{RANDOM}::test_whisper"],
+    "medusa": ["tests/medusa", f"{RANDOM}::test_medusa", f"{RANDOM}::test_prompt_tables"],
+    "sampling": ["tests/sampling", "tests/executor"],
+    "kv_cache": ["tests/kv_cache", "tests/executor"],
+}
+QUICK = ["-n", "1", "--test-timeout=60", "--build-timeout=20", "-p", "no:cacheprovider"]
+# A fault that shows up as one of these has a mistake of its own, or is not silent.
+OUR_MISTAKES = {"api-mismatch"}
+LOUD = {"response-error", "RequestError", "event-loop", "crash", "timeout"}
+
+Failures = dict[str, str]  # the signature, by test id
+
+
+def main() -> int:
+    args = _parser().parse_args()
+    every = [name for name, fault in FAULTS.items() if fault.module in SCOPES]
+    if unknown := [name for name in args.faults if name not in every]:
+        _parser().error(f"unknown fault {unknown[0]!r}. {suggestion(unknown[0], every)}")
+    names = args.faults or every
+    with ThreadPoolExecutor(args.jobs) as pool:
+        healthy = pool.submit(_run, "sim", sorted({t for n in names for t in _scope(n)}))
+        results = pool.map(lambda name: _run(f"sim+{name}", _scope(name))[1], names)
+        caught = {}
+        for name, failures in zip(names, results, strict=True):
+            caught[name] = failures
+            print(_describe(name, failures), flush=True)
+    tests, false_alarms = healthy.result()
+    idle = {_function(t) for t in tests} - {_function(t) for f in caught.values() for t in f}
+    print("\nTest functions that caught nothing:", *sorted(idle) or ["none"], sep="\n  ")
+    return _conclude(caught, false_alarms)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="tox -e faults --", description=__doc__)
+    parser.add_argument("faults", nargs="*", metavar="FAULT", help="default: all")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="runs at a time")
+    return parser
+
+
+def _scope(fault: str) -> list[str]:
+    return SCOPES[FAULTS[fault].module]
+
+
+def _run(target: str, selection: list[str]) -> tuple[list[str], Failures]:
+    """Gives the tests that ran, and those that failed."""
+    with tempfile.TemporaryDirectory() as folder:
+        places = [f"--run-dir={folder}/run", f"--gate-cache={folder}/cache"]
+        command = [sys.executable, "-m", "pytest", f"--runtime={target}", *QUICK, *places]
+        env = os.environ | {"OMP_NUM_THREADS": "1"}
+        done = subprocess.run(
+            [*command, *selection], cwd=suite_root(), env=env, capture_output=True
+        )
+        if done.returncode not in (0, 1):
+            sys.exit(f"{target}: pytest exited with {done.returncode}\n{done.stdout.decode()}")
+        attempts = load_run(Path(folder, "run")).decisive()
+    return list(attempts), {t: at.signature for t, at in attempts.items() if at.outcome.failing}
+
+
+def _function(test: str) -> str:
+    return test.partition("[")[0]
+
+
+def _describe(name: str, failures: Failures) -> str:
+    fault = FAULTS[name]
+    counts = Counter((_function(test), signature) for test, signature in sorted(failures.items()))
+    lines = [f"{test} x{count} [{signature}]" for (test, signature), count in counts.items()]
+    heading = f"{name} ({'silent, ' * fault.silent}after {fault.after})"
+    return "\n  ".join([heading, *(lines or ["SURVIVED"])])
+
+
+def _conclude(caught: dict[str, Failures], false_alarms: Failures) -> int:
+    problems = [f"{test} fails with no fault" for test in false_alarms]
+    for name, failures in caught.items():
+        signatures = set(failures.values()) - OUR_MISTAKES
+        if not (signatures - LOUD if FAULTS[name].silent else signatures):
+            problems.append(f"{name} survived, or only its own mistake was caught")
+    silent = sum(FAULTS[name].silent for name in caught)
+    print(
+        f"\n{len(caught)} faults, {silent} of them silent.", *problems or ["All caught."], sep="\n"
+    )
+    return 1 if problems else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
