@@ -63,4 +63,4 @@ def test_blocks_come_back_from_the_host(executor, oracle):
     stored = assert_greedy_in_turn(executor, oracle, prompts)[-1]
     restored = assert_greedy_in_turn(executor, oracle, prompts[:1])[-1]
     assert_happened(restored.reused_blocks >= stored.reused_blocks + 6, "the host keeps a prompt")
-    assert_greedy_in_turn(executor, oracle, prompts[1:4])
+    assert_greedy_in_turn(executor, oracle, prompts[:0:-1])  # these made way for it, and come back

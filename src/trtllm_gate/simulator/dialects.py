@@ -128,7 +128,11 @@ V1_0 = Dialect(
     version="1.0.0",
     keywords=_with(_KEYWORDS_1, TorchLlmArgs={"enable_trtllm_sampler": False}),
     flags=V0_16.flags | {"tokens_per_block": 32, "use_paged_context_fmha": "enable"},
-    stock=(*_STOCK_1, "finish-reason-last-only", "sampler-ignores-settings", "kv-pause-cut"),
+    stock=(
+        *_STOCK_1,
+        *("finish-reason-last-only", "sampler-ignores-settings"),
+        *("kv-pause-cut", "kv-onboard-race"),
+    ),
     evicts_children_first=True,
 )
 
@@ -141,7 +145,7 @@ V1_3 = replace(
         LlmKvCacheConfig={"free_gpu_memory_fraction": 0.9},
         TorchLlmArgs={"max_num_tokens": 8192},
     ),
-    stock=_STOCK_1,
+    stock=(*_STOCK_1, "score-of-the-best-token"),
     evicts_children_first=False,
 )
 

@@ -86,6 +86,16 @@ def kv_offload_loses_contents() -> None:
         block.slot, spare.slot = spare.slot, block.slot
 
 
+def kv_onboard_race() -> None:
+    """A block comes in from the host before the one that makes way for it has been copied out."""
+
+    @replaces(Allocator, "_onboard")
+    def _(healthy: Healthy, self: Allocator, block: Block) -> None:
+        victim = next(iter(self.idle))
+        self.pool.copy_slots([block.slot], [victim.slot])
+        healthy(self, block)
+
+
 def kv_offload_miscounts() -> None:
     """An offloaded block is counted as free on both levels."""
 

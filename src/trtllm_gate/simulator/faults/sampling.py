@@ -83,6 +83,17 @@ def finish_reason_last_only() -> None:
             healthy(self, *args)
 
 
+def score_of_the_best_token() -> None:
+    """PyTorch's default sampler sums the best tokens' log probabilities, not the drawn ones'."""
+
+    @replaces(Sampler, "extend")
+    def _(healthy: Healthy, self: Sampler, sequence: Sequence, logits: Logits) -> Any:
+        token = healthy(self, sequence, logits)
+        if sequence.job.wants_log_probs and not self.settings.cpp_sampler:
+            sequence.beams[0].score += float(logits.max() - logits[token])
+        return token
+
+
 def beams_overrun() -> None:
     """Beams go on past `max_tokens`."""
 
