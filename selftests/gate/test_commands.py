@@ -136,8 +136,8 @@ def test_a_saved_run_is_not_replaced_by_the_other_side(tmp_path, saved, capsys):
 
 @pytest.mark.parametrize(
     ("target", "complaint"),
-    [("1.2.1", "not supported"), ("x.whl", "not supported"), ("x" * 999, "is not 'installed'")],
-    ids=["version", "wheel", "nonsense"],
+    [("http://127.0.0.1/x.whl", "URL"), ("x.whl", "no such wheel"), ("x" * 999, "is not 'installed'")],
+    ids=["url", "wheel", "nonsense"],
 )
 def test_other_targets_are_refused(tmp_path, capsys, target, complaint):
     assert main(["check", "sim", target, "--out", str(tmp_path)]) == 2
@@ -156,7 +156,7 @@ def test_other_targets_are_refused(tmp_path, capsys, target, complaint):
     ],
 )
 def test_paths_select_in_the_suite(suite, given, expected):
-    arguments = suite_arguments(suite.root, given.split())[3:]
+    arguments = suite_arguments(suite.root, given.split())[1:]
     assert arguments == [word.replace("ROOT", str(suite.root)) for word in expected.split()]
 
 

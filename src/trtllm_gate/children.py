@@ -9,11 +9,15 @@ from collections.abc import Mapping, Sequence
 _PR_SET_PDEATHSIG = 1
 
 
-def run_attached(command: Sequence[str], env: Mapping[str, str]) -> int:
-    """Run `command` on our terminal, and give its exit status."""
+def run_attached(command: Sequence[str], env: Mapping[str, str], timeout: float | None) -> int:
+    """Run `command` on our terminal, and give its exit status. At `timeout` it is interrupted."""
     sys.stdout.flush()
     with subprocess.Popen(command, env=env, preexec_fn=die_with_parent) as process:
         try:
+            return process.wait(timeout)
+        except subprocess.TimeoutExpired:
+            process.send_signal(signal.SIGINT)
+            _let_it_finish(process)
             return process.wait()
         except KeyboardInterrupt:
             _let_it_finish(process)
@@ -27,7 +31,7 @@ def die_with_parent() -> None:
 
 
 def _let_it_finish(process: "subprocess.Popen[bytes]") -> None:
-    """A terminal's Ctrl-C has reached it too, and a second one would cut its clean-up short."""
+    """It has had a Ctrl-C, as from our terminal, and a second one would cut its clean-up short."""
     for nudge in (signal.SIGINT, signal.SIGKILL):
         try:
             process.wait(timeout=10)

@@ -49,6 +49,27 @@ def tensorrt_options(**keywords: Any) -> dict[str, Any]:
     return known_to(_find("llmapi:TrtLlmArgs"), **keywords)
 
 
+def engine_details() -> dict[str, str]:
+    """What runs an engine, for the record. The C++ runtime has one decoder and one KV manager."""
+    return {"backend": "tensorrt", "sampler": "C++ decoder", "kv_manager": "KVCacheManager"}
+
+
+def llm_details(llm: Any) -> dict[str, str]:
+    """What an `LLM`'s arguments select. Its worker process makes the objects, out of our sight."""
+    if getattr(llm.args, "backend", None) != "pytorch":
+        return engine_details()
+    v2 = getattr(llm.args.kv_cache_config, "use_kv_cache_manager_v2", False)
+    manager = {False: "KVCacheManager", True: "KVCacheManagerV2"}.get(v2, str(v2))
+    return {"backend": "pytorch", "sampler": _sampler(llm.args), "kv_manager": manager}
+
+
+def _sampler(args: Any) -> str:
+    """What `auto` stands for has changed between releases, so it is recorded as it is."""
+    if hasattr(args, "sampler_type"):
+        return str(getattr(args.sampler_type, "value", args.sampler_type))
+    return "TRTLLMSampler" if getattr(args, "enable_trtllm_sampler", False) else "TorchSampler"
+
+
 def with_log_probs() -> dict[str, Any]:
     """The `SamplingParams` keyword that returns each token's log probability."""
     return known_to(tensorrt_llm.SamplingParams, return_log_probs=True, logprobs=1)

@@ -9,11 +9,13 @@ import pkgutil
 import platform
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from trtllm_gate.checks.signatures import root_cause
+from trtllm_gate.gpus import NoDriverError, list_gpus
 from trtllm_gate.jsonfile import decode, write_json
 from trtllm_gate.record import Problem, Runtime
 from trtllm_gate.watchdog.clock import Clock
@@ -48,11 +50,19 @@ def probe(path: list[str], capabilities: str, timeout: float) -> Runtime | Probl
     try:
         status = _ask(station, _Question(str(station.folder), path, capabilities, timeout))
         if (answer := station.folder / "answer").exists():
-            return decode(Runtime, json.loads(answer.read_bytes()))
+            return _with_driver(decode(Runtime, json.loads(answer.read_bytes())))
         return _problem(station, status)
     finally:
         station.clear_processes()
         station.remove()
+
+
+def _with_driver(runtime: Runtime) -> Runtime:
+    """Not asked in the child, which must not fork once MPI has started."""
+    with suppress(NoDriverError):
+        if runtime.gpu != "cpu":
+            runtime.versions["driver"] = list_gpus()[0].driver
+    return runtime
 
 
 def _ask(station: Station, question: _Question) -> int:

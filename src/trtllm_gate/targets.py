@@ -4,41 +4,81 @@ import os
 import re
 from pathlib import Path
 
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.version import InvalidVersion, Version
+
 from trtllm_gate.errors import InputError
 from trtllm_gate.record import FILE_NAME
+from trtllm_gate.redact import redact
 from trtllm_gate.simulator import switch
 
 INSTALLED = "installed"
 
-_CHOICES = "'installed', a 'sim' target or a run folder"
+_CHOICES = "'installed', a version, a wheel, an environment, a 'sim' target or a run folder"
 
 
 def is_simulator(text: str) -> bool:
     return re.match(r"sim(?:$|[:+])", text) is not None
 
 
+def version_of(text: str) -> Version | None:
+    try:
+        return Version(text)
+    except InvalidVersion:
+        return None
+
+
 def parse_target(text: str) -> str | Path:
-    """The canonical name of a runtime that can be run, or the folder of a saved run."""
+    """The canonical name of a runtime that can be run, or the folder of a saved run.
+
+    The name of a wheel or an environment is the absolute path of the wheel or the interpreter.
+    """
     if text == INSTALLED:
         return text
     if is_simulator(text):
         return switch.canonical(text)
-    path = Path(text)
-    if os.path.isfile(path / FILE_NAME):  # noqa: PTH113 (Path.is_file raises on too long a name)
+    if "://" in text:
+        raise InputError("a target cannot be a URL: configure pip's index and give a version")
+    if found := _on_disk(Path(text)) or version_of(text):
+        return found if isinstance(found, Path) else str(found)
+    raise InputError(f"{redact(text)!r} is not {_CHOICES} (one that holds {FILE_NAME})")
+
+
+def parse_runtime(text: str) -> str:
+    """As `parse_target`, for a command that has no use for a saved run."""
+    if isinstance(target := parse_target(text), Path):
+        raise InputError(f"{target} is a saved run: give it to `check`, which compares two")
+    return target
+
+
+def _on_disk(path: Path) -> str | Path | None:
+    if _is_file(path / FILE_NAME):
         return path
-    if path.name == FILE_NAME and os.path.isfile(path):  # noqa: PTH113
+    if path.name == FILE_NAME and _is_file(path):
         return path.parent
-    raise InputError(_refusal(text))
+    if path.suffix == ".whl":
+        return _wheel(path)
+    # Links are not followed: a venv's interpreter is one, and its target knows nothing of the venv.
+    for python in (path / "bin" / "python3", path / "bin" / "python", path):
+        if python.name.startswith("python") and _is_file(python):
+            return str(python.absolute())
+    return None
 
 
-def _refusal(text: str) -> str:
-    venv = os.path.isfile(f"{text}/pyvenv.cfg")  # noqa: PTH113
-    if venv or re.fullmatch(r"v?\d+(\.\w+)+|.*\.whl|.*/python[\d.]*", text):
-        return (
-            f"{text!r}: versions, wheels and other environments are not supported as targets."
-            " Run `trtllm-gate run installed --out DIR` in that environment, and give DIR here."
-        )
-    return f"{text!r} is not {_CHOICES} (one that holds {FILE_NAME})"
+def _wheel(path: Path) -> str:
+    if not _is_file(path):
+        raise InputError(f"{path}: no such wheel")
+    try:
+        name = parse_wheel_filename(path.name)[0]
+    except (InvalidWheelFilename, InvalidVersion) as error:
+        raise InputError(f"{path}: a wheel must keep the name it was built with. {error}") from None
+    if name != "tensorrt-llm":
+        raise InputError(f"{path} is a wheel of {name}, not of tensorrt_llm")
+    return str(path.absolute())
+
+
+def _is_file(path: Path) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113 (Path.is_file raises on too long a name)
 
 
 def usable_cores() -> int:

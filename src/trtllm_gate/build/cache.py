@@ -10,6 +10,8 @@ from typing import Any
 
 from filelock import FileLock
 
+from trtllm_gate.cache.leases import lease
+
 MANIFEST = "trtllm-gate.json"
 
 
@@ -37,7 +39,7 @@ class Entry:
 
     def ensure(self, make: Callable[[Path], None]) -> bool:
         """Have `make` fill the folder unless it is there and undamaged. Says whether it did."""
-        self.root.mkdir(parents=True, exist_ok=True)
+        lease(self.path)
         with FileLock(self.path.with_suffix(".lock")):
             if self.is_intact():
                 return False
@@ -60,10 +62,10 @@ class Entry:
 
 def _checksums(folder: Path) -> dict[str, str]:
     files = (file for file in folder.rglob("*") if file.is_file() and file.name != MANIFEST)
-    return {str(file.relative_to(folder)): _checksum(file) for file in files}
+    return {str(file.relative_to(folder)): checksum(file) for file in files}
 
 
-def _checksum(path: Path) -> str:
+def checksum(path: Path) -> str:
     digest = hashlib.sha256()
     with path.open("rb") as file:
         while chunk := file.read(1 << 20):

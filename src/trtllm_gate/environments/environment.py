@@ -24,8 +24,9 @@ class Environment:
     python: str = sys.executable
     variables: dict[str, str] = field(default_factory=dict)
 
-    def pytest(self, arguments: Sequence[str]) -> int:
-        return run_attached([self.python, "-c", _PYTEST, *arguments], os.environ | self.variables)
+    def pytest(self, arguments: Sequence[str], timeout: float | None = None) -> int:
+        command = [self.python, "-c", _PYTEST, *arguments]
+        return run_attached(command, os.environ | self.variables, timeout)
 
 
 def in_front(variable: str, *entries: object) -> dict[str, str]:

@@ -12,6 +12,8 @@ from trtllm_gate.environments.environment import InstallError
 from trtllm_gate.preflight.sides.pip_settings import PipSettings
 from trtllm_gate.redact import redact
 
+FILE_VARIABLES = ("UV_CONSTRAINT", "UV_OVERRIDE")
+
 _TIMEOUT = 2 * 3600
 _SHOWN = 3000
 
@@ -24,6 +26,13 @@ class Uv:
 
     def create(self, python: str) -> None:
         self._run("venv", "--no-project", "--allow-existing", f"--python={python}", ".")
+
+    def finds(self, python: str) -> bool:
+        """Whether this machine has that version of Python."""
+        try:
+            return bool(self._run("python", "find", "--no-project", "--system", python))
+        except InstallError:
+            return False
 
     def pip(self, command: str, *arguments: str) -> str:
         offline = ["--no-index"] if self._settings.no_index else []
@@ -52,10 +61,9 @@ class Uv:
 
 def _variables(settings: PipSettings) -> Mapping[str, str]:
     """Not arguments, which would show an index's password to every user of the machine."""
-    folders = (str(Path(f).absolute()) if Path(f).exists() else f for f in settings.find_links)
     defaults = {
         "UV_INDEX_URL": settings.index_url,
-        "UV_FIND_LINKS": ",".join(folders),
+        "UV_FIND_LINKS": ",".join(map(_anchored, settings.find_links)),
         "UV_INSECURE_HOST": " ".join(settings.trusted_hosts),
         "SSL_CERT_FILE": settings.cert,
         # As pip does. NVIDIA's index has some of the same projects, in other versions.
@@ -64,4 +72,10 @@ def _variables(settings: PipSettings) -> Mapping[str, str]:
     }
     extra = " ".join([*settings.extra_index_urls, os.environ.get("UV_EXTRA_INDEX_URL", "")])
     chosen = defaults | os.environ | {"UV_EXTRA_INDEX_URL": extra.strip()}
+    for name in FILE_VARIABLES:
+        chosen[name] = " ".join(map(_anchored, os.environ.get(name, "").split()))
     return {name: value for name, value in chosen.items() if value}
+
+
+def _anchored(location: str) -> str:
+    return location if "://" in location else str(Path(location).expanduser().absolute())

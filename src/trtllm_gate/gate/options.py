@@ -6,7 +6,7 @@ from pathlib import Path
 
 from trtllm_gate.errors import ExitStatus
 
-TARGETS = "'installed' or sim[:DIALECT][+FAULT...][+stock]"
+TARGETS = "a version, a wheel, a venv or its Python, 'installed' or sim[:DIALECT][+FAULT...]"
 
 
 def add_out_and_pytest_args(parser: argparse.ArgumentParser, out_help: str) -> None:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from trtllm_gate.cache.location import cache_root
 from trtllm_gate.errors import InputError
 from trtllm_gate.targets import usable_cores
 
@@ -32,7 +33,13 @@ def suite_arguments(root: Path, given: Sequence[str]) -> list[str]:
     # A later option replaces an earlier one, so the user's -n wins.
     workers = f"--numprocesses={min(_WORKERS, usable_cores())}"
     everything = [] if selects else [str(root / "tests")]
-    return ["-c", str(root / "pyproject.toml"), workers, *everything, *arguments]
+    return [workers, *everything, *arguments]
+
+
+def cache_of(given: Sequence[str]) -> Path:
+    """The cache that pytest will use under these arguments."""
+    chosen = [word.partition("=")[2] for word in given if word.startswith("--gate-cache=")]
+    return cache_root(chosen[-1] if chosen else None)
 
 
 def _in_suite(root: Path, argument: str) -> str | None:

@@ -1,14 +1,13 @@
 """`trtllm-gate run TARGET --out DIR [-- PYTEST_ARGS]`"""
 
 import argparse
-from pathlib import Path
 
-from trtllm_gate.errors import ExitStatus, InputError
+from trtllm_gate.errors import ExitStatus
 from trtllm_gate.gate.launch import Launch
 from trtllm_gate.gate.options import TARGETS, add_out_and_pytest_args, interrupted
 from trtllm_gate.gate.verdict import status_alone
 from trtllm_gate.summary import outcome_counts
-from trtllm_gate.targets import parse_target
+from trtllm_gate.targets import parse_runtime
 
 _WORDS = {
     ExitStatus.PASS: "PASS",
@@ -23,9 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> ExitStatus:
-    target = parse_target(args.target)
-    if isinstance(target, Path):
-        raise InputError(f"{target} is a saved run: give it to `check`, which compares two")
+    target = parse_runtime(args.target)
     try:
         record = Launch(target, args.out, args.pytest_args).run()
     except KeyboardInterrupt:

@@ -1,6 +1,7 @@
 """Collecting the suite, which imports the runtime: fixtures, areas and the order of tests."""
 
 import faulthandler
+import json
 import sys
 import traceback
 from collections.abc import Generator
@@ -44,13 +45,19 @@ class Collector:
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         """Group by runtime, in order of first use, which is the same in every worker."""
         groups: dict[Configuration | None, list[pytest.Item]] = {}
-        for item in items if self._fixtures_loaded else ():
+        for item in self._wanted(items) if self._fixtures_loaded else ():
             groups.setdefault(_hashable(configuration_of(item)), []).append(item)
         items.clear()
         for number, (configuration, group) in enumerate(groups.items()):
             items.extend(group)
             for item in group:
                 item.stash[CONFIGURATION_NAME] = _name(configuration, number)
+
+    def _wanted(self, items: list[pytest.Item]) -> list[pytest.Item]:
+        if (listing := self.config.getoption("gate_only")) is None:
+            return items
+        by_id = {item.nodeid: item for item in items}
+        return [by_id[test] for test in json.loads(listing.read_bytes()) if test in by_id]
 
 
 def _hashable(configuration: Configuration | None) -> Configuration | None:

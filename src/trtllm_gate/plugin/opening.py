@@ -1,6 +1,5 @@
 """What the controller does before any worker starts: the run folder, and the probe."""
 
-import hashlib
 import shutil
 import sys
 import time
@@ -11,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-from trtllm_gate import __version__
 from trtllm_gate.errors import InputError
 from trtllm_gate.folders import RUN_FILES, claim
 from trtllm_gate.plugin.options import cache_dir
@@ -20,6 +18,7 @@ from trtllm_gate.probe import probe
 from trtllm_gate.record import FILE_NAME, Problem, Run, Runtime
 from trtllm_gate.redact import redact
 from trtllm_gate.releases import surprises
+from trtllm_gate.suite_files import suite_id
 
 _KEEP_RUNS_SECONDS = 7 * 24 * 3600
 _FILTERS = {
@@ -36,7 +35,8 @@ _FILTERS = {
 def open_record(config: pytest.Config, target: str, workers: int) -> Recorder:
     folder = _run_folder(config)
     claim(folder, RUN_FILES)
-    run = Run(target, _suite_id(config), complete=False, runtime=None, tests={}, workers=workers)
+    suite = suite_id(config.rootpath, config.getini("gate_known_issues"))
+    run = Run(target, suite, complete=False, runtime=None, tests={}, workers=workers)
     run.selection = [redact(part) for part in _selection(config)]
     run.started = datetime.now(timezone.utc).isoformat(timespec="seconds")
     return Recorder(folder, run)
@@ -70,18 +70,6 @@ def _run_folder(config: pytest.Config) -> Path:
             if ours and time.time() - record.stat().st_mtime > _KEEP_RUNS_SECONDS:
                 shutil.rmtree(record.parent)
     return runs / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
-
-
-def _suite_id(config: pytest.Config) -> str:
-    """The known issues are left out, so that listing one does not spoil a saved baseline."""
-    root, digest = config.rootpath, hashlib.sha256()
-    paths = (path for top in ("tests", "fixtures", "engines") for path in (root / top).rglob("*"))
-    for path in sorted(filter(Path.is_file, paths)):
-        name = path.relative_to(root)
-        litter = any(part.startswith((".", "__pycache__")) for part in name.parts)
-        if not litter and name != Path(config.getini("gate_known_issues")):
-            digest.update(f"{name}\0".encode() + hashlib.sha256(path.read_bytes()).digest())
-    return f"{__version__}-{digest.hexdigest()[:16]}"
 
 
 def _selection(config: pytest.Config) -> list[str]:

@@ -12,10 +12,9 @@ from trtllm_gate.plugin.known_issues import KnownIssue
 from trtllm_gate.plugin.options import area_of
 from trtllm_gate.record import Attempt, Issue, Problem, Result, Run, Span, save_run
 from trtllm_gate.redact import redact
-from trtllm_gate.watchdog.logs import excerpt
+from trtllm_gate.watchdog.logs import KEPT_LOG_BYTES, excerpt
 from trtllm_gate.watchdog.station import Station
 
-_KEPT_LOG_BYTES = 2 << 20
 # The record is rewritten whole, so a large one is saved less often than after every test.
 _SHARE_OF_TIME = 0.05
 
@@ -27,6 +26,7 @@ class Recorder:
         self.work_dir.mkdir()
         (folder / "logs").mkdir()
         self._outputs: dict[str, dict[str, Any]] = defaultdict(dict)
+        self._details: dict[str, dict[str, str]] = {}
         self._began = self._next_save = time.monotonic()
         self.save()
 
@@ -50,6 +50,7 @@ class Recorder:
         self.read_notes(station)
         attempts = self.run.tests.setdefault(test, Result(area_of(test))).attempts
         attempt.outputs = self._outputs.pop(test, {})
+        attempt.details = self._details.pop(test, {})
         attempt.log = self.keep_log(f"{test}-{len(attempts) + 1}", station, span)
         attempts.append(attempt)
         if time.monotonic() >= self._next_save:
@@ -61,7 +62,7 @@ class Recorder:
             return ""
         readable = re.sub(r"[^A-Za-z0-9_.]+", "-", name.rpartition(".py::")[2])[:100]
         path = f"logs/{readable}-{hashlib.sha256(name.encode()).hexdigest()[:8]}.log"
-        text = excerpt(station.log, span.start, span.stop, _KEPT_LOG_BYTES)
+        text = excerpt(station.log, span.start, span.stop, KEPT_LOG_BYTES)
         (self.folder / path).write_text(text, encoding="utf-8")
         return path
 
@@ -70,6 +71,8 @@ class Recorder:
             kind = note.pop("kind")
             if kind == "output":
                 self._outputs[note["test"]][note["name"]] = note["value"]
+            elif kind == "details":
+                self._details[note["test"]] = note["details"]
             elif kind == "model":
                 self._add_model(note["name"], note["digest"])
             else:

@@ -86,6 +86,8 @@ class Slot:
             self._start(start, request, fixtures)
             self.configuration, self._fixtures = wanted, fixtures
         self._borrower = request.node
+        if details := self._worker.details:
+            self._worker.station.add_note("details", test=request.node.nodeid, details=details)
         request.addfinalizer(lambda: setattr(self, "_borrower", None))
         return self._runtime
 
@@ -106,7 +108,7 @@ class Slot:
         self, start: Starter, request: pytest.FixtureRequest, fixtures: dict[str, object]
     ) -> None:
         extra = {"request": request} if "request" in inspect.signature(start).parameters else {}
-        self._garbage = True
+        self._garbage, self._worker.details = True, {}
         with self._worker.gpu_turn(), self._timed(start.__name__):
             self._runtime = self._shutdown.enter_context(contextmanager(start)(**fixtures, **extra))
         # At the session's end it must stop before the fixtures that it was given.

@@ -1,7 +1,7 @@
 """The `gate` fixture's object: what fixtures may ask of the harness."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -36,6 +36,7 @@ class Worker:
         self.run_dir = Path(briefing.run_dir)
         self.build_timeout: float = config.getoption("build_timeout")
         self.clean_env = dict(os.environ)
+        self.details: dict[str, str] = {}
         self.station = Station(Path(briefing.station))
         self.clock = Clock(self.station, config.getoption("startup_timeout"))
 
@@ -59,6 +60,10 @@ class Worker:
     def note_model(self, name: str, digest: str) -> None:
         """Record a model's weights. Runs with different weights are not compared."""
         self.station.add_note("model", name=name, digest=digest)
+
+    def note_details(self, details: Mapping[str, str]) -> None:
+        """From a runtime fixture: record what it runs on, with each test that uses it."""
+        self.details = dict(details)
 
     def note_build(self, name: str, seconds: float, cached: bool) -> None:
         self.station.add_note("build", name=name, seconds=seconds, cached=cached)

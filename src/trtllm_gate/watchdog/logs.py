@@ -8,6 +8,7 @@ from trtllm_gate.redact import redact
 LOG_LIMIT = 64 << 20
 """The most bytes that one test may print."""
 FLOOD_MESSAGE = f"more than {LOG_LIMIT >> 20} MiB of output"
+KEPT_LOG_BYTES = 2 << 20
 
 _CHUNK = 1 << 20
 _OVERLAP = 1 << 10

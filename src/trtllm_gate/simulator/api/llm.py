@@ -24,7 +24,8 @@ class _LlmArgs(Options):
 class TrtLlmArgs(_LlmArgs): ...
 
 
-class TorchLlmArgs(_LlmArgs): ...
+class TorchLlmArgs(_LlmArgs):
+    backend = "pytorch"
 
 
 class _BaseLLM:
@@ -59,7 +60,7 @@ class TrtLLM(_BaseLLM):
     __signature__ = TrtLlmArgs.__signature__
 
     def __init__(self, **keywords: Any) -> None:
-        args = TrtLlmArgs(**keywords)
+        args = self.args = TrtLlmArgs(**keywords)
         folder = _model_folder(args)
         built = "build_config" in json.loads((folder / "config.json").read_text())
         engine = Engine.load(folder) if built else engine_from_hugging_face(folder, {})
@@ -80,7 +81,7 @@ class TorchLLM(_BaseLLM):
     __signature__ = TorchLlmArgs.__signature__
 
     def __init__(self, **keywords: Any) -> None:
-        args = TorchLlmArgs(**{"kv_cache_config": LlmKvCacheConfig()} | keywords)
+        args = self.args = TorchLlmArgs(**{"kv_cache_config": LlmKvCacheConfig()} | keywords)
         limits = {key: value for key, value in vars(args).items() if key in DIALECT.flags and value}
         self._keeps_stats = args.enable_iter_perf_stats
         self._server = start(

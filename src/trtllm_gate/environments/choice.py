@@ -1,0 +1,36 @@
+"""From a target to its environment."""
+
+import importlib.util
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from trtllm_gate.environments.environment import Environment
+from trtllm_gate.environments.host import survey
+from trtllm_gate.environments.overlay import overlay
+from trtllm_gate.environments.release import for_version, for_wheel
+from trtllm_gate.errors import InputError
+from trtllm_gate.probe import NOT_INSTALLED, is_installed
+from trtllm_gate.targets import INSTALLED, is_simulator, version_of
+
+
+def provider(target: str, cache: Path) -> Callable[[], Environment]:
+    """Refuse at once a `target` that cannot work. The function does the slow part, installing."""
+    if target == INSTALLED or is_simulator(target):
+        _check_our_own(target)
+        return Environment
+    if version := version_of(target):
+        return partial(for_version, version, cache)
+    if target.endswith(".whl"):
+        return partial(for_wheel, Path(target), cache)
+    host = survey(Path(target))
+    if not host.has_runtime:
+        raise InputError(f"TensorRT-LLM is not installed for {target}")
+    return partial(overlay, host, cache)
+
+
+def _check_our_own(target: str) -> None:
+    if target == INSTALLED and not is_installed():
+        raise InputError(NOT_INSTALLED)
+    if not all(map(importlib.util.find_spec, ("pytest", "xdist"))):
+        raise InputError('running the suite needs its extra: pip install "trtllm-gate[suite]"')
