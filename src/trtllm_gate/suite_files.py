@@ -6,6 +6,8 @@ from pathlib import Path
 from trtllm_gate import __version__
 from trtllm_gate.errors import InputError
 
+_PARTS = ("tests", "perf", "fixtures", "engines")
+
 
 def suite_root() -> Path:
     """The folder that holds tests/, fixtures/, engines/, conftest.py and pyproject.toml.
@@ -22,7 +24,7 @@ def suite_root() -> Path:
 def suite_id(root: Path, known_issues: str = "fixtures/known_issues.toml") -> str:
     """The known issues are left out, so that listing one does not spoil a saved baseline."""
     digest = hashlib.sha256()
-    paths = (path for top in ("tests", "fixtures", "engines") for path in (root / top).rglob("*"))
+    paths = (path for top in _PARTS for path in (root / top).rglob("*"))
     for path in sorted(filter(Path.is_file, paths)):
         name = path.relative_to(root)
         litter = any(part.startswith((".", "__pycache__")) for part in name.parts)

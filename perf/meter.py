@@ -1,0 +1,82 @@
+"""The `meter` fixture, which repeats a workload alone on the GPU and records its samples."""
+
+import time
+from functools import cache
+
+import pytest
+import torch
+
+WARM_UP = {"times": 1, "seconds": 0.1}  # at least
+TIMED = {"times": 3, "seconds": 0.3}
+
+
+def used_mib():
+    """Of the whole GPU, since the LLM class keeps its model in another process."""
+    free, total = torch.cuda.mem_get_info()
+    return (total - free) / 2**20
+
+
+used_at_first = cache(used_mib)
+
+
+class Meter:
+    def __init__(self, record, on_gpu):
+        self._record, self._on_gpu = record, on_gpu
+        if on_gpu:
+            used_at_first()
+
+    def latency(self, stream):
+        """`stream()` sends one request, and yields whenever tokens arrive."""
+        runs = _repeat(lambda: _arrivals(stream))
+        self._record("first-token", [1000 * seconds[0] for seconds in runs])
+        self._record("latency", [1000 * seconds[-1] for seconds in runs])
+
+    def throughput(self, generate):
+        """`generate()` serves a batch, and says how many tokens that made."""
+        self._record("throughput", _repeat(lambda: _rate(generate)))
+
+    def acceptance(self, outputs):
+        tokens, steps = sum(len(o.tokens) for o in outputs), sum(o.steps or 0 for o in outputs)
+        self._record("acceptance", [tokens / steps] if steps else "the runtime counted no steps")
+
+    def memory(self):
+        """What is in use now, beyond what was before the session's first runtime started."""
+        if not self._on_gpu:
+            self._record("memory", "there is no GPU")
+        elif (mib := used_mib() - used_at_first()) > 0:
+            self._record("memory", [mib])
+        else:
+            self._record("memory", "another process freed GPU memory meanwhile")
+
+
+def _repeat(measure):
+    _samples(measure, **WARM_UP)
+    return _samples(measure, **TIMED)
+
+
+def _samples(measure, times, seconds):
+    samples, end = [], time.perf_counter() + seconds
+    while len(samples) < times or time.perf_counter() < end:
+        samples.append(measure())
+    return samples
+
+
+def _arrivals(stream):
+    start = time.perf_counter()
+    return [time.perf_counter() - start for _ in stream()]
+
+
+def _rate(generate):
+    start = time.perf_counter()
+    return generate() / (time.perf_counter() - start)
+
+
+@pytest.fixture
+def meter(gate, engine, record_output):
+    """Ask for it before the runtime, whose start it must see.
+
+    The engine is built first: a build waits for the cache's lock, whose holder may want the GPU.
+    """
+    torch.set_num_threads(1)  # a pool of threads waits for its slowest, which magnifies noise
+    with gate.gpu_turn():
+        yield Meter(record_output, on_gpu=gate.runtime.gpu != "cpu")
