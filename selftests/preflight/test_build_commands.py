@@ -114,7 +114,8 @@ def test_breaks_where_the_flag_is_written(check, old, name):
 )
 def test_clean(check, script):
     result = check(script, "a.sh")
-    assert (result.status, result["findings"], result.unresolved) == (0, [], [])
+    assert (result["findings"], result.unresolved) == ([], [])
+    assert result.status == (0 if script.startswith(("trtllm-build", "F=")) else 3)  # 3: no use
 
 
 @pytest.mark.parametrize(

@@ -31,8 +31,9 @@ def test_terminal(preflight, old, new):
 
 def test_files_without_a_use_are_not_called_a_pass(preflight, old, new):
     Path("a.py").write_text("import torch")
-    last = preflight(old, new, "a.py").out.splitlines()[-1]
-    assert last == "Nothing to check: no use of TensorRT-LLM in 1 file."
+    result = preflight(old, new, "a.py")
+    assert result.out.splitlines()[-1] == "Nothing to check: no use of TensorRT-LLM in 1 file."
+    assert result.status == 3
 
 
 def test_json_keeps_its_public_keys(check):

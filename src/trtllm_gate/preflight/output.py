@@ -106,7 +106,7 @@ def _conclusion(report: Report, listed: bool) -> str:
     verdict = _VERDICTS[report.status].capitalize()
     if report.not_compared:
         return f"{verdict}: the API was not compared. {report.not_compared}"
-    if not (report.checked or report.unresolved or report.unread):
+    if report.found_no_use:
         return f"Nothing to check: no use of TensorRT-LLM in {_count(report.files, 'file')}."
     breaking = sum(finding.breaking for finding in report.findings)
     hint = " (--unresolved lists them)" if report.unresolved and not listed else ""

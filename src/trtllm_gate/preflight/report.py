@@ -51,7 +51,12 @@ class Report:
     unread: list[Unresolved] = field(default_factory=list)
 
     @property
+    def found_no_use(self) -> bool:
+        return not (self.checked or self.unresolved or self.unread)
+
+    @property
     def status(self) -> ExitStatus:
         if any(finding.breaking for finding in self.findings):
             return ExitStatus.BLOCKED
-        return ExitStatus.INCONCLUSIVE if self.not_compared or self.unread else ExitStatus.PASS
+        unknown = self.not_compared or self.unread or self.found_no_use
+        return ExitStatus.INCONCLUSIVE if unknown else ExitStatus.PASS
