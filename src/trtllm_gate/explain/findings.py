@@ -13,6 +13,7 @@ from trtllm_gate.redact import redact
 
 # A traceback shows source code, which may quote an error that never happened.
 _SOURCE_CODE = re.compile(r"\s*(?:raise \w[\w.]*\(|logger\.\w+\(|f[\"'])")
+_ANY_ASSERTION = "assertion"  # worth showing only where nothing else matches
 _LAYER_NAME = 400  # the most characters between a layer's name and its error
 _LEAD, _LONGEST_TEXT = 200, 400
 
@@ -39,9 +40,9 @@ def explain_stream(log: TextIO) -> list[Finding]:
         for entry in ENTRIES:
             _search(window, entry, found[entry.id])
     # An empty kind is an entry's general explanation, which says less than a reading does.
-    ordered = [kinds[kind] for kinds in found.values() for kind in sorted(kinds, key="".__eq__)]
-    causal_lines = {finding.line for finding in ordered if finding.id != "assertion"}
-    return [f for f in ordered if f.id != "assertion" or f.line not in causal_lines]
+    ordered = [each[kind] for each in found.values() for kind in sorted(each, key=lambda k: not k)]
+    explained = {finding.line for finding in ordered if finding.id != _ANY_ASSERTION}
+    return [f for f in ordered if f.id != _ANY_ASSERTION or f.line not in explained]
 
 
 def _search(window: Window, entry: Entry, kinds: dict[str, Finding]) -> None:

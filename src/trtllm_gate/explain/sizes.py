@@ -40,7 +40,7 @@ def _broadcast(message: Message) -> Reading | None:
     if "WhisperEncoder" in message.layer:
         return _whisper_sizes(small, large) or _whisper(f"The lengths {large} and {small} differ.")
     if "vocab_embedding" in message.layer:
-        return _draft_sizes(small, large) or _drafts(f"Here {small} task ids met {large} tokens.")
+        return _drafts(_medusa_detail(small, large) or f"Here {small} ids met {large} tokens.")
     # With no layer to go by: in every report the drafts' smaller size comes first.
     if pairs[0][0] == small and small <= _LARGEST_BATCH:
         return _draft_sizes(small, large) or _whisper_sizes(small, large)
@@ -48,17 +48,24 @@ def _broadcast(message: Message) -> Reading | None:
 
 
 def _draft_sizes(tasks: int, tokens: int) -> Reading | None:
+    if detail := _medusa_detail(tasks, tokens):
+        return _drafts(detail)
     each, rest = divmod(tokens, tasks)
-    generating, odd = divmod(tokens - tasks, _MEDUSA_DRAFTS)
-    batch = f"Here {tasks} requests had {each} tokens each: {tasks} ids against {tokens} tokens."
-    if not rest and each == _MEDUSA_DRAFTS + 1:
-        return _drafts(batch)
-    if not odd and 0 < generating < min(tasks, _LARGEST_BATCH):
-        drafts = f"{generating} x {_MEDUSA_DRAFTS} draft tokens"
-        return _drafts(f"Here {tasks} ids met {tokens} tokens, which leaves {drafts} without one.")
+    # Twice as many tokens is more often Whisper, unless the batch is small.
     if not rest and tasks <= _LARGEST_BATCH and (2 < each <= 256 or (each == 2 and tasks <= 8)):
-        return _drafts(batch, sure=False)
+        return _drafts(f"{tasks} against {tokens} fits {each} tokens a request.", sure=False)
     return None
+
+
+def _medusa_detail(tasks: int, tokens: int) -> str:
+    """A step may also hold prompts, which have an id for each token."""
+    generating, rest = divmod(tokens - tasks, _MEDUSA_DRAFTS)
+    if rest or not 0 < generating <= min(tasks, _LARGEST_BATCH):
+        return ""
+    if generating == tasks:
+        return f"Here {tasks} ids met {tasks} x {_MEDUSA_DRAFTS + 1} = {tokens} tokens."
+    drafts = f"{generating} x {_MEDUSA_DRAFTS} draft tokens"
+    return f"Here {tasks} ids met {tokens} tokens, which leaves {drafts} without one."
 
 
 def _whisper_sizes(small: int, large: int) -> Reading | None:
@@ -70,7 +77,7 @@ def _whisper_sizes(small: int, large: int) -> Reading | None:
 
 
 def _slice(message: Message) -> Reading | None:
-    if message.endings[0].startswith("ISliceLayer"):
+    if message.endings[-1].startswith("ISliceLayer"):
         if "vocab_embedding" in message.layer or "/" not in message.layer:
             detail = "Later releases stretch the ids with a slice, which works only for one id."
             return _drafts(detail, sure="vocab_embedding" in message.layer)

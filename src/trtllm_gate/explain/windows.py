@@ -61,8 +61,7 @@ class Window:
 
     def endings(self, match: re.Match[str]) -> list[str]:
         """The message from `match` on, if it ends on this line, on the next, and so on."""
-        last = self._index(match.end() - 1)
-        ends = self._starts[last + 1 : last + 6]
+        ends = self._starts[self._index(match.start()) + 1 : self._index(match.end() - 1) + 6]
         return [self.bare[match.start() : end].partition("\n")[0] for end in ends]
 
     def _index(self, position: int) -> int:
