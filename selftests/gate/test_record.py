@@ -6,9 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from trtllm_gate.errors import InputError
-from trtllm_gate.gate.report import Side, render
 from trtllm_gate.gate.verdict import judge
 from trtllm_gate.record import Attempt, Issue, Outcome, Result, Run, Runtime, load_run, save_run
+from trtllm_gate.reports.evidence import Side
+from trtllm_gate.reports.report import Report
+from trtllm_gate.reports.terminal import render
 
 ATTEMPT = Attempt(Outcome.HUNG, "timeout", "né\ud800", outputs={"tokens": [1, None]}, log="x")
 RUNTIME = Runtime("1.0.0", False, "build", "L4", frozenset({"executor", "medusa"}))
@@ -67,4 +69,4 @@ def test_any_damage_is_refused_or_can_be_judged(tmp_path_factory, data, junk):
     with suppress(InputError):
         side = Side(folder, load_run(folder))
         verdict = judge(RUN, side.run)
-        assert render(verdict, Side(folder, RUN), side).startswith(verdict.name.upper())
+        assert render(Report(verdict, Side(folder, RUN), side)).startswith(verdict.name.upper())

@@ -34,7 +34,7 @@ def outcome_counts(run: Run) -> str:
 def known_issues(run: Run) -> list[str]:
     """The features that known issues leave broken, and the listed tests that passed even so."""
     attempts = run.decisive()
-    return [_issue_line(issue, attempts) for issue in run.known_issues]
+    return [f"{issue_status(issue, attempts)} {issue.link}" for issue in run.known_issues]
 
 
 def _label(attempt: Attempt | None) -> str:
@@ -43,7 +43,7 @@ def _label(attempt: Attempt | None) -> str:
     return "failed as known issues" if attempt.known_issue else attempt.outcome.value
 
 
-def _issue_line(issue: Issue, attempts: dict[str, Attempt]) -> str:
+def issue_status(issue: Issue, attempts: dict[str, Attempt]) -> str:
     listed = [attempts[test] for test in issue.tests if test in attempts]
     failed = sum(attempt.known_issue == issue.id for attempt in listed)
     passed = sum(attempt.outcome is Outcome.PASSED for attempt in listed)
@@ -51,7 +51,7 @@ def _issue_line(issue: Issue, attempts: dict[str, Attempt]) -> str:
     seen = [f"{failed} failed as expected"] * bool(failed) + [f"{passed} passed"] * bool(passed)
     tests = f"listed tests: {', '.join(seen)}" if seen else "not reproduced in this run"
     evidence = _EVIDENCE.get(issue.evidence, issue.evidence)
-    return f"{lead}: {issue.feature} ({issue.id}, {evidence}; {tests}) {issue.link}"
+    return f"{lead}: {issue.feature} ({issue.id}, {evidence}; {tests})"
 
 
 def _costs(run: Run) -> list[str]:

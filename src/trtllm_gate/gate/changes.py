@@ -1,6 +1,6 @@
 """What became of one test between the baseline and the candidate: the verdict table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 
 from trtllm_gate.checks.signatures import Trait, having
@@ -9,10 +9,15 @@ from trtllm_gate.record import Attempt, Outcome, Result
 UNTELLING = frozenset({"killed", "not-run", *(entry.id for entry in having(Trait.NOT_THE_RELEASE))})
 """Signatures of failures that say nothing about the release."""
 
+WHOLE_RUN = "(run)"
+_OUT_OF_MEMORY = "out-of-memory"
+
 
 class Kind(str, Enum):
     REGRESSION = "regression"
     LOST = "lost"
+    REQUIRED = "required"
+    SLOWER = "slower"
     CHANGED = "changed"
     NEW_FAILING = "new-failing"
     UNKNOWN = "unknown"
@@ -38,38 +43,68 @@ class Change:
     message: str = ""
     known_issue: str = ""
     log: str = ""
+    confirmation: str = ""
+    excuse: str = ""
+    """Why the policy lets it through."""
 
 
 def unknown(test: str, signature: str, message: str) -> Change:
     return Change(test, Kind.UNKNOWN, signature, Effect.INCONCLUSIVE, message)
 
 
+def telling(result: Result | None) -> Attempt | None:
+    """The attempt that counts. A fault of the machine hides no failure in another attempt."""
+    if result is None or len(result.attempts) < 2:
+        return result.decisive if result else None
+    failures = [a for a in result.attempts if a.outcome.failing and not _untelling(a)]
+    return Result(result.area, failures or result.attempts).decisive
+
+
 def doubt(test: str, result: Result | None, side: str) -> Change | None:
     """Why this result cannot be used, if it cannot."""
     if result is None:
         return unknown(test, "not-selected", f"the {side} did not select it")
-    attempt = result.decisive
+    attempt = telling(result)
     if attempt is None:
         return unknown(test, "no-result", f"the {side} has no result for it")
     if attempt.outcome is Outcome.SKIPPED:
         return unknown(test, "skipped", f"the {side} skipped it: {attempt.message}")
-    if attempt.outcome.failing and attempt.signature in UNTELLING and not attempt.known_issue:
-        return unknown(test, attempt.signature, f"in the {side}: {attempt.message}")
+    if _untelling(attempt):
+        change = unknown(test, attempt.signature, f"in the {side}: {attempt.message}")
+        log = attempt.log if side == "candidate" else ""
+        return replace(change, log=log, confirmation=_confirmation(result))
     return None
 
 
 def compare(test: str, baseline: Result | None, candidate: Result | None) -> Change | None:
     """None means that there is nothing to say: both passed, or neither supports it."""
-    old, new = (result.decisive if result else None for result in (baseline, candidate))
+    old, new = telling(baseline), telling(candidate)
+    pinned = old and old.outcome is Outcome.PASSED and candidate and _lacks_memory_alone(candidate)
     doubtful = doubt(test, candidate, "candidate") or doubt(test, baseline, "baseline")
-    if doubtful or old is None or new is None:
+    if (doubtful and not pinned) or not (baseline and candidate and old and new):
         return doubtful
-    flaky = all(result and result.intermittent for result in (baseline, candidate))
-    if (row := _row(old, new, flaky)) is None:
+    if (row := _row(old, new, baseline.intermittent and candidate.intermittent)) is None:
         return None
     kind, effect = row
     signature = old.signature if kind is Kind.FIXED else new.signature or new.capability
-    return Change(test, kind, signature, effect, new.message, new.known_issue, new.log)
+    evidence = new.message, new.known_issue, new.log, _confirmation(candidate)
+    return Change(test, kind, signature or "unsupported" * (kind is Kind.LOST), effect, *evidence)
+
+
+def _untelling(attempt: Attempt) -> bool:
+    return attempt.outcome.failing and attempt.signature in UNTELLING and not attempt.known_issue
+
+
+def _lacks_memory_alone(result: Result) -> bool:
+    """Retries have the GPU to themselves, so no other worker took what they lacked."""
+    signatures = {attempt.signature for attempt in result.attempts}
+    return len(result.attempts) > 1 and signatures == {_OUT_OF_MEMORY}
+
+
+def _confirmation(result: Result) -> str:
+    if result.intermittent:
+        return "intermittent"
+    return "consistent" if sum(a.outcome.failing for a in result.attempts) > 1 else ""
 
 
 def _row(old: Attempt, new: Attempt, flaky: bool) -> tuple[Kind, Effect] | None:

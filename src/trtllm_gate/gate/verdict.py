@@ -1,20 +1,39 @@
-"""The verdict: a pure function of two run records."""
+"""The verdict: a pure function of two run records and a policy."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from trtllm_gate.errors import ExitStatus
-from trtllm_gate.gate.changes import UNTELLING, Change, Effect, Kind, compare, doubt, unknown
+from trtllm_gate.gate.changes import (
+    UNTELLING,
+    WHOLE_RUN,
+    Change,
+    Effect,
+    Kind,
+    compare,
+    doubt,
+    telling,
+    unknown,
+)
+from trtllm_gate.gate.drift import Drift, find_drift
+from trtllm_gate.gate.enforcement import excused, stale, unmet
+from trtllm_gate.gate.migrations import Migration, gather
+from trtllm_gate.gate.policy import Policy
+from trtllm_gate.gate.speed import Speed, speed_changes
 from trtllm_gate.record import Outcome, Problem, Run, Runtime
 from trtllm_gate.targets import is_simulator
 
-WHOLE_RUN = "(run)"
+_RANK = {member: rank for rank, member in enumerate((*Effect, *Kind))}
 
 
 @dataclass(frozen=True)
 class Verdict:
     changes: list[Change]
     simulated: bool
+    migrations: list[Migration] = field(default_factory=list)
+    drift: list[Drift] = field(default_factory=list)
+    outputs_compared: int = 0
+    stale: list[str] = field(default_factory=list)
 
     @property
     def status(self) -> ExitStatus:
@@ -28,26 +47,27 @@ class Verdict:
         return self.status.name.lower()
 
 
-def judge(baseline: Run, candidate: Run) -> Verdict:
+def judge(
+    baseline: Run, candidate: Run, policy: Policy | None = None, speed: Speed | None = None
+) -> Verdict:
     simulated = {_is_simulated(baseline), _is_simulated(candidate)}
     if len(simulated) > 1:
         message = "a simulated run is never compared with a real one"
         changes = [unknown(WHOLE_RUN, "simulated-and-real", message)]
     elif baseline.runtime and candidate.runtime:
-        changes = _compare_runs(baseline, candidate)
+        return _compare_runs(baseline, candidate, policy or Policy(), speed)
     elif baseline.runtime and (failure := _import_failure(candidate)):
         signature, message = failure.signature, failure.message
         changes = [Change(WHOLE_RUN, Kind.REGRESSION, signature, Effect.BLOCKED, message)]
     else:
         changes = [*_run_doubts(baseline, "baseline"), *_run_doubts(candidate, "candidate")]
-    changes.sort(key=lambda c: (list(Effect).index(c.effect), list(Kind).index(c.kind), c.test))
     return Verdict(changes, simulated=any(simulated))
 
 
 def status_alone(run: Run) -> ExitStatus:
     """The exit status of one run that is compared with nothing."""
     doubts = {test for test, result in run.tests.items() if doubt(test, result, "run")}
-    attempts = [attempt for test, attempt in run.decisive().items() if test not in doubts]
+    attempts = [a for test, r in run.tests.items() if test not in doubts and (a := telling(r))]
     if _import_failure(run) or any(a.outcome.failing and not a.known_issue for a in attempts):
         return ExitStatus.BLOCKED
     tested = any(a.outcome is Outcome.PASSED or a.known_issue for a in attempts)
@@ -65,14 +85,27 @@ def _import_failure(run: Run) -> Problem | None:
     return next((p for p in failures if p.signature not in UNTELLING), None)
 
 
-def _compare_runs(baseline: Run, candidate: Run) -> list[Change]:
-    tests = baseline.tests.keys() | candidate.tests.keys()
-    found = (compare(test, baseline.tests.get(test), candidate.tests.get(test)) for test in tests)
-    changes = list(filter(None, found))
+def _compare_runs(baseline: Run, candidate: Run, policy: Policy, speed: Speed | None) -> Verdict:
+    found = [*_test_changes(baseline, candidate), *_barren_areas(baseline, candidate)]
+    found += speed_changes(speed, policy) if speed else ()
+    migrations = gather(found, candidate, policy)
+    gathered = {test for migration in migrations for test in migration.tests}
+    changes = [excused(change, policy) for change in found if change.test not in gathered]
+    changes += [migration.change for migration in migrations]
     if mismatches := list(_mismatches(baseline, candidate)):
         changes = [*mismatches, *map(_without_blame, changes)]
-    doubts = [*_run_doubts(baseline, "baseline"), *_run_doubts(candidate, "candidate")]
-    return [*changes, *doubts, *_barren_areas(baseline, candidate)]
+    changes += [*_run_doubts(baseline, "baseline"), *_run_doubts(candidate, "candidate")]
+    changes += unmet(candidate, policy)
+    changes.sort(key=lambda change: (_RANK[change.effect], _RANK[change.kind]))
+    compared, drift = (0, []) if mismatches else find_drift(baseline, candidate)
+    unused = list(stale(policy, [*found, *(m.change for m in migrations)], candidate))
+    return Verdict(changes, _is_simulated(candidate), migrations, drift, compared, unused)
+
+
+def _test_changes(baseline: Run, candidate: Run) -> Iterator[Change]:
+    for test in sorted(baseline.tests.keys() | candidate.tests.keys()):
+        if change := compare(test, baseline.tests.get(test), candidate.tests.get(test)):
+            yield change
 
 
 def _without_blame(change: Change) -> Change:
@@ -112,5 +145,5 @@ def _run_doubts(run: Run, side: str) -> Iterator[Change]:
 def _barren_areas(*runs: Run) -> Iterator[Change]:
     results = [result for run in runs for result in run.tests.values()]
     passing = {r.area for r in results if r.decisive and r.decisive.outcome is Outcome.PASSED}
-    for area in {result.area for result in results} - passing:
+    for area in sorted({result.area for result in results} - passing):
         yield unknown(f"tests/{area}", "nothing-passed", "neither side passed a test in this area")

@@ -1,0 +1,64 @@
+"""What a reader needs of one failure: its log, its likely cause and how to run it again."""
+
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+from trtllm_gate.explain import Finding, explain_text
+from trtllm_gate.gate.changes import Change
+from trtllm_gate.record import Run
+from trtllm_gate.watchdog.logs import excerpt
+
+_BYTES_READ = 32 << 10
+_LINES_BEFORE, _LINES_SHOWN, _LONGEST_LINE = 4, 24, 600
+
+
+@dataclass(frozen=True)
+class Side:
+    folder: Path
+    run: Run
+
+
+@dataclass(frozen=True)
+class Evidence:
+    log: str
+    finding: Finding | None
+
+
+def examine(change: Change, candidate: Side) -> Evidence:
+    log = _read(candidate.folder, change.log)
+    finding = _likeliest(explain_text(f"{log}\n{change.message[:_BYTES_READ]}"), change.signature)
+    lines = log.rstrip().split("\n")
+    in_log = finding and finding.line <= len(lines)
+    start = finding.line - 1 - _LINES_BEFORE if finding and in_log else len(lines) - _LINES_SHOWN
+    shown = lines[max(0, start) :][:_LINES_SHOWN]
+    return Evidence("\n".join(map(_shortened, shown)), finding)
+
+
+def rerun_command(change: Change, candidate: Run) -> str:
+    if change.test not in candidate.tests:
+        return ""
+    words = ["trtllm-gate", "run", candidate.target, "--out", "rerun", "--", change.test]
+    return shlex.join(words)
+
+
+def _read(folder: Path, name: str) -> str:
+    """A saved run may come from anywhere, so its record cannot name a file outside its folder."""
+    try:
+        path = (folder / name).resolve()
+        if not (path.is_relative_to(folder.resolve()) and path.is_file()):
+            return ""
+        return excerpt(path, 0, path.stat().st_size, _BYTES_READ)
+    except (OSError, ValueError):
+        return ""
+
+
+def _likeliest(findings: list[Finding], signature: str) -> Finding | None:
+    """The harness read the whole log, so the text that it named outranks a stray one."""
+    causes = [finding for finding in findings if not finding.symptom]
+    named = [finding for finding in causes if finding.id == signature]
+    return next(iter(named or causes or findings), None)
+
+
+def _shortened(line: str) -> str:
+    return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}..."

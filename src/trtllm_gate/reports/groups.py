@@ -1,0 +1,133 @@
+"""Changes grouped by cause, each group with a title that a person would give it."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from trtllm_gate.checks.signatures import CATALOGUE
+from trtllm_gate.gate.changes import WHOLE_RUN, Change, Kind
+from trtllm_gate.gate.features import Feature, feature_of
+from trtllm_gate.reports.evidence import Evidence, Side, examine
+from trtllm_gate.reports.matrix import Table
+from trtllm_gate.reports.text import counted, one_line, web_link
+
+LOGS_READ = 100
+"""Beyond these, and the first of each group, a failure is listed without its log."""
+
+_LONGEST_MESSAGE = 900
+_FAILURES = {
+    Kind.REGRESSION: "breaks",
+    Kind.CHANGED: "fails in a new way",
+    Kind.NEW_FAILING: "is new, and fails",
+    Kind.STILL_FAILING: "fails on both sides",
+}
+_OTHERS = {
+    Kind.UNKNOWN: "No usable result",
+    Kind.FIXED: "Now passes",
+    Kind.LOST: "No longer supported",
+    Kind.NOT_APPLICABLE: "Private API that no longer fits",
+}
+_MEANINGS = {signature.id: signature.meaning for signature in CATALOGUE}
+
+
+@dataclass(frozen=True)
+class Group:
+    """The first change's kind, effect and signature are those of all."""
+
+    title: str
+    changes: list[Change]
+    evidence: dict[str, Evidence]
+    cause: str = ""
+    advice: str = ""
+    link: str = ""
+    extent: str = ""
+
+    @property
+    def first(self) -> Change:
+        return self.changes[0]
+
+    @property
+    def tests(self) -> list[Change]:
+        return [change for change in self.changes if "::" in change.test]
+
+    @property
+    def seen(self) -> str:
+        """The message that stands for the group, unless the title has said it."""
+        message = one_line(self.first.message, _LONGEST_MESSAGE)
+        return "" if message == self.title else message
+
+    @property
+    def label(self) -> str:
+        signature = f" [{self.first.signature}]" if self.first.signature else ""
+        notes = Counter(change.confirmation for change in self.changes if change.confirmation)
+        count = [counted(len(self.tests), "test")] if self.tests else []
+        words = [*count, *(f"{number} {note}" for note, number in notes.items())]
+        return ", ".join([f"{self.first.kind.value}{signature}", *words])
+
+
+def group_changes(changes: list[Change], candidate: Side, matrix: list[Table]) -> list[Group]:
+    sorted_out: dict[tuple[object, ...], tuple[Feature | None, list[Change]]] = {}
+    for change in changes:
+        feature = feature_of(change.test, change.signature)
+        alone = change.message if "::" not in change.test else ""
+        key = change.effect, change.kind, change.signature, change.excuse, feature, alone
+        sorted_out.setdefault(key, (feature, []))[1].append(change)
+    each = max(1, LOGS_READ // max(1, len(sorted_out)))
+    return [
+        _group(members, feature, _evidence(members[:each], candidate), matrix)
+        for feature, members in sorted_out.values()
+    ]
+
+
+def _evidence(changes: list[Change], candidate: Side) -> dict[str, Evidence]:
+    wanted = (change for change in changes if change.kind in (*_FAILURES, Kind.UNKNOWN))
+    return {change.test: examine(change, candidate) for change in wanted}
+
+
+def _group(
+    changes: list[Change],
+    feature: Feature | None,
+    evidence: dict[str, Evidence],
+    matrix: list[Table],
+) -> Group:
+    first = changes[0]
+    title = _title(changes, feature)
+    if first.test not in evidence:
+        return Group(title, changes, evidence)
+    finding = evidence[first.test].finding
+    cause = finding.cause if finding else _MEANINGS.get(first.signature, "")
+    advice = (finding and finding.advice) or (feature and feature.note) or ""
+    link = web_link((feature and feature.link) or (finding and finding.link) or "")
+    extent = _extent({change.test for change in changes}, matrix) if first.kind in _FAILURES else ""
+    return Group(title, changes, evidence, cause, advice, link, extent)
+
+
+def _title(changes: list[Change], feature: Feature | None) -> str:
+    first = changes[0]
+    if first.test == WHOLE_RUN and first.kind is Kind.REGRESSION:
+        return "The candidate does not import"
+    if "::" not in first.test:
+        where = f"{first.test}: " if first.kind is Kind.UNKNOWN and first.test != WHOLE_RUN else ""
+        return one_line(where + first.message)
+    folders = sorted({c.test.partition("::")[0].rpartition("/")[0] or c.test for c in changes})
+    what = feature.title if feature else one_line(", ".join(folders))
+    if first.kind in _FAILURES:
+        return f"{what}: {_FAILURES[first.kind]}"
+    return f"{_OTHERS[first.kind]}: {what}"
+
+
+def _extent(failing: set[str], matrix: list[Table]) -> str:
+    """Such as "fails at batch 2, 4; passes at batch 1", where the size alone decides."""
+    bad: set[tuple[str, int]] = set()
+    good: set[tuple[str, int]] = set()
+    for table in matrix:
+        for row in table.rows.values() if table.axis else ():
+            if hit := {(table.axis, size) for size, cell in row.items() if cell.test in failing}:
+                bad |= hit
+                good |= {(table.axis, size) for size, c in row.items() if c.candidate == "passed"}
+    if not good or good & bad or len({axis for axis, _ in bad}) > 1:
+        return ""
+    return f"fails at {_sizes(bad)}; passes at {_sizes(good)}"
+
+
+def _sizes(places: set[tuple[str, int]]) -> str:
+    return one_line(f"{min(places)[0]} {', '.join(str(size) for _, size in sorted(places))}")

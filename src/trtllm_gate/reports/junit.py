@@ -1,0 +1,74 @@
+"""`junit.xml`: a case for the verdict, then one for each test. Only what stops an upgrade fails."""
+
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, SubElement
+
+from trtllm_gate.errors import ExitStatus
+from trtllm_gate.gate.changes import Change, Effect, Kind, telling
+from trtllm_gate.record import Outcome, Result
+from trtllm_gate.redact import redact
+from trtllm_gate.reports import terminal
+from trtllm_gate.reports.evidence import rerun_command
+from trtllm_gate.reports.groups import Group
+from trtllm_gate.reports.report import Report
+from trtllm_gate.reports.text import one_line
+
+_TAGS = {Effect.BLOCKED: "failure", Effect.INCONCLUSIVE: "error", Effect.SHOWN: "skipped"}
+_VERDICT_TAGS = {ExitStatus.BLOCKED: "failure", ExitStatus.INCONCLUSIVE: "error"}
+_COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+def render(report: Report) -> str:
+    root = Element("testsuites")
+    suite = SubElement(
+        root, "testsuite", name="trtllm-gate" + " (SIMULATED)" * report.verdict.simulated
+    )
+    _verdict(suite, report)
+    told = [
+        (c, group) for group in report.groups for c in group.changes if c.kind is not Kind.FIXED
+    ]
+    for change, group in told:
+        _change(suite, change, group, report)
+    changed = {change.test for change, _ in told}
+    for test, result in report.candidate.run.tests.items():
+        if test not in changed:
+            _unchanged(suite, test, result)
+    suite.set("tests", str(len(suite)))
+    for attribute, tag in _COUNTS.items():
+        suite.set(attribute, str(len(suite.findall(f"testcase/{tag}"))))
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
+
+
+def _verdict(suite: Element, report: Report) -> None:
+    case = SubElement(suite, "testcase", classname="trtllm-gate", name="verdict")
+    if tag := _VERDICT_TAGS.get(report.verdict.status):
+        message = one_line(f"{report.headline}. {report.groups[0].title}")
+        SubElement(case, tag, message=message).text = terminal.render(report)
+    else:
+        SubElement(case, "system-out").text = terminal.render(report)
+
+
+def _change(suite: Element, change: Change, group: Group, report: Report) -> None:
+    case = _case(suite, change.test if "::" in change.test else f"{change.test}::{group.title}")
+    message = "; ".join(filter(None, (group.title, change.confirmation, change.excuse)))
+    outcome = SubElement(
+        case, _TAGS[change.effect], message=one_line(message), type=change.kind.value
+    )
+    evidence = group.evidence.get(change.test)
+    cause = evidence.finding.cause if evidence and evidence.finding else group.cause
+    parts = [change.message, cause, group.link, rerun_command(change, report.candidate.run)]
+    outcome.text = redact("\n\n".join(filter(None, [*parts, evidence.log if evidence else ""])))
+
+
+def _unchanged(suite: Element, test: str, result: Result) -> None:
+    case, attempt = _case(suite, test), telling(result)
+    case.set("time", f"{attempt.seconds if attempt else 0:.3f}")
+    if attempt is None or attempt.outcome is not Outcome.PASSED:
+        SubElement(case, "skipped", message=one_line(attempt.message) if attempt else "no result")
+
+
+def _case(suite: Element, test: str) -> Element:
+    path, _, name = redact(test).partition("::")
+    module = path.removesuffix(".py").replace("/", ".")
+    return SubElement(suite, "testcase", classname=module, name=name)

@@ -1,0 +1,144 @@
+"""`report.md`, for a pull request or a job summary.
+
+Text from a run goes in code spans, where nothing is markup, a link or a mention.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import accumulate
+
+from trtllm_gate.gate.changes import Effect
+from trtllm_gate.redact import redact
+from trtllm_gate.reports.evidence import rerun_command
+from trtllm_gate.reports.groups import Group
+from trtllm_gate.reports.matrix import STATES, Cell, Table
+from trtllm_gate.reports.report import SIMULATED, Report, describe
+from trtllm_gate.reports.text import one_line
+from trtllm_gate.summary import identity, known_issues, outcome_counts
+
+MAX_CHARACTERS = 60_000
+"""GitHub refuses a comment of more than 65,536."""
+
+_SHOWN = 20
+_LONGEST_LINE = 1000
+_PLAIN_WORD = re.compile(r"""["']?(?!www\.)[^\W_]+(?:[-./'_=][^\W_]+)*["'%]?|[>=]""")
+
+
+def render(report: Report) -> str:
+    blocks = [
+        *_opening(report),
+        *_findings(report),
+        *_speed(report),
+        *_drift(report),
+        *_matrix(report),
+    ]
+    ends = accumulate(len(block) + 2 for block in blocks)
+    kept = [block for block, end in zip(blocks, ends, strict=True) if end < MAX_CHARACTERS]
+    rest = "The rest is in `report.html`." if len(kept) < len(blocks) else "See `report.html` too."
+    return "\n\n".join(filter(None, [*kept, rest])) + "\n"
+
+
+def code(text: str) -> str:
+    text = one_line(text, _LONGEST_LINE)
+    ticks, pad = _ticks(text, 1), " " * ("`" in text)
+    return f"{ticks}{pad}{text}{pad}{ticks}" if text else ""
+
+
+def prose(text: str) -> str:
+    """Each word that could be anything but a word becomes a code span."""
+    words = one_line(text, _LONGEST_LINE).split()
+    line = " ".join(map(_word, words))
+    return re.sub(r"^(\d*)([>=.)])", r"\1\\\2", line)
+
+
+def _word(word: str) -> str:
+    core = word.lstrip("(").rstrip(").,:;")
+    return word if not core or _PLAIN_WORD.fullmatch(core) else word.replace(core, code(core), 1)
+
+
+def _ticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _block(text: str) -> str:
+    text = redact(text)
+    return f"{_ticks(text, 3)}\n{text}\n{_ticks(text, 3)}" if text else ""
+
+
+def _bullets(lines: list[str]) -> str:
+    more = [f"and {len(lines) - _SHOWN} more"] * (len(lines) > _SHOWN)
+    return "\n".join(f"- {line}" for line in [*lines[:_SHOWN], *more])
+
+
+def _table(head: list[str], rows: list[list[str]]) -> str:
+    lines = ([c.replace("|", r"\|") for c in line] for line in [head, ["---"] * len(head), *rows])
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _opening(report: Report) -> Iterator[str]:
+    yield f"## {report.verdict.name.upper()}: {report.meaning}"
+    yield f"> **{SIMULATED}**" * report.verdict.simulated
+    yield from (f"> {prose(limit)}" for limit in report.limits)
+    yield _bullets([_lead(group) for group in report.groups])
+    rows = [[n, prose(identity(s.run)), outcome_counts(s.run)] for n, s in report.sides.items()]
+    yield _table(["Side", "Runtime", "Tests"], rows)
+    notes = [f"policy: {report.policy.source}"] * bool(report.policy.source) + report.notes
+    yield _bullets([prose(note) for note in [*notes, *known_issues(report.candidate.run)]])
+
+
+def _lead(group: Group) -> str:
+    first = group.first
+    why = first.excuse if first.effect is Effect.SHOWN else group.cause
+    return (
+        f"{first.effect.value}: **{prose(group.title)}** {code(group.label)} {prose(why)}".strip()
+    )
+
+
+def _findings(report: Report) -> Iterator[str]:
+    for group in report.groups:
+        if group.first.effect is Effect.SHOWN or not (group.tests or group.seen):
+            continue
+        yield f"### {prose(group.title)}"
+        facts = {"Where": prose(group.extent), "Advice": prose(group.advice)}
+        facts |= {"Upstream": group.link and f"<{group.link}>", "Seen": code(group.seen)}
+        yield _bullets([f"{label}: {text}" for label, text in facts.items() if text])
+        yield _block(rerun_command(group.first, report.candidate.run))
+        evidence = group.evidence.get(group.first.test)
+        tests = _bullets([f"{code(c.test)} {c.confirmation}".strip() for c in group.tests])
+        if body := "\n\n".join(filter(None, (tests, _block(evidence.log) if evidence else ""))):
+            yield f"<details><summary>Tests and log</summary>\n\n{body}\n\n</details>"
+
+
+def _speed(report: Report) -> Iterator[str]:
+    if rows := [[code(p.metric), code(p.values), p.change, p.standing] for p in report.plots]:
+        yield "### Speed and memory"
+        yield _table(["Metric", "Baseline → candidate", "Change (interval)", "Standing"], rows)
+
+
+def _drift(report: Report) -> Iterator[str]:
+    if report.drift_summary:
+        yield f"### Drift\n\n{report.drift_summary}."
+    rows = [
+        [code(d.clip or d.test), describe(d), code(d.baseline.text), code(d.candidate.text)]
+        for d in report.verdict.drift[:_SHOWN]
+    ]
+    if rows:
+        yield _table(["Output", "First difference", "Baseline", "Candidate"], rows)
+
+
+def _matrix(report: Report) -> Iterator[str]:
+    if tables := [table for table in report.matrix if table.axis and table.differs]:
+        legend = ", ".join(f"{sign} {meaning}" for sign, meaning in STATES.values())
+        yield f"### Where support changed\n\nBaseline → candidate: {legend}."
+    yield from map(_grid, tables)
+
+
+def _grid(table: Table) -> str:
+    sizes = table.columns
+    head = [prose(f"{table.area}: {table.module}"), *(f"{table.axis} {size}" for size in sizes)]
+    rows = [[prose(name), *(_cell(row.get(s)) for s in sizes)] for name, row in table.rows.items()]
+    return _table(head, rows)
+
+
+def _cell(cell: Cell | None) -> str:
+    return f"{STATES[cell.baseline][0]} → {STATES[cell.candidate][0]}" if cell else ""

@@ -1,0 +1,112 @@
+"""The support matrix, read from test ids: a row per feature, a column per size."""
+
+import re
+from dataclasses import dataclass, field
+
+from trtllm_gate.gate.changes import doubt, telling
+from trtllm_gate.record import Outcome, Result, Run
+
+STATES = {
+    "passed": ("✓", "passed"),
+    "failed": ("✗", "failed, crashed or hung"),
+    "intermittent": ("±", "failed only sometimes"),
+    "known": ("K", "failed as a known issue"),
+    "unsupported": ("·", "unsupported"),
+    "unknown": ("?", "no usable result"),
+}
+"""The sign and the meaning of each."""
+
+_SIZE = re.compile(r"(batch|beams|n|)(\d{1,9})")
+
+
+@dataclass(frozen=True)
+class Place:
+    """`tests/whisper/test_batches.py::test_equal_lengths[float16-200-batch2]` is in the module
+    "batches" and the row "equal lengths: float16, 200 frames", at 2 on the axis "batch".
+    """
+
+    module: str
+    row: str
+    axis: str = ""
+    size: int = 0
+
+
+@dataclass(frozen=True)
+class Cell:
+    test: str
+    baseline: str
+    candidate: str
+
+
+@dataclass
+class Table:
+    area: str
+    module: str
+    axis: str
+    rows: dict[str, dict[int, Cell]] = field(default_factory=dict)
+
+    @property
+    def columns(self) -> list[int]:
+        return sorted({size for row in self.rows.values() for size in row})
+
+    @property
+    def cells(self) -> list[Cell]:
+        return [cell for row in self.rows.values() for cell in row.values()]
+
+    @property
+    def differs(self) -> bool:
+        return any(cell.baseline != cell.candidate for cell in self.cells)
+
+
+def build_matrix(baseline: Run, candidate: Run) -> list[Table]:
+    tables: dict[tuple[str, str, str], Table] = {}
+    for test, result in sorted((baseline.tests | candidate.tests).items(), key=_naturally):
+        at = place(test, result.area)
+        key = result.area, at.module, at.axis
+        rows = tables.setdefault(key, Table(*key)).rows
+        row = test if at.size in rows.get(at.row, ()) else at.row  # no test may hide another
+        states = (state(run.tests.get(test)) for run in (baseline, candidate))
+        rows.setdefault(row, {})[at.size] = Cell(test, *states)
+    return sorted(tables.values(), key=lambda table: (table.area, not table.axis))
+
+
+def place(test: str, area: str) -> Place:
+    """The last size among the parameters gives the column."""
+    path, _, name = test.partition("::")
+    function, _, rest = name.partition("[")
+    words = rest.removesuffix("]").split("-") if rest else []
+    sizes = {at: size for at, word in enumerate(words) if (size := _size(word, area))}
+    column = max(sizes, default=None)
+    others = [_spelt(word, area) for at, word in enumerate(words) if at != column]
+    row = ": ".join(filter(None, (_plain(function or path), ", ".join(others))))
+    module = _plain(path.rpartition("/")[2].removesuffix(".py"))
+    return Place(module, row) if column is None else Place(module, row, *sizes[column])
+
+
+def state(result: Result | None) -> str:
+    attempt = telling(result)
+    if result is None or attempt is None or doubt("", result, ""):
+        return "unknown"
+    if not attempt.outcome.failing:
+        return "passed" if attempt.outcome is Outcome.PASSED else "unsupported"
+    if attempt.known_issue:
+        return "known"
+    return "intermittent" if result.intermittent else "failed"
+
+
+def _naturally(item: tuple[str, Result]) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(9), item[0])
+
+
+def _size(word: str, area: str) -> tuple[str, int] | None:
+    match = _SIZE.fullmatch(word)
+    bare = "frames" if area == "whisper" else "size"
+    return (match[1] or bare, int(match[2])) if match else None
+
+
+def _spelt(word: str, area: str) -> str:
+    return f"{word} frames" if word.isdigit() and area == "whisper" else word
+
+
+def _plain(name: str) -> str:
+    return name.removeprefix("test_").replace("_", " ")
