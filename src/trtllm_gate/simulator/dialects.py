@@ -91,7 +91,8 @@ V0_16 = Dialect(
         "use_paged_context_fmha": "disable",
         "weight_streaming": False,
         "gather_generation_logits": False,
-        **_none("speculative_decoding_mode kv_cache_type gemm_plugin"),
+        "gemm_plugin": "disable",
+        **_none("speculative_decoding_mode kv_cache_type"),
         **dict.fromkeys(("bert_attention_plugin", "gpt_attention_plugin", "moe_plugin"), "auto"),
     },
     stock=(*_STOCK, "medusa-task-broadcast", "finish-reason-last-only"),
@@ -119,15 +120,16 @@ _KEYWORDS_1 = _with(
     LlmKvCacheConfig=_KV_CACHE_1,
     ExecutorConfig={"gather_generation_logits": False},
     SamplingParams=_none("logprobs logits_processor"),
-    TrtLlmArgs={"gather_generation_logits": False},
+    TrtLlmArgs={"gather_generation_logits": False, "backend": None},
     TorchLlmArgs=_TORCH_LLM,
 )
 del _KEYWORDS_1["SamplingParams"]["return_log_probs"]
+_FLAGS_1 = {"tokens_per_block": 32, "use_paged_context_fmha": "enable", "gemm_plugin": None}
 
 V1_0 = Dialect(
     version="1.0.0",
     keywords=_with(_KEYWORDS_1, TorchLlmArgs={"enable_trtllm_sampler": False}),
-    flags=V0_16.flags | {"tokens_per_block": 32, "use_paged_context_fmha": "enable"},
+    flags=V0_16.flags | _FLAGS_1,
     stock=(
         *_STOCK_1,
         *("finish-reason-last-only", "sampler-ignores-settings"),
@@ -142,8 +144,8 @@ V1_3 = replace(
     keywords=_with(
         _KEYWORDS_1,
         OutputConfig=dict.fromkeys(V0_16.keywords["OutputConfig"]),
-        LlmKvCacheConfig={"free_gpu_memory_fraction": 0.9},
-        TorchLlmArgs={"max_num_tokens": 8192},
+        LlmKvCacheConfig={"free_gpu_memory_fraction": 0.9, "use_kv_cache_manager_v2": False},
+        TorchLlmArgs={"max_num_tokens": 8192, "sampler_type": "auto"},
     ),
     stock=(*_STOCK_1, "score-of-the-best-token"),
     evicts_children_first=False,

@@ -59,6 +59,7 @@ def layout() -> Layout:
         modules[""] |= {"LLM": llm.TorchLLM}
         modules[".llmapi"] |= _names(llm, "TorchLlmArgs TrtLlmArgs")
         modules[".llmapi"] |= {"KvCacheConfig": options.LlmKvCacheConfig}
+        modules[".llmapi"] |= {"SchedulerConfig": options.LlmSchedulerConfig}
         modules[".llmapi"] |= _names(outputs, "CompletionOutput")
         modules["._tensorrt_engine"] = {"LLM": llm.TrtLLM}
         modules |= _private_layout()

@@ -10,13 +10,16 @@ CapacitySchedulerPolicy = Enum("CapacitySchedulerPolicy", "MAX_UTILIZATION GUARA
 
 
 class Options:
-    """Only the first keyword may be given by position."""
+    """Only the first `positional` keywords may be given by position: the others' order varies."""
 
     __signature__: ClassVar[Signature]
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, positional: int = 0) -> None:
         keywords = DIALECT.keywords.get(cls.__name__, {})
-        kinds = [Parameter.POSITIONAL_OR_KEYWORD, *[Parameter.KEYWORD_ONLY] * len(keywords)]
+        kinds = [
+            *[Parameter.POSITIONAL_OR_KEYWORD] * positional,
+            *[Parameter.KEYWORD_ONLY] * len(keywords),
+        ]
         parameters = zip(keywords.items(), kinds, strict=False)
         cls.__signature__ = Signature(
             [Parameter(n, kind, default=d) for (n, d), kind in parameters]
@@ -50,7 +53,14 @@ class SchedulerConfig:
         self.capacity_scheduler_policy = capacity_scheduler_policy
 
 
-class Request(Options): ...
+class LlmSchedulerConfig(SchedulerConfig):
+    """A pydantic model upstream, so it takes nothing by position."""
+
+    def __init__(self, *, capacity_scheduler_policy: CapacitySchedulerPolicy) -> None:
+        super().__init__(capacity_scheduler_policy)
+
+
+class Request(Options, positional=1): ...
 
 
 class SamplingConfig(Options): ...
@@ -59,7 +69,7 @@ class SamplingConfig(Options): ...
 class OutputConfig(Options): ...
 
 
-class PromptTuningConfig(Options): ...
+class PromptTuningConfig(Options, positional=1): ...
 
 
 class DecodingConfig(Options): ...

@@ -1,6 +1,6 @@
 """`tensorrt_llm.runtime`: the Python runtime, which decodes one static batch at a time."""
 
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ class SamplingConfig:
     end_id: int
     pad_id: int
     max_new_tokens: int = 20
+    _: KW_ONLY
     output_sequence_lengths: bool = False
     return_dict: bool = False
 
