@@ -1,0 +1,1 @@
+"""Holds the suite and the simulator to upstream's source. docs/verification.md is its manual."""
