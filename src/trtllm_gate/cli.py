@@ -17,6 +17,9 @@ COMMANDS = {
     "check": ("gate.check", "say whether an upgrade from BASELINE to CANDIDATE is safe"),
     "preflight": ("preflight.command", "find the lines that an upgrade breaks, without a GPU"),
     "explain": ("explain.command", "name the cause behind a TensorRT-LLM error log"),
+    "bisect": ("bisect.command", "find the first release at which an upgrade is blocked"),
+    "doctor": ("doctor.command", "say whether this machine can run the suite, and what to mend"),
+    "cache": ("cache.command", "list or prune the cached environments, engines and runs"),
 }
 
 

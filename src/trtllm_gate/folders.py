@@ -9,6 +9,7 @@ from trtllm_gate.errors import InputError
 from trtllm_gate.record import FILE_NAME
 from trtllm_gate.watchdog.logs import KEPT_LOG_BYTES, excerpt
 
+MARKER = ".trtllm-gate"
 RUN_FILES = (FILE_NAME, "logs", "work")
 
 
@@ -18,6 +19,19 @@ def claim(folder: Path, names: Sequence[str]) -> None:
         _claim(folder, names)
     except OSError as error:
         raise InputError(f"cannot write to {folder}: {error.strerror}") from error
+
+
+def vacate(folder: Path) -> None:
+    """Remove what was reserved in `folder` and in those within it, and it too if that was all."""
+    ours = _reserved(folder)
+    for path in folder.iterdir():
+        if path.name in ours:
+            _remove(path)
+        elif not path.is_symlink() and (path / MARKER).is_file():
+            vacate(path)
+    (folder / MARKER).unlink()
+    if not any(folder.iterdir()):
+        folder.rmdir()
 
 
 def redact_work(folder: Path) -> None:
@@ -31,14 +45,18 @@ def redact_work(folder: Path) -> None:
 
 def _claim(folder: Path, names: Sequence[str]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    marker = folder / ".trtllm-gate"
-    ours = set(marker.read_text(errors="replace").splitlines()) if marker.exists() else set()
+    marker, ours = folder / MARKER, _reserved(folder)
     present = [folder / n for n in names if (folder / n).exists() or (folder / n).is_symlink()]
     if foreign := [path for path in present if path.name not in ours]:
         raise InputError(f"{foreign[0]} was not made by trtllm-gate; choose another folder")
     for path in present:
         _remove(path)
     marker.write_text("".join(f"{name}\n" for name in sorted({*ours, *names})))
+
+
+def _reserved(folder: Path) -> set[str]:
+    marker = folder / MARKER
+    return set(marker.read_text(errors="replace").splitlines()) if marker.exists() else set()
 
 
 def _remove(path: Path) -> None:

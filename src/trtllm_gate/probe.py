@@ -113,7 +113,17 @@ def _describe(module: Any, capabilities: frozenset[str]) -> Runtime:
         gpu_id=str(getattr(gpu, "uuid", "")),
         package_dir=str(package),
         versions=versions,
+        devices=_devices(torch, gpu.name) if gpu else {},
     )
+
+
+def _devices(torch: Any, model: str) -> dict[str, str]:
+    """The visible GPUs of that model. Another would need other engines and give other results."""
+    gpus = list(map(torch.cuda.get_device_properties, range(torch.cuda.device_count())))
+    chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
+    names = chosen.split(",") if chosen else map(str, range(len(gpus)))
+    alike = (pair for pair in zip(names, gpus, strict=False) if pair[1].name == model)
+    return {name.strip(): str(getattr(gpu, "uuid", name)) for name, gpu in alike}
 
 
 def _versions(torch: Any) -> dict[str, str]:

@@ -48,6 +48,7 @@ class Runtime:
     gpu_id: str = ""
     package_dir: str = ""
     versions: dict[str, str] = field(default_factory=dict)  # libraries, `cuda` and `driver`
+    devices: dict[str, str] = field(default_factory=dict)  # CUDA_VISIBLE_DEVICES entry: GPU id
 
 
 @dataclass

@@ -5,9 +5,10 @@ from types import SimpleNamespace
 
 __version__ = "0.0"
 version = SimpleNamespace(cuda="13.0")
-_gpu = os.environ.get("FAKE_GPU", "Fake L4")
+_gpus = os.environ.get("FAKE_GPU", "Fake L4").split(",")
 cuda = SimpleNamespace(
-    is_available=lambda: _gpu != "cpu",
+    is_available=lambda: _gpus != ["cpu"],
     is_initialized=lambda: False,
-    get_device_properties=lambda index: SimpleNamespace(name=_gpu, uuid="selftest"),
+    device_count=lambda: len(_gpus),
+    get_device_properties=lambda at: SimpleNamespace(name=_gpus[at], uuid="selftest" + "+" * at),
 )

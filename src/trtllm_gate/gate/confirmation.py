@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from trtllm_gate.errors import InputError
-from trtllm_gate.gate.session import JUNIT, Session
+from trtllm_gate.gate.session import JUNIT, QUIETLY, Session
 from trtllm_gate.jsonfile import write_json
 from trtllm_gate.record import Outcome, Result, Run, save_run
 
@@ -18,7 +18,7 @@ MOST_SECONDS = 900.0
 
 # A retry would only say the same, or take as long as a whole build is allowed.
 _SETTLED = ("api-mismatch", "build-timeout", "disk-full", "no-gpu", "not-run")
-_ALONE = ("--numprocesses=1", "--maxfail=0", "-qq", "--no-header", "--no-summary")
+_ALONE = ("--numprocesses=1", "--maxfail=0", *QUIETLY)
 
 
 def confirm(run: Run, folder: Path, session: Session, arguments: Sequence[str]) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime, timezone
 from pathlib import Path
 
+from trtllm_gate import perf
 from trtllm_gate.environments.choice import provider
 from trtllm_gate.environments.environment import InstallError
 from trtllm_gate.folders import RUN_FILES, claim
@@ -43,7 +44,7 @@ class Launch:
         self._installed: Session | InstallError | None = None
 
     def make_room(self) -> None:
-        claim(self.folder, (*RUN_FILES, JUNIT, snapshot.FILE_NAME))
+        claim(self.folder, (*RUN_FILES, JUNIT, snapshot.FILE_NAME, *perf.FILES))
 
     def install(self) -> Session | InstallError:
         """`run` does this too. Done for both sides first, it shows a mistyped version early."""

@@ -1,4 +1,4 @@
-"""`trtllm-gate run TARGET --out DIR [-- PYTEST_ARGS]`"""
+"""`trtllm-gate run TARGET --out DIR [--perf] [-- PYTEST_ARGS]`"""
 
 import argparse
 
@@ -6,6 +6,8 @@ from trtllm_gate.errors import ExitStatus
 from trtllm_gate.gate.launch import Launch
 from trtllm_gate.gate.options import TARGETS, add_out_and_pytest_args, interrupted
 from trtllm_gate.gate.verdict import status_alone
+from trtllm_gate.perf.samples import load_samples
+from trtllm_gate.perf.sessions import measure
 from trtllm_gate.summary import outcome_counts
 from trtllm_gate.targets import parse_runtime
 
@@ -19,15 +21,22 @@ _WORDS = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("target", metavar="TARGET", help=TARGETS)
     add_out_and_pytest_args(parser, "the run folder to write")
+    parser.add_argument("--perf", action="store_true", help="also measure speed and memory")
 
 
 def run(args: argparse.Namespace) -> ExitStatus:
     target = parse_runtime(args.target)
+    launch = Launch(target, args.out, args.pytest_args)
     try:
-        record = Launch(target, args.out, args.pytest_args).run()
+        record = launch.run()
+        if args.perf and record.runtime:
+            measure({launch.folder: target}, args.pytest_args)
     except KeyboardInterrupt:
         return interrupted()
     status = status_alone(record)
+    if args.perf and status is ExitStatus.PASS and not load_samples(launch.folder).metrics:
+        print("trtllm-gate: --perf measured nothing")
+        status = ExitStatus.INCONCLUSIVE
     simulated = " (SIMULATED)" if record.runtime and record.runtime.simulated else ""
     print(f"{_WORDS[status]}{simulated}: {outcome_counts(record)}. Saved in {args.out}")
     return status

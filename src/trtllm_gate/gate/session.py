@@ -12,6 +12,7 @@ from trtllm_gate.suite_files import suite_root
 from trtllm_gate.targets import INSTALLED, is_simulator
 
 JUNIT = "junit.xml"
+QUIETLY = ("-qq", "--no-header", "--no-summary")
 
 _PYTEST_USAGE_ERROR = 4
 

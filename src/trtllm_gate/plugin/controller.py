@@ -13,6 +13,7 @@ from trtllm_gate.plugin.environment import canonical_target, export
 from trtllm_gate.plugin.known_issues import configured_issues
 from trtllm_gate.plugin.opening import identify_runtime, open_record
 from trtllm_gate.plugin.options import loop_grace
+from trtllm_gate.plugin.placement import Placement
 from trtllm_gate.plugin.results import Results
 from trtllm_gate.plugin.worker import Briefing
 from trtllm_gate.probe import NOT_INSTALLED, is_installed
@@ -45,6 +46,7 @@ class Controller:
         self._path = export(config, target, workers)
         self._recorder = open_record(config, target, workers)
         self._runtime = identify_runtime(config, self._path, self._recorder)
+        self._placement = Placement(self._runtime)
         self._crew = Crew(config, self._recorder)
         issues = [issue for issue in issues if issue.applies_to(self._runtime)]
         config.pluginmanager.register(Results(self._recorder, self._crew, issues))
@@ -55,7 +57,11 @@ class Controller:
     def pytest_configure_node(self, node: Any) -> None:
         station = self._crew.enlist(node.gateway.id)
         folders = str(self._recorder.work_dir), str(station.folder)
-        node.workerinput["gate"] = to_json(Briefing(self._runtime, self._path, *folders))
+        runtime, device = self._placement.place(node.gateway.id)
+        node.workerinput["gate"] = to_json(Briefing(runtime, self._path, *folders, device))
+
+    def pytest_testnodedown(self, node: Any) -> None:
+        self._placement.release(node.gateway.id)
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
@@ -83,6 +89,8 @@ class Controller:
         return pytest.ExitCode.OK
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._config.getoption("no_summary"):
+            return
         terminalreporter.write_sep("=", "trtllm-gate")
         for line in (*summarize(self._recorder.run), f"record and logs: {self._recorder.folder}"):
             terminalreporter.write_line(line)

@@ -2,6 +2,7 @@
 
 import faulthandler
 import json
+import os
 import sys
 import time
 from collections.abc import Generator
@@ -33,6 +34,8 @@ class Execution(Collector):
         briefing = decode(Briefing, json.loads(cast(Any, config).workerinput["gate"]))
         self._capture = Capture(config, Station(Path(briefing.station)).log)
         sys.path[:0] = briefing.path
+        if briefing.device is not None:
+            os.environ["CUDA_VISIBLE_DEVICES"] = briefing.device
         self._worker = config.stash[WORKER] = Worker(config, briefing)
         self._timeout, self._grace = config.getoption("test_timeout"), loop_grace(config)
         startup_timeout = config.getoption("startup_timeout")

@@ -1,26 +1,22 @@
 """What the controller does before any worker starts: the run folder, and the probe."""
 
-import shutil
 import sys
-import time
-import uuid
-from contextlib import suppress
 from datetime import datetime, timezone
 from pathlib import Path
 
 import pytest
 
+from trtllm_gate.cache.runs import new_run_folder
 from trtllm_gate.errors import InputError
 from trtllm_gate.folders import RUN_FILES, claim
 from trtllm_gate.plugin.options import cache_dir
 from trtllm_gate.plugin.recorder import Recorder
 from trtllm_gate.probe import probe
-from trtllm_gate.record import FILE_NAME, Problem, Run, Runtime
+from trtllm_gate.record import Problem, Run, Runtime
 from trtllm_gate.redact import redact
 from trtllm_gate.releases import surprises
 from trtllm_gate.suite_files import suite_id
 
-_KEEP_RUNS_SECONDS = 7 * 24 * 3600
 _FILTERS = {
     "keyword": "-k",
     "markexpr": "-m",
@@ -63,13 +59,7 @@ def identify_runtime(config: pytest.Config, path: list[str], recorder: Recorder)
 def _run_folder(config: pytest.Config) -> Path:
     if chosen := config.getoption("run_dir"):
         return config.invocation_params.dir / Path(chosen).expanduser()
-    runs = cache_dir(config) / "runs"
-    for record in runs.glob(f"*/{FILE_NAME}"):
-        with suppress(OSError):
-            ours = record.with_name(".trtllm-gate").exists()
-            if ours and time.time() - record.stat().st_mtime > _KEEP_RUNS_SECONDS:
-                shutil.rmtree(record.parent)
-    return runs / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
+    return new_run_folder(cache_dir(config))
 
 
 def _selection(config: pytest.Config) -> list[str]:

@@ -27,6 +27,7 @@ class Briefing:
     path: list[str]
     run_dir: str
     station: str
+    device: str | None
 
 
 class Worker:

@@ -1,0 +1,1 @@
+"""`trtllm-gate bisect`: the first release that an upgrade is blocked at."""

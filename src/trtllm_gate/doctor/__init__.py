@@ -1,0 +1,1 @@
+"""`trtllm-gate doctor`: whether this machine can run the suite, and what to mend."""
