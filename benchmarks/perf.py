@@ -53,7 +53,7 @@ def demonstrate(out: Path, sessions: int, workloads: list[str]) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--sessions", type=int, default=4, choices=range(3, 31), metavar="N")
-    parser.add_argument("--workloads", nargs="+", default=["llama", "medusa"], metavar="NAME")
+    parser.add_argument("--workloads", nargs="+", default=["medusa"], metavar="NAME")
     parser.add_argument("--out", type=Path, metavar="DIR", help="keep the samples here")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

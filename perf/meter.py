@@ -25,18 +25,20 @@ class Meter:
         if on_gpu:
             used_at_first()
 
-    def latency(self, stream):
+    def first_token(self, stream):
         """`stream()` sends one request, and yields whenever tokens arrive."""
-        runs = _repeat(lambda: _arrivals(stream))
-        self._record("first-token", [1000 * seconds[0] for seconds in runs])
-        self._record("latency", [1000 * seconds[-1] for seconds in runs])
+        self._record("first-token", _repeat(lambda: _arrivals(stream)[0]))
+
+    def latency(self, generate):
+        """`generate()` serves one request."""
+        self._record("latency", _repeat(lambda: 1000 * _timed(generate)[1]))
 
     def throughput(self, generate):
-        """`generate()` serves a batch, and says how many tokens that made."""
+        """`generate()` serves a batch, and gives its outputs."""
         self._record("throughput", _repeat(lambda: _rate(generate)))
 
     def acceptance(self, outputs):
-        tokens, steps = sum(len(o.tokens) for o in outputs), sum(o.steps or 0 for o in outputs)
+        tokens, steps = _tokens_in(outputs), sum(output.steps or 0 for output in outputs)
         self._record("acceptance", [tokens / steps] if steps else "the runtime counted no steps")
 
     def memory(self):
@@ -63,12 +65,21 @@ def _samples(measure, times, seconds):
 
 def _arrivals(stream):
     start = time.perf_counter()
-    return [time.perf_counter() - start for _ in stream()]
+    return [1000 * (time.perf_counter() - start) for _ in stream()]
+
+
+def _timed(generate):
+    start = time.perf_counter()
+    return generate(), time.perf_counter() - start
 
 
 def _rate(generate):
-    start = time.perf_counter()
-    return generate() / (time.perf_counter() - start)
+    outputs, seconds = _timed(generate)
+    return _tokens_in(outputs) / seconds
+
+
+def _tokens_in(outputs):
+    return sum(len(output.tokens) for output in outputs)
 
 
 @pytest.fixture

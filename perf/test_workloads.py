@@ -4,6 +4,7 @@ The LLM class is first because its memory goes back with its process. An Executo
 pool, and would count against the LLM class only on releases that have an Executor.
 """
 
+from functools import partial
 from types import SimpleNamespace
 
 from fixtures import llm as llm_api
@@ -19,6 +20,7 @@ pytest_plugins = ["perf.meter"]
 
 PROMPT_TOKENS = 64
 NEW_TOKENS = 16
+STREAMED_TOKENS = 2  # so that the first is not the last, and yet many repeats fit in the time
 BATCH = 4
 FRAMES = 3000
 # Whisper's start tokens, with no end id, so that every clip costs the same number of steps.
@@ -29,16 +31,13 @@ def prompts(model):
     return [inputs.prompt(model, PROMPT_TOKENS, seed) for seed in range(BATCH)]
 
 
-def complete(replies):
+def complete(replies, length=NEW_TOKENS):
     """A runtime that stops early must not look fast."""
-    return [assert_complete(reply, NEW_TOKENS)[0] for reply in replies]
-
-
-def tokens_in(outputs):
-    return sum(len(output.tokens) for output in outputs)
+    return [assert_complete(reply, length)[0] for reply in replies]
 
 
 def serve(executor, requests):
+    """Not `Exchange.finish`, which waits a little longer for responses that should not come."""
     exchange = Exchange(executor)
     exchange.send(requests)
     while exchange.open:
@@ -52,51 +51,47 @@ def stream(executor, request):
     while exchange.open:
         exchange.receive()
         yield
-    complete(exchange.replies.values())
+    complete(exchange.replies.values(), STREAMED_TOKENS)
 
 
 def measure_executor(meter, executor, request_for, batch):
-    requests = [request_for(each) for each in batch]
-    streamed = request_for(batch[0], streaming=True)
-    meter.latency(lambda: stream(executor, streamed))
-    meter.throughput(lambda: tokens_in(serve(executor, requests)))
+    requests = [request_for(each, NEW_TOKENS) for each in batch]
+    streamed = request_for(batch[0], STREAMED_TOKENS, streaming=True)
+    meter.first_token(lambda: stream(executor, streamed))
+    meter.latency(lambda: serve(executor, requests[:1]))
+    meter.throughput(lambda: serve(executor, requests))
     meter.memory()
-
-
-def text(prompt, **options):
-    return text_request(prompt, NEW_TOKENS, **options)
+    return requests
 
 
 @on(llm_api.pytorch)
 def test_pytorch(meter, llm, model):
-    batch, sampling = prompts(model), llm_api.params(model, NEW_TOKENS)
+    batch = prompts(model)
+    short, full = (llm_api.params(model, length) for length in (STREAMED_TOKENS, NEW_TOKENS))
 
     def streamed():
-        result = llm.generate_async(batch[0], sampling, streaming=True)
+        result = llm.generate_async(batch[0], short, streaming=True)
         yield from result
-        complete([llm_api.reply_of(result)])
+        complete([llm_api.reply_of(result)], STREAMED_TOKENS)
 
-    meter.latency(streamed)
-    meter.throughput(lambda: tokens_in(complete(llm_api.generate(llm, batch, sampling))))
+    meter.first_token(streamed)
+    meter.latency(lambda: complete(llm_api.generate(llm, batch[:1], full)))
+    meter.throughput(lambda: complete(llm_api.generate(llm, batch, full)))
     meter.memory()
 
 
 @on(llama)
 def test_llama(meter, executor, model):
-    measure_executor(meter, executor, text, prompts(model))
+    measure_executor(meter, executor, text_request, prompts(model))
 
 
 @on(medusa)
 def test_medusa(meter, executor, model):
-    measure_executor(meter, executor, text, prompts(model))
-    meter.acceptance(serve(executor, list(map(text, prompts(model)))))
+    requests = measure_executor(meter, executor, text_request, prompts(model))
+    meter.acceptance(serve(executor, requests))
 
 
 @on(float16)
 def test_whisper(meter, executor, model):
     clips = [inputs.mel(FRAMES, model.n_mels, seed) for seed in range(BATCH)]
-
-    def speech(clip, **options):
-        return speech_request(ENDLESS, clip, NEW_TOKENS, **options)
-
-    measure_executor(meter, executor, speech, clips)
+    measure_executor(meter, executor, partial(speech_request, ENDLESS), clips)

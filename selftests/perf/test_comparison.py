@@ -22,6 +22,8 @@ class Machine:
 
     def run_pytest(self, target, folder, arguments):
         self.calls.append((target, arguments))
+        if target == "refused":
+            raise InputError("pytest ran no tests")
         if target == "uninstallable":
             return Run(target, "suite", True, None, {}, problems=[Problem("failed", "no wheel")])
         speed = self.draw.lognormvariate(0, self.noise) * (1.3 if target == "slow" else 1)
@@ -111,6 +113,7 @@ def test_only_options_of_the_harness_are_passed_on(machine, against):
         ("no-engines", {"llama"}, "the candidate: medusa (the release does not support it)"),
         ("flaky", {"llama"}, "the candidate: medusa (hung: timeout)"),
         ("uninstallable", set(), "the candidate: everything (no wheel)"),
+        ("refused", set(), "the candidate: everything (pytest ran no tests)"),
         ("elsewhere", set(), "the GPUs differ (cpu and L4)"),
     ],
 )

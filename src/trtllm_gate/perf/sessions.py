@@ -6,11 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import median
 
+from trtllm_gate.errors import InputError
 from trtllm_gate.folders import claim
 from trtllm_gate.gate.launch import run_pytest
-from trtllm_gate.perf.harvest import add_session
+from trtllm_gate.perf.harvest import add_session, give_up
 from trtllm_gate.perf.intervals import standard_error
-from trtllm_gate.perf.samples import FILES, SESSIONS_DIR, Samples, save_samples
+from trtllm_gate.perf.samples import EVERYTHING, FILES, SESSIONS_DIR, Samples, save_samples
+from trtllm_gate.redact import redact
 from trtllm_gate.suite_files import suite_root
 
 # The options that say how to run anything. A selection of tests or workers does not apply here.
@@ -53,7 +55,12 @@ def measure(
 
 def _session(samples: Samples, folder: Path, number: int, arguments: list[str]) -> None:
     print(f"trtllm-gate: measuring {samples.target}, session {number}", file=sys.stderr, flush=True)
-    add_session(samples, run_pytest(samples.target, folder / SESSIONS_DIR / str(number), arguments))
+    try:
+        run = run_pytest(samples.target, folder / SESSIONS_DIR / str(number), arguments)
+    except InputError as error:  # the suite has run by now, and its verdict is still wanted
+        give_up(samples, EVERYTHING, redact(str(error)))
+    else:
+        add_session(samples, run)
     save_samples(samples, folder)
 
 
