@@ -1,6 +1,6 @@
 """How far a runtime's logits are from the oracle's. It needs a release of 1.0 or later.
 
-    pytest benchmarks/margins.py --runtime sim -q -rP
+    pytest benchmarks/margins.py --runtime sim --run-dir=D && grep -r RESULT D/logs
 
 A token's margin is at most twice the error of the best logits. On a GPU, `half` makes the
 simulator accumulate in float16, in matrix products and in attention, as a fused kernel may.

@@ -39,11 +39,7 @@ def main() -> int:
     names = args.faults or every
     with ThreadPoolExecutor(args.jobs) as pool:
         healthy = pool.submit(_run, "sim", sorted({t for n in names for t in _scope(n)}))
-        results = pool.map(lambda name: _run(f"sim+{name}", _scope(name))[1], names)
-        caught = {}
-        for name, failures in zip(names, results, strict=True):
-            caught[name] = failures
-            print(_describe(name, failures), flush=True)
+        caught = dict(zip(names, pool.map(_try_fault, names), strict=True))
     tests, false_alarms = healthy.result()
     idle = {_function(t) for t in tests} - {_function(t) for f in caught.values() for t in f}
     print("\nTest functions that caught nothing:", *sorted(idle) or ["none"], sep="\n  ")
@@ -59,6 +55,12 @@ def _parser() -> argparse.ArgumentParser:
 
 def _scope(fault: str) -> list[str]:
     return SCOPES[FAULTS[fault].module]
+
+
+def _try_fault(name: str) -> Failures:
+    _, failures = _run(f"sim+{name}", _scope(name))
+    print(f"{_describe(name, failures)}\n", end="", flush=True)
+    return failures
 
 
 def _run(target: str, selection: list[str]) -> tuple[list[str], Failures]:
