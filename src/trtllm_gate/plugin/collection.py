@@ -5,6 +5,7 @@ import json
 import sys
 import traceback
 from collections.abc import Generator
+from pathlib import Path
 
 import pytest
 
@@ -57,7 +58,7 @@ class Collector:
         if (listing := self.config.getoption("gate_only")) is None:
             return items
         by_id = {item.nodeid: item for item in items}
-        return [by_id[test] for test in json.loads(listing.read_bytes()) if test in by_id]
+        return [by_id[test] for test in json.loads(Path(listing).read_bytes()) if test in by_id]
 
 
 def _hashable(configuration: Configuration | None) -> Configuration | None:

@@ -23,6 +23,7 @@ _FILTERS = {
     "deselect": "--deselect",
     "ignore": "--ignore",
     "ignore_glob": "--ignore-glob",
+    "gate_only": "--gate-only",
     "lf": "--last-failed",
     "stepwise": "--stepwise",
 }

@@ -29,7 +29,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--whisper-model", metavar="MODEL", help="a real Whisper model, in place of the tiny one")
     add("--gate-cache", metavar="DIR", help="the cache folder (or set TRTLLM_GATE_CACHE)")
     add("--run-dir", metavar="DIR", help="where to keep run.json and the logs")
-    add("--gate-only", type=Path, help=argparse.SUPPRESS)  # a JSON list of the tests to repeat
+    add("--gate-only", help=argparse.SUPPRESS)  # a JSON file that lists the only tests to run
     for name, default, what in _DEADLINES:
         text = f"the deadline for {what} (default: {default})"
         add(name, type=_seconds, default=float(default), metavar="SECONDS", help=text)
