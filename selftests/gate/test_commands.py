@@ -2,11 +2,11 @@
 
 import json
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-from rig import Suite, eventually, finish, issue
+from rig import Suite, eventually, issue
+from rig.command import gate, start
 
 from trtllm_gate.cli import main
 from trtllm_gate.errors import InputError
@@ -22,22 +22,6 @@ def test_fragile(runtime):
     if trt.__version__ != "1.0.0":
         trt.log(trt.BROADCAST)
 """
-CLI = """
-import pathlib, sys
-from trtllm_gate import cli, suite_files
-suite_files.suite_root = lambda: pathlib.Path(sys.argv[1])
-status = cli.main(sys.argv[2:])
-assert not {"torch", "tensorrt_llm", "pytest"} & set(sys.modules)
-sys.exit(status)
-"""
-
-
-def start(suite, *args, **env):
-    return suite.spawn([sys.executable, "-c", CLI, str(suite.root), *args], suite.base, env)
-
-
-def gate(suite, *args, **env):
-    return finish(start(suite, *args, **env), suite.base / args[args.index("--out") + 1])
 
 
 def verdict(run):
@@ -136,7 +120,11 @@ def test_a_saved_run_is_not_replaced_by_the_other_side(tmp_path, saved, capsys):
 
 @pytest.mark.parametrize(
     ("target", "complaint"),
-    [("http://127.0.0.1/x.whl", "URL"), ("x.whl", "no such wheel"), ("x" * 999, "is not 'installed'")],
+    [
+        ("http://127.0.0.1/x.whl", "URL"),
+        ("x.whl", "no such wheel"),
+        ("x" * 999, "is not 'installed'"),
+    ],
     ids=["url", "wheel", "nonsense"],
 )
 def test_other_targets_are_refused(tmp_path, capsys, target, complaint):
