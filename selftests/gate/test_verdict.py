@@ -152,3 +152,26 @@ def test_never_a_pass_on_nothing():
 )
 def test_one_run_alone(attempts, status):
     assert status_alone(run_of(attempts)) is status
+
+
+NO_MEMORY = Attempt(Outcome.CRASHED, "out-of-memory")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ([PASSED], [FAILED], ("blocked", "a", "")),
+        ([PASSED], [FAILED] * 3, ("blocked", "a", "consistent")),
+        ([PASSED], [FAILED, PASSED], ("blocked", "a", "intermittent")),
+        ([PASSED], [NO_MEMORY] * 2, ("blocked", "out-of-memory", "consistent")),
+        ([PASSED], [NO_MEMORY], ("inconclusive", "out-of-memory", "")),
+        ([PASSED], [NO_MEMORY, PASSED], ("inconclusive", "out-of-memory", "intermittent")),
+        ([NO_MEMORY] * 2, [NO_MEMORY] * 2, ("inconclusive", "out-of-memory", "consistent")),
+        ([PASSED], [NO_MEMORY, FAILED], ("blocked", "a", "consistent")),
+        ([PASSED], [FAILED, NO_MEMORY], ("blocked", "a", "consistent")),
+    ],
+)
+def test_what_retries_show(old, new, expected):
+    verdict = judge(run_of(old), run_of(new))
+    (change,) = verdict.changes
+    assert (verdict.name, change.signature, change.confirmation) == expected

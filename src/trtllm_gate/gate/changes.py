@@ -55,7 +55,7 @@ def unknown(test: str, signature: str, message: str) -> Change:
 def telling(result: Result | None) -> Attempt | None:
     """The attempt that counts. A fault of the machine hides no failure in another attempt."""
     if result is None or len(result.attempts) < 2:
-        return result.decisive if result else None
+        return result.attempts[0] if result and result.attempts else None
     failures = [a for a in result.attempts if a.outcome.failing and not _untelling(a)]
     return Result(result.area, failures or result.attempts).decisive
 
@@ -102,6 +102,8 @@ def _lacks_memory_alone(result: Result) -> bool:
 
 
 def _confirmation(result: Result) -> str:
+    if len(result.attempts) < 2:
+        return ""
     if result.intermittent:
         return "intermittent"
     return "consistent" if sum(a.outcome.failing for a in result.attempts) > 1 else ""

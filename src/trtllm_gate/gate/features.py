@@ -2,6 +2,7 @@
 
 import fnmatch
 import functools
+import re
 from dataclasses import dataclass
 
 from trtllm_gate.suite_files import suite_root
@@ -23,7 +24,7 @@ class Feature:
 
 def matches(pattern: str, text: str) -> bool:
     """Only `*` is special, since test ids hold brackets."""
-    return fnmatch.fnmatchcase(text, pattern.replace("[", "[[]").replace("?", "[?]"))
+    return _compiled(pattern).match(text) is not None
 
 
 @functools.cache
@@ -46,6 +47,11 @@ def feature_of(test: str, signature: str) -> Feature | None:
     """The feature whose known failure looks like this one."""
     alike = (feature for feature in features().values() if signature in feature.signatures)
     return next((feature for feature in alike if feature.lists(test)), None)
+
+
+@functools.cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(fnmatch.translate(pattern.replace("[", "[[]").replace("?", "[?]")))
 
 
 def _several(value: str | list[str]) -> tuple[str, ...]:

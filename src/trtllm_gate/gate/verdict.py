@@ -144,6 +144,6 @@ def _run_doubts(run: Run, side: str) -> Iterator[Change]:
 
 def _barren_areas(*runs: Run) -> Iterator[Change]:
     results = [result for run in runs for result in run.tests.values()]
-    passing = {r.area for r in results if r.decisive and r.decisive.outcome is Outcome.PASSED}
+    passing = {r.area for r in results if (at := telling(r)) and at.outcome is Outcome.PASSED}
     for area in sorted({result.area for result in results} - passing):
         yield unknown(f"tests/{area}", "nothing-passed", "neither side passed a test in this area")

@@ -3,6 +3,7 @@
 from trtllm_gate.jsonfile import to_json
 from trtllm_gate.reports.evidence import Side
 from trtllm_gate.reports.report import Report
+from trtllm_gate.reports.text import clean
 
 FORMAT = 1
 
@@ -17,7 +18,7 @@ def render(report: Report) -> str:
         "summary": [group.title for group in report.groups],
         "notes": report.notes,
         "policy": report.policy.source,
-        "changes": verdict.changes,
+        "changes": [vars(c) | {"message": clean(c.message)} for c in verdict.changes],
         "lost": [
             {
                 "capability": each.change.signature,

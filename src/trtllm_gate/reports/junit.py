@@ -6,12 +6,11 @@ from xml.etree.ElementTree import Element, SubElement
 from trtllm_gate.errors import ExitStatus
 from trtllm_gate.gate.changes import Change, Effect, Kind, telling
 from trtllm_gate.record import Outcome, Result
-from trtllm_gate.redact import redact
 from trtllm_gate.reports import terminal
 from trtllm_gate.reports.evidence import rerun_command
 from trtllm_gate.reports.groups import Group
 from trtllm_gate.reports.report import Report
-from trtllm_gate.reports.text import one_line
+from trtllm_gate.reports.text import clean, one_line
 
 _TAGS = {Effect.BLOCKED: "failure", Effect.INCONCLUSIVE: "error", Effect.SHOWN: "skipped"}
 _VERDICT_TAGS = {ExitStatus.BLOCKED: "failure", ExitStatus.INCONCLUSIVE: "error"}
@@ -58,7 +57,7 @@ def _change(suite: Element, change: Change, group: Group, report: Report) -> Non
     evidence = group.evidence.get(change.test)
     cause = evidence.finding.cause if evidence and evidence.finding else group.cause
     parts = [change.message, cause, group.link, rerun_command(change, report.candidate.run)]
-    outcome.text = redact("\n\n".join(filter(None, [*parts, evidence.log if evidence else ""])))
+    outcome.text = clean("\n\n".join(filter(None, [*parts, evidence.log if evidence else ""])))
 
 
 def _unchanged(suite: Element, test: str, result: Result) -> None:
@@ -69,6 +68,6 @@ def _unchanged(suite: Element, test: str, result: Result) -> None:
 
 
 def _case(suite: Element, test: str) -> Element:
-    path, _, name = redact(test).partition("::")
+    path, _, name = clean(test).partition("::")
     module = path.removesuffix(".py").replace("/", ".")
     return SubElement(suite, "testcase", classname=module, name=name)

@@ -5,15 +5,12 @@ Text from a run goes in code spans, where nothing is markup, a link or a mention
 
 import re
 from collections.abc import Iterator
-from itertools import accumulate
 
-from trtllm_gate.gate.changes import Effect
-from trtllm_gate.redact import redact
 from trtllm_gate.reports.evidence import rerun_command
 from trtllm_gate.reports.groups import Group
 from trtllm_gate.reports.matrix import STATES, Cell, Table
 from trtllm_gate.reports.report import SIMULATED, Report, describe
-from trtllm_gate.reports.text import one_line
+from trtllm_gate.reports.text import clean, one_line
 from trtllm_gate.summary import identity, known_issues, outcome_counts
 
 MAX_CHARACTERS = 60_000
@@ -25,17 +22,13 @@ _PLAIN_WORD = re.compile(r"""["']?(?!www\.)[^\W_]+(?:[-./'_=][^\W_]+)*["'%]?|[>=
 
 
 def render(report: Report) -> str:
-    blocks = [
-        *_opening(report),
-        *_findings(report),
-        *_speed(report),
-        *_drift(report),
-        *_matrix(report),
-    ]
-    ends = accumulate(len(block) + 2 for block in blocks)
-    kept = [block for block, end in zip(blocks, ends, strict=True) if end < MAX_CHARACTERS]
-    rest = "The rest is in `report.html`." if len(kept) < len(blocks) else "See `report.html` too."
-    return "\n\n".join(filter(None, [*kept, rest])) + "\n"
+    parts = (_opening, _findings, _speed, _drift, _matrix)
+    text = ""
+    for block in (block for part in parts for block in part(report) if block):
+        if len(text) + len(block) > MAX_CHARACTERS:
+            return f"{text}The rest is in `report.html`.\n"
+        text += f"{block}\n\n"
+    return f"{text}`report.html` has every test.\n"
 
 
 def code(text: str) -> str:
@@ -61,7 +54,7 @@ def _ticks(text: str, least: int) -> str:
 
 
 def _block(text: str) -> str:
-    text = redact(text)
+    text = clean(text)
     return f"{_ticks(text, 3)}\n{text}\n{_ticks(text, 3)}" if text else ""
 
 
@@ -88,7 +81,7 @@ def _opening(report: Report) -> Iterator[str]:
 
 def _lead(group: Group) -> str:
     first = group.first
-    why = first.excuse if first.effect is Effect.SHOWN else group.cause
+    why = group.cause if group.grave else first.excuse
     return (
         f"{first.effect.value}: **{prose(group.title)}** {code(group.label)} {prose(why)}".strip()
     )
@@ -96,7 +89,7 @@ def _lead(group: Group) -> str:
 
 def _findings(report: Report) -> Iterator[str]:
     for group in report.groups:
-        if group.first.effect is Effect.SHOWN or not (group.tests or group.seen):
+        if not (group.grave and group.detailed):
             continue
         yield f"### {prose(group.title)}"
         facts = {"Where": prose(group.extent), "Advice": prose(group.advice)}

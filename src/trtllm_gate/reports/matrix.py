@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import cache, cached_property
 
 from trtllm_gate.gate.changes import doubt, telling
 from trtllm_gate.record import Outcome, Result, Run
@@ -53,7 +54,7 @@ class Table:
     def cells(self) -> list[Cell]:
         return [cell for row in self.rows.values() for cell in row.values()]
 
-    @property
+    @cached_property
     def differs(self) -> bool:
         return any(cell.baseline != cell.candidate for cell in self.cells)
 
@@ -98,6 +99,7 @@ def _naturally(item: tuple[str, Result]) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(9), item[0])
 
 
+@cache
 def _size(word: str, area: str) -> tuple[str, int] | None:
     match = _SIZE.fullmatch(word)
     bare = "frames" if area == "whisper" else "size"
@@ -108,5 +110,6 @@ def _spelt(word: str, area: str) -> str:
     return f"{word} frames" if word.isdigit() and area == "whisper" else word
 
 
+@cache
 def _plain(name: str) -> str:
     return name.removeprefix("test_").replace("_", " ")

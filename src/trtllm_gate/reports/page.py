@@ -1,28 +1,24 @@
 """`report.html`: one file, with no script and nothing to fetch."""
 
 import difflib
-import functools
 from itertools import groupby
 
 import jinja2
 from markupsafe import Markup
 
 from trtllm_gate import __version__
-from trtllm_gate.gate.changes import Effect
 from trtllm_gate.perf import CONFIDENCE
 from trtllm_gate.record import Run
-from trtllm_gate.redact import redact
 from trtllm_gate.reports.evidence import rerun_command
 from trtllm_gate.reports.matrix import STATES
 from trtllm_gate.reports.report import SIMULATED, Report, describe
-from trtllm_gate.reports.text import web_link
+from trtllm_gate.reports.text import clean, web_link
 from trtllm_gate.summary import identity, issue_status, outcome_counts
 
 _HELPERS = (describe, identity, issue_status, outcome_counts, rerun_command, web_link)
 
 
 def render(report: Report) -> str:
-    clean = functools.cache(redact)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -40,7 +36,6 @@ def render(report: Report) -> str:
         anchors=_anchors(report),
         areas=[(area, list(tables)) for area, tables in groupby(report.matrix, lambda t: t.area)],
         facts=_facts(report.baseline.run, report.candidate.run),
-        grave=[group for group in report.groups if group.first.effect is not Effect.SHOWN],
     )
 
 
@@ -51,8 +46,8 @@ def _anchors(report: Report) -> dict[str, int]:
 
 def _marked(text: str, other: str) -> Markup:
     """`text`, with the words that `other` does not have in that place highlighted."""
-    words = redact(text).split()
-    edits = difflib.SequenceMatcher(None, words, redact(other).split()).get_opcodes()
+    words = clean(text).split()
+    edits = difflib.SequenceMatcher(None, words, clean(other).split()).get_opcodes()
     return Markup(" ").join(
         Markup("{}" if edit == "equal" else "<mark>{}</mark>").format(" ".join(words[start:end]))
         for edit, start, end, _, _ in edits

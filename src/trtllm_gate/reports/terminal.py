@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from trtllm_gate.gate.changes import Effect
 from trtllm_gate.reports.evidence import rerun_command
 from trtllm_gate.reports.groups import Group
 from trtllm_gate.reports.plots import Plot
@@ -18,7 +17,7 @@ def render(report: Report) -> str:
     """Text from a log always follows a label, so it cannot pose as a line of ours or of CI's."""
     blocks = [
         list(_opening(report)),
-        *(list(group_lines(group, report)) for group in report.groups),
+        *(list(_group(group, report)) for group in report.groups),
         _titled("Speed and memory:", list(map(_ratio, report.plots))),
         list(_drift(report)),
         _titled("In the candidate:", known_issues(report.candidate.run)),
@@ -27,10 +26,10 @@ def render(report: Report) -> str:
     return "\n\n".join("\n".join(map(_printable, block)) for block in blocks if block)
 
 
-def group_lines(group: Group, report: Report) -> Iterator[str]:
+def _group(group: Group, report: Report) -> Iterator[str]:
     first = group.first
     yield f"{first.effect.value}: {group.title} ({group.label})"
-    if first.effect is Effect.SHOWN:
+    if not group.grave:
         yield from _labelled(policy=first.excuse, link=group.link)
         return
     yield from _labelled(where=group.extent, cause=group.cause, advice=group.advice)

@@ -1,14 +1,20 @@
 """Text from logs and test names, made fit to show."""
 
+import functools
 import re
 
-from trtllm_gate.redact import redact
+from trtllm_gate.redact import redact, secrets
 
 _WIDTH = 300
+_secrets = functools.cache(secrets)  # reading the environment costs more than all the rest
+
+
+def clean(text: str) -> str:
+    return redact(text, _secrets())
 
 
 def one_line(text: str, width: int = _WIDTH) -> str:
-    line = " ".join(redact(text).split())
+    line = clean(text).replace("\n", " ").strip()
     return line if len(line) <= width else f"{line[: width - 3]}..."
 
 

@@ -1,0 +1,169 @@
+"""What `check` writes for two saved runs, read back with parsers."""
+
+import json
+import shlex
+from dataclasses import replace
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import pytest
+from markdown_it import MarkdownIt
+from records import PASSED, RUNTIME, failed, run_of
+
+from trtllm_gate.cli import main
+from trtllm_gate.record import Issue, Problem, save_run
+from trtllm_gate.redact import secrets
+
+TABLE = "tests/medusa/test_executor.py::test_medusa[medusa_table-batch{}]"
+BROADCAST = "[ERROR] Broadcast has incompatible dimensions: 2 != 128 && 2 != 1 && 128 != 1."
+MARKUP = (
+    "</pre><u x='\"'>&amp; ``` ` | [a](b) ![c](d) **e** ]]> $(f) \\\n# g\n::error::h\x1b[2J\x00é"
+)
+READ = ("report.html", "report.md", "junit.xml")
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.links, self.text = [], [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append(tag)
+        self.links += [value for name, value in attrs if name in ("href", "src")]
+
+    def handle_data(self, data):
+        self.text += "" if self.lasttag == "style" else data
+
+
+@pytest.fixture
+def check(tmp_path, monkeypatch, capsys):
+    """Gives the exit status, and the text of each report."""
+    monkeypatch.chdir(tmp_path)
+
+    def check(old, new, log=""):
+        for name, run in (("old", old), ("new", new)):
+            (tmp_path / name).mkdir(exist_ok=True)
+            save_run(run, tmp_path / name)
+        (tmp_path / "new/a.log").write_text(log)
+        status = main(["check", "old", "new", "--out", "out"])
+        texts = {name: (tmp_path / "out" / name).read_text() for name in (*READ, "verdict.json")}
+        return status, texts | {"terminal": capsys.readouterr().out}
+
+    return check
+
+
+def as_seen(texts):
+    return [
+        Page(texts["report.html"]).text,
+        from_markdown(texts).text,
+        "".join(ElementTree.fromstring(texts["junit.xml"]).itertext()),
+        texts["terminal"],
+    ]
+
+
+def from_markdown(texts):
+    return Page(MarkdownIt().enable("table").render(texts["report.md"]))
+
+
+def test_the_first_screen_says_what_breaks_and_why(check):
+    simulated, tests = replace(RUNTIME, simulated=True), [TABLE.format(n) for n in (1, 2, 4)]
+    old = dict.fromkeys(tests, PASSED)
+    new = old | dict.fromkeys(tests[1:], failed("broadcast", "refused", log="a.log"))
+    status, texts = check(
+        run_of(old, simulated), run_of(new, simulated), "noise\n" * 99 + BROADCAST
+    )
+    assert status == 1
+    for text in as_seen(texts):
+        first = " ".join(text.split())[:900]
+        for words in ("BLOCKED", "SIMULATED", "Medusa with a prompt table at batch > 1", "task id"):
+            assert words in first
+        assert "fails at batch 2, 4; passes at batch 1" in text
+        assert "issues/3137" in text
+    assert all(BROADCAST in text for text in as_seen(texts)[:3])
+    suite = ElementTree.fromstring(texts["junit.xml"])[0]
+    assert [suite.get(key) for key in ("tests", "failures", "errors")] == ["4", "3", "0"]
+
+
+def run_with(text, attempt):
+    tests = {
+        f"tests/a{text}/test_b.py::test_c[{text}-batch2]": attempt,
+        "tests/z/test_b.py::test_d": replace(
+            PASSED, outputs={"o": {"tokens": [len(attempt.log)], "text": text, "clip": text}}
+        ),
+    }
+    issues = [Issue(text, text, f"javascript:{text}", text, [])]
+    runtime = replace(RUNTIME, gpu=text, versions={"driver": text + attempt.log})
+    return run_of(tests, runtime, known_issues=issues, target=text, selection=[text])
+
+
+def test_text_stays_text(check):
+    def reports(text):
+        failure = failed(text, text, log="a.log")
+        return check(run_with(text, PASSED), run_with(text, failure), text)[1]
+
+    plain, texts = reports("x"), reports(MARKUP.replace("/", "\\"))
+    page = Page(texts["report.html"])
+    assert page.tags == Page(plain["report.html"]).tags
+    assert all(link.startswith("#") for link in page.links)
+    blocks = [[t for t in from_markdown(each).tags if t != "code"] for each in (plain, texts)]
+    assert blocks[0] == blocks[1]
+    assert all("<u x=" in text and "\x1b" not in text for text in as_seen(texts))
+    assert not [line for line in texts["terminal"].splitlines() if line.lstrip().startswith("::")]
+
+
+def test_the_printed_command_names_the_test(check):
+    test = "tests/a/test_b.py::test_c[it's  $(x) `y`; é]"
+    _, texts = check(run_of({test: PASSED}), run_of({test: failed()}))
+    for text in as_seen(texts):
+        command = text[text.index("trtllm-gate run") :].splitlines()[0]
+        assert shlex.split(command)[-1] == test
+
+
+def test_secrets_and_other_files_stay_out(check, monkeypatch, tmp_path):
+    monkeypatch.setenv("HF_TOKEN", "hunter2&hunter2")
+    monkeypatch.setattr("trtllm_gate.reports.text._secrets", secrets)  # not the cached ones
+    (tmp_path / "private").write_text("hunter2")
+    leak = "hunter2&hunter2 https://me:hunter2@index.invalid/"
+    new = {
+        TABLE.format(1): failed(message=leak, log="a.log"),
+        TABLE.format(2): failed(log="../private"),
+    }
+    _, texts = check(run_of(dict.fromkeys(new, PASSED)), run_of(new), leak)
+    assert [name for name, text in texts.items() if "hunter2" in text] == []
+
+
+def test_changed_transcripts_and_drivers_are_shown(check):
+    def speech(driver, token, text):
+        output = {"tokens": [1, token], "margins": [0, token / 100], "text": text, "clip": "a.wav"}
+        attempt = replace(PASSED, outputs={"greedy-0": output})
+        return run_of({"tests/a/b": attempt}, replace(RUNTIME, versions={"driver": driver}))
+
+    status, texts = check(speech("550.1", 0, "the cat sat"), speech("570.2", 2, "the cap sat"))
+    assert status == 0
+    for text in as_seen(texts):
+        for words in (
+            "a.wav",
+            "the cat sat",
+            "the cap sat",
+            "margin 0.02",
+            "drivers differ: 550.1",
+        ):
+            assert words in text
+    assert "the <mark>cap</mark> sat" in texts["report.html"]
+    assert json.loads(texts["verdict.json"])["drift"][0]["position"] == 1
+
+
+@pytest.mark.parametrize(("kind", "expected"), [("install-failed", 3), ("import-failed", 1)])
+def test_a_candidate_that_never_ran_is_explained(check, kind, expected):
+    broken = run_of({}, None, problems=[Problem(kind, "long story\n" * 40 + "the cause", kind)])
+    status, texts = check(run_of({"tests/a/b": PASSED}), broken)
+    assert status == expected
+    assert all("the cause" in text for text in as_seen(texts))
+
+
+def test_markdown_fits_a_comment(check):
+    new = {TABLE.format(n): failed(f"kind-{n}", "x" * 999) for n in range(100)}
+    text = check(run_of(dict.fromkeys(new, PASSED)), run_of(new))[1]["report.md"]
+    assert len(text) < 65_536
+    assert text.endswith("The rest is in `report.html`.\n")
