@@ -33,14 +33,14 @@ def migrate(policy=None, whisper=(PASSED, PASSED), runtime=NO_ENGINES):
 def test_each_loss_is_named_once():
     verdict = migrate()
     assert verdict.name == "blocked"
-    assert [change.message for change in verdict.changes if change.kind == "lost"] == [
+    assert [change.message for change in verdict.condensed if change.kind == "lost"] == [
         "Whisper via Executor: gone; Whisper via LLM API: 2 of 2 pass.",
         "Medusa: gone, no successor; NGram passes.",
         "Prompt tables: gone; multimodal: not tested.",
         "Text generation via Executor: gone; LLM API on PyTorch: 1 of 1 pass.",
         "LLM API on TensorRT: gone; LLM API on PyTorch: 1 of 1 pass.",
     ]
-    assert sorted(test for each in verdict.migrations for test in each.tests) == sorted(LOST)
+    assert {change.test for change in verdict.changes if change.kind == "lost"} == set(LOST)
 
 
 def test_every_loss_must_be_accepted():

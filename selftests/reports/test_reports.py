@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 from markdown_it import MarkdownIt
-from records import PASSED, RUNTIME, failed, run_of
+from records import PASSED, RUNTIME, failed, lacks, run_of
 
 from trtllm_gate.cli import main
 from trtllm_gate.record import Issue, Problem, save_run
@@ -160,6 +160,19 @@ def test_a_candidate_that_never_ran_is_explained(check, kind, expected):
     status, texts = check(run_of({"tests/a/b": PASSED}), broken)
     assert status == expected
     assert all("the cause" in text for text in as_seen(texts))
+
+
+def test_a_lost_capability_is_named_once_with_the_way_to_accept_it(check):
+    tests = [TABLE.format(n) for n in range(3)]
+    gone = run_of(dict.fromkeys(tests, lacks("medusa")), replace(RUNTIME, capabilities=frozenset()))
+    status, texts = check(run_of(dict.fromkeys(tests, PASSED)), gone)
+    assert status == 1
+    for text in as_seen(texts):
+        assert text.count("Medusa: gone, no successor") == 1
+        assert 'accept = ["medusa"]' in text
+    document = json.loads(texts["verdict.json"])
+    assert [change["test"] for change in document["changes"]] == ["tests/medusa"]
+    assert document["lost"][0]["tests"] == tests
 
 
 def test_markdown_fits_a_comment(check):

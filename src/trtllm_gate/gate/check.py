@@ -1,11 +1,11 @@
 """`trtllm-gate check BASELINE CANDIDATE --out DIR [--policy FILE] [--perf] [-- PYTEST_ARGS]`"""
 
 import argparse
+import os
 import sys
 from dataclasses import replace
 from pathlib import Path
 
-from trtllm_gate import perf
 from trtllm_gate.errors import ExitStatus, InputError
 from trtllm_gate.folders import claim
 from trtllm_gate.gate.launch import Launch
@@ -64,10 +64,17 @@ def run(args: argparse.Namespace) -> ExitStatus:
 
 def _publish(report: Report, folder: Path) -> ExitStatus:
     write_reports(report, folder)
-    text = f"{terminal.render(report)}\n\nSaved in {folder}: {', '.join(FILES)}"
-    encoding = sys.stdout.encoding or "utf-8"  # an exception would exit 1, which means blocked
-    print(text.encode(encoding, "backslashreplace").decode(encoding))
+    _show(f"{terminal.render(report)}\n\nSaved in {folder}: {', '.join(FILES)}")
     return report.verdict.status
+
+
+def _show(text: str) -> None:
+    """An exception would exit with 1, which means blocked."""
+    encoding = sys.stdout.encoding or "utf-8"
+    try:
+        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _policy(args: argparse.Namespace) -> Policy:
@@ -96,7 +103,6 @@ def _prepare(plans: list[Side | Launch], pytest_args: list[str], with_perf: bool
         if launch.folder.resolve() in saved:
             raise InputError(f"the new run would replace the saved run {launch.folder}")
         launch.make_room()
-        claim(launch.folder, perf.FILES)
     for launch in launches:
         launch.install()
 

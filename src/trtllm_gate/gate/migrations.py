@@ -43,7 +43,7 @@ def _migration(
     if all(map(policy.ignores, tests)):
         change = replace(change, effect=Effect.SHOWN, excuse="outside the policy's areas")
     elif route.capability in policy.accept:
-        excuse = "accepted by the policy" if if_accepted is Effect.SHOWN else ""
+        excuse = "the loss is accepted" if if_accepted is Effect.SHOWN else ""
         change = replace(change, effect=if_accepted, excuse=excuse)
     return Migration(change, tests)
 

@@ -46,6 +46,14 @@ class Verdict:
     def name(self) -> str:
         return self.status.name.lower()
 
+    @property
+    def condensed(self) -> list[Change]:
+        """The changes, with each lost capability once in place of its tests."""
+        places = {test: "" for each in self.migrations for test in each.tests}
+        places |= {each.tests[0]: each.change.test for each in self.migrations}
+        placed = ((change, places.get(change.test, change.test)) for change in self.changes)
+        return [c if at == c.test else replace(c, test=at) for c, at in placed if at]
+
 
 def judge(
     baseline: Run, candidate: Run, policy: Policy | None = None, speed: Speed | None = None
@@ -91,7 +99,7 @@ def _compare_runs(baseline: Run, candidate: Run, policy: Policy, speed: Speed | 
     migrations = gather(found, candidate, policy)
     gathered = {test for migration in migrations for test in migration.tests}
     changes = [excused(change, policy) for change in found if change.test not in gathered]
-    changes += [migration.change for migration in migrations]
+    changes += [replace(each.change, test=test) for each in migrations for test in each.tests]
     if mismatches := list(_mismatches(baseline, candidate)):
         changes = [*mismatches, *map(_without_blame, changes)]
     changes += [*_run_doubts(baseline, "baseline"), *_run_doubts(candidate, "candidate")]

@@ -18,7 +18,7 @@ def render(report: Report) -> str:
         "summary": [group.title for group in report.groups],
         "notes": report.notes,
         "policy": report.policy.source,
-        "changes": [vars(c) | {"message": clean(c.message)} for c in verdict.changes],
+        "changes": [vars(c) | {"message": clean(c.message)} for c in verdict.condensed],
         "lost": [
             {
                 "capability": each.change.signature,

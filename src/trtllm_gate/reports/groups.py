@@ -7,7 +7,6 @@ from functools import cached_property
 from trtllm_gate.checks.signatures import CATALOGUE
 from trtllm_gate.gate.changes import WHOLE_RUN, Change, Effect, Kind
 from trtllm_gate.gate.features import Feature, feature_of
-from trtllm_gate.releases import CAPABILITIES
 from trtllm_gate.reports.evidence import Evidence, Side, examine
 from trtllm_gate.reports.matrix import Table
 from trtllm_gate.reports.text import counted, one_line, web_link
@@ -28,7 +27,6 @@ _OTHERS = {
     Kind.LOST: "No longer supported",
     Kind.NOT_APPLICABLE: "Private API that no longer fits",
 }
-_TO_ACCEPT = 'To migrate, the policy must accept "{}", and any successor must pass its tests.'
 _MEANINGS = {signature.id: signature.meaning for signature in CATALOGUE}
 
 
@@ -55,7 +53,7 @@ class Group:
     @property
     def detailed(self) -> bool:
         """Whether there is more to say than the title."""
-        return bool(self.tests or self.seen or self.advice)
+        return bool(self.tests or self.seen)
 
     @cached_property
     def tests(self) -> list[Change]:
@@ -103,8 +101,6 @@ def _group(
 ) -> Group:
     first = changes[0]
     title = _title(changes, feature)
-    if first.kind is Kind.LOST and first.signature in CAPABILITIES and not first.excuse:
-        return Group(title, changes, evidence, advice=_TO_ACCEPT.format(first.signature))
     if first.test not in evidence:
         return Group(title, changes, evidence)
     finding = evidence[first.test].finding

@@ -1,5 +1,6 @@
 """All that the reports say, before any of them gives it a form."""
 
+import json
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -77,7 +78,7 @@ class Report:
 
     @cached_property
     def groups(self) -> list[Group]:
-        return group_changes(self.verdict.changes, self.candidate, self.matrix)
+        return group_changes(self.verdict.condensed, self.candidate, self.matrix)
 
     @property
     def notes(self) -> list[str]:
@@ -87,7 +88,8 @@ class Report:
             self.policy.thresholds
         )
         speed = self.speed.notes if self.speed else unchecked
-        return [*_different_drivers(self.baseline.run, self.candidate.run), *stale, *speed]
+        drivers = _different_drivers(self.baseline.run, self.candidate.run)
+        return [*_how_to_migrate(self.verdict, self.policy), *drivers, *stale, *speed]
 
     @cached_property
     def plots(self) -> list[Plot]:
@@ -110,6 +112,13 @@ def describe(drift: Drift) -> str:
     )
     margin = "" if drift.margin is None else f", margin {drift.margin:g}"
     return f"token {drift.position} was {old}, is {new}{margin}"
+
+
+def _how_to_migrate(verdict: Verdict, policy: Policy) -> Iterator[str]:
+    lost = {each.change.signature for each in verdict.migrations if not each.change.excuse}
+    if lost - set(policy.accept):
+        names = json.dumps(sorted(lost | set(policy.accept)))
+        yield f"to migrate, put this in trtllm-gate.toml: accept = {names}"
 
 
 def _different_drivers(*runs: Run) -> Iterator[str]:
