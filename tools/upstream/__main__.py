@@ -2,7 +2,9 @@
 
 import argparse
 import sys
-from concurrent.futures import ProcessPoolExecutor
+import traceback
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -14,6 +16,7 @@ from tools.upstream.uses import Use
 from trtllm_gate.errors import ExitStatus, InputError
 from trtllm_gate.simulator.dialects import DIALECTS
 
+TREES_AT_ONCE = 4
 CONCLUSIONS = {
     ExitStatus.PASS: "Everything holds. None of it ran on a real TensorRT-LLM.",
     ExitStatus.BLOCKED: "Something is wrong: see the lines under WRONG.",
@@ -47,21 +50,27 @@ def main(argv: list[str] | None = None) -> ExitStatus:
 
 def _run(trees: list[Tree], cache: Path, args: argparse.Namespace) -> list[Result]:
     key, results, runs = recordings.source_key(), [], {}
+    endings = ["", "+stock"] if args.stock else [""]
     print("The suite on the simulator", flush=True)
-    for target in (
-        f"sim:{name}{end}" for name in DIALECTS for end in ["", *["+stock"] * args.stock]
-    ):
+    for target in (f"sim:{name}{ending}" for name in DIALECTS for ending in endings):
         runs[target] = _recording(recordings.place_of(cache, target, key), cache, args)
         results += _shown([_suite_result(runs[target], key)])
-    for tree in trees:
-        whose = "its own dialect" if tree.has_own_dialect else "no dialect of its own, so"
-        print(f"\n{tree.version} in {tree.path}: {whose} sim:{tree.dialect}", flush=True)
-        uses = runs[f"sim:{tree.dialect}"].uses()
-        results += _shown(_examined(tree, uses, cache / f"{tree.version}.log"))
+    results += _tree_results(trees, runs, cache)
     held = {tree.dialect for tree in trees if tree.has_own_dialect}
     if others := [name for name in DIALECTS if name not in held]:
         print(f"\nDialects without a tree, so not held to any source: {', '.join(others)}")
     return results
+
+
+def _tree_results(trees: list[Tree], runs: dict[str, Recording], cache: Path) -> Iterator[Result]:
+    def examined(tree: Tree) -> list[Result]:
+        return _examined(tree, runs[f"sim:{tree.dialect}"].uses(), cache / f"{tree.version}.log")
+
+    with ThreadPoolExecutor(TREES_AT_ONCE) as threads:
+        for tree, results in zip(trees, threads.map(examined, trees), strict=True):
+            whose = "its own dialect" if tree.has_own_dialect else "no dialect of its own, so"
+            print(f"\n{tree.version} in {tree.path}: {whose} sim:{tree.dialect}")
+            yield from _shown(results)
 
 
 def _recording(current: Recording, cache: Path, args: argparse.Namespace) -> Recording:
@@ -87,7 +96,13 @@ def _examined(tree: Tree, uses: list[Use], log: Path) -> list[Result]:
     from tools.upstream.examination import examine  # imports torch
 
     with ProcessPoolExecutor(1, get_context("spawn")) as process:
-        return process.submit(examine, tree, uses, log).result()
+        examination = process.submit(examine, tree, uses, log)
+        if error := examination.exception():
+            with log.open("a") as file:
+                traceback.print_exception(error, file=file)
+            problem = Problem(str(log), repr(error), certain=False)
+            return [Result("the checks broke off; the log says why", 0, [problem])]
+        return examination.result()
 
 
 def _shown(results: list[Result]) -> list[Result]:

@@ -36,7 +36,7 @@ class Result:
         word = {ExitStatus.PASS: "ok", ExitStatus.BLOCKED: "WRONG"}.get(self.status, "UNKNOWN")
         caught = f"; caught {self.planted - len(self.missed)} of {self.planted} planted mistakes"
         head = f"{word:8}{self.title}: {self.cases} checked{caught if self.planted else ''}"
-        missed = [f"the check missed a planted mistake: nothing said {it!r}" for it in self.missed]
+        missed = [f"the check missed a planted mistake: {it}" for it in self.missed]
         return [head, *(f"{'':10}{line}" for line in [*_grouped(self.problems), *missed])]
 
 
@@ -48,10 +48,11 @@ def check(
 ) -> Result:
     """Each planted mistake comes with words that the complaint about it must contain."""
     problems = [problem for case in cases for problem in judge(case)]
+    said = ((words, [it.message for it in judge(case) if it.certain]) for case, words in planted)
     missed = [
-        words
-        for case, words in planted
-        if not any(problem.certain and words in problem.message for problem in judge(case))
+        f"expected {words!r}, got {messages}"
+        for words, messages in said
+        if not any(words in message for message in messages)
     ]
     return Result(title, len(cases), problems, len(planted), missed)
 

@@ -73,7 +73,7 @@ class Journal:
         key = frame.f_code.co_filename, frame.f_lineno, self.needs, kind, name, *details
         if key not in self._seen:
             self._seen.add(key)
-            place = f"{Path(key[0]).relative_to(self._root)}:{frame.f_lineno}"
+            place = f"{Path(frame.f_code.co_filename).relative_to(self._root)}:{frame.f_lineno}"
             self._file.write(Use(kind, name, place, self.needs, *details).as_line())
             self._file.flush()
 

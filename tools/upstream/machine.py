@@ -56,7 +56,8 @@ def pretend_gpu() -> None:
     }
     for name, answer in answers.items():
         setattr(torch.cuda, name, MagicMock(return_value=answer))
-    torch.ops.trtllm.symmetric_quantize_last_axis_of_batched_matrix = _quantize
+    operators: Any = torch.ops.trtllm
+    operators.symmetric_quantize_last_axis_of_batched_matrix = _quantize
 
 
 def _quantize(weight: torch.Tensor, dtype: torch.dtype) -> tuple[torch.Tensor, torch.Tensor]:

@@ -30,7 +30,7 @@ def check_arguments(uses: Sequence[Use], models: Models, own_dialect: bool) -> R
     wanted = (u for u in uses if u.kind == "build" and not u.name.startswith(NOT_REPLAYED))
     cases = _distinct([use for use in wanted if own_dialect or not use.refused])
     planted = [
-        (_planted("build", _PARAMS, {"n": 2, "best_of": 1}), "best_of"),
+        (_planted("build", _PARAMS, {"n": 2}), "Greedy decoding"),
         (_planted("build", _LLM, {"model": {"model": None}, "kv_config": 1}), "kv_config"),
     ]
     return check("argument sets are accepted", partial(judge_arguments, models), cases, planted)

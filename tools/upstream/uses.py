@@ -36,4 +36,5 @@ def reachable(uses: Iterable[Use], capabilities: Collection[str]) -> list[Use]:
 
 
 def _use(fields: dict[str, Any]) -> Use:
-    return Use(**fields | {name: tuple(fields[name]) for name in ("needs", "keywords")})
+    fields.update(needs=tuple(fields["needs"]), keywords=tuple(fields["keywords"]))
+    return Use(**fields)
