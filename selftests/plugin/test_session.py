@@ -4,6 +4,7 @@ import importlib.util
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from rig import Suite, eventually, finish
@@ -87,7 +88,7 @@ def pytest_unconfigure(config):
     run = suite.run("-n0", "--run-dir=")
     assert run.status == 0
     assert "imported: set()" in run.output
-    (folder,) = (tmp_path / "cache/runs").iterdir()
+    (folder,) = filter(Path.is_dir, (tmp_path / "cache/runs").iterdir())
     assert f"record and logs: {folder}" in run.output
 
 

@@ -14,7 +14,7 @@ from trtllm_gate.doctor.machine import UnfitError
 from trtllm_gate.doctor.mpi import check_mpi
 from trtllm_gate.doctor.rehearsal import Rehearsal
 from trtllm_gate.environments.choice import provider
-from trtllm_gate.environments.environment import Environment, InstallError
+from trtllm_gate.environments.environment import Environment, InstallError, in_front
 from trtllm_gate.environments.host import survey
 from trtllm_gate.errors import ExitStatus, InputError
 from trtllm_gate.gate.options import TARGETS, interrupted
@@ -90,7 +90,9 @@ class _Visit:
         return sys.executable if self._target == INSTALLED else self._target
 
     def _environment_for_mpi(self) -> Environment:
-        return Environment(self._own_python) if self._own_python else self._environment
+        if self._own_python is None:
+            return self._environment
+        return Environment(self._own_python, in_front("PATH", Path(self._own_python).parent))
 
     @cached_property
     def _environment(self) -> Environment:
