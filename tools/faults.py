@@ -10,7 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from trtllm_gate.errors import suggestion
-from trtllm_gate.record import load_run
+from trtllm_gate.record import Outcome, load_run
+from trtllm_gate.simulator.dialects import DEFAULT_DIALECT
 from trtllm_gate.simulator.faults import FAULTS
 from trtllm_gate.suite_files import suite_root
 
@@ -22,7 +23,9 @@ SCOPES = {
     "medusa": ["tests/medusa", f"{RANDOM}::test_medusa", f"{RANDOM}::test_prompt_tables"],
     "sampling": ["tests/sampling", "tests/executor"],
     "kv_cache": ["tests/kv_cache", "tests/executor"],
+    "pytorch": ["tests/whisper", "tests/medusa", "tests/kv_cache/test_managers.py"],
 }
+DIALECTS = {"pytorch": "1.4"}
 QUICK = ["-n", "1", "--test-timeout=60", "--build-timeout=20", "-p", "no:cacheprovider"]
 # A fault that shows up as one of these has a mistake of its own, or is not silent.
 OUR_MISTAKES = {"api-mismatch"}
@@ -38,9 +41,11 @@ def main() -> int:
         _parser().error(f"unknown fault {unknown[0]!r}. {suggestion(unknown[0], every)}")
     names = args.faults or every
     with ThreadPoolExecutor(args.jobs) as pool:
-        healthy = pool.submit(_run, "sim", sorted({t for n in names for t in _scope(n)}))
-        caught = dict(zip(names, pool.map(_try_fault, names), strict=True))
-    tests, false_alarms = healthy.result()
+        targets = [_target(name, args.dialect) for name in names]
+        healthy = [pool.submit(_run, *case) for case in _healthy_cases(names, targets)]
+        caught = dict(zip(names, pool.map(_try_fault, names, targets), strict=True))
+    tests = [test for run in healthy for test in run.result()[0]]
+    false_alarms = {test: why for run in healthy for test, why in run.result()[1].items()}
     idle = {_function(t) for t in tests} - {_function(t) for f in caught.values() for t in f}
     print("\nTest functions that caught nothing:", *sorted(idle) or ["none"], sep="\n  ")
     return _conclude(caught, false_alarms)
@@ -50,6 +55,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="tox -e faults --", description=__doc__)
     parser.add_argument("faults", nargs="*", metavar="FAULT", help="default: all")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="runs at a time")
+    parser.add_argument("--dialect", help="in place of each fault's usual one")
     return parser
 
 
@@ -57,8 +63,18 @@ def _scope(fault: str) -> list[str]:
     return SCOPES[FAULTS[fault].module]
 
 
-def _try_fault(name: str) -> Failures:
-    _, failures = _run(f"sim+{name}", _scope(name))
+def _target(fault: str, dialect: str | None) -> str:
+    return f"sim:{dialect or DIALECTS.get(FAULTS[fault].module, DEFAULT_DIALECT)}"
+
+
+def _healthy_cases(names: list[str], targets: list[str]) -> list[tuple[str, list[str]]]:
+    """The same runs with no fault, to show that the failures are the faults' doing."""
+    cases = {(target, *_scope(name)) for name, target in zip(names, targets, strict=True)}
+    return [(target, selection) for target, *selection in sorted(cases)]
+
+
+def _try_fault(name: str, target: str) -> Failures:
+    _, failures = _run(f"{target}+{name}", _scope(name))
     print(f"{_describe(name, failures)}\n", end="", flush=True)
     return failures
 
@@ -75,7 +91,8 @@ def _run(target: str, selection: list[str]) -> tuple[list[str], Failures]:
         if done.returncode not in (0, 1):
             sys.exit(f"{target}: pytest exited with {done.returncode}\n{done.stdout.decode()}")
         attempts = load_run(Path(folder, "run")).decisive()
-    return list(attempts), {t: at.signature for t, at in attempts.items() if at.outcome.failing}
+    ran = [test for test, at in attempts.items() if at.outcome is not Outcome.UNSUPPORTED]
+    return ran, {t: at.signature for t, at in attempts.items() if at.outcome.failing}
 
 
 def _function(test: str) -> str:

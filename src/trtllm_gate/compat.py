@@ -22,6 +22,11 @@ def capabilities() -> frozenset[str]:
         "llm-pytorch": _has("_tensorrt_engine") or not engines,
     }
     found["llm-kv-events"] = found["llm-pytorch"] and _has(":LLM.get_kv_cache_events")
+    found["llm-whisper"] = _has("_torch.models.modeling_whisper")
+    found["ngram"] = found["llm-pytorch"] and _has("llmapi:NGramDecodingConfig")
+    # 1.3.0rc3 has the option, but its V2 has no events and no block statistics.
+    has_v2 = takes(_find("llmapi:KvCacheConfig"), "use_kv_cache_manager_v2")
+    found["kv-manager-v2"] = has_v2 and not engines
     return frozenset(name for name, present in found.items() if present)
 
 

@@ -8,10 +8,16 @@ from trtllm_gate.record import Runtime
 CHECKED_AGAINST_SOURCE = ("0.15.0", "0.16.0.dev2024121000", "1.0.0", "1.3.0rc3")
 
 _ENGINES = ("executor", "trtllm-build", "model-runner", "medusa", "prompt-table", "llm-tensorrt")
-_PRESENT = {**dict.fromkeys(_ENGINES, ">=0.15.0.dev0,<=1.3.0rc20"), "llm-pytorch": ">=1.0.0rc0"}
+_PRESENT = {
+    **dict.fromkeys(_ENGINES, ">=0.15.0.dev0,<=1.3.0rc20"),
+    "llm-pytorch": ">=1.0.0rc0",
+    "llm-whisper": ">=1.3.0rc25",
+}
 _ABSENT = dict.fromkeys(_ENGINES, ">=1.3.0rc22")
 
-CAPABILITIES = frozenset({*_PRESENT, "executor-kv-events", "llm-kv-events"})
+CAPABILITIES = frozenset(
+    {*_PRESENT, "executor-kv-events", "llm-kv-events", "ngram", "kv-manager-v2"}
+)
 
 
 def in_range(version: str, versions: str) -> bool:

@@ -10,29 +10,29 @@ import tensorrt_llm
 from tensorrt_llm import llmapi
 
 from fixtures.kv_cache import BLOCK
-from fixtures.llm import llm_cache, on_pytorch
+from fixtures.llm import on_pytorch, v1_cache
 from fixtures.setups import on, setup_for
 from trtllm_gate.checks.scenario import assert_happened, assert_no_leak
 from trtllm_gate.models.inputs import prompt
 
 
-@setup_for("llm", None, "llm-pytorch")
+@setup_for("llm", None, "llm-pytorch", model="tiny-llama")
 def long_prompts():
     policy = llmapi.CapacitySchedulerPolicy.MAX_UTILIZATION
     return on_pytorch(
         max_batch_size=4,
         max_seq_len=3200,
-        kv_cache_config=llm_cache(4608, enable_block_reuse=True),
+        kv_cache_config=v1_cache(4608, enable_block_reuse=True),
         scheduler_config=llmapi.SchedulerConfig(capacity_scheduler_policy=policy),
         enable_iter_perf_stats=True,
         disable_overlap_scheduler=True,
     )
 
 
-@setup_for("llm", None, "llm-pytorch")
+@setup_for("llm", None, "llm-pytorch", model="tiny-llama")
 def sustained():
     """With the default scheduler, and overlap on. Half of a request's 32 sequences fit at once."""
-    cache = llm_cache(80 * BLOCK, enable_block_reuse=True)
+    cache = v1_cache(80 * BLOCK, enable_block_reuse=True)
     return on_pytorch(max_batch_size=64, kv_cache_config=cache, enable_iter_perf_stats=True)
 
 
@@ -67,7 +67,7 @@ def test_manager_evicts_the_parent_of_a_block_that_was_cut():
     from tensorrt_llm.mapping import Mapping
 
     manager = KVCacheManager(
-        llm_cache(16, enable_block_reuse=True),
+        v1_cache(16, enable_block_reuse=True),
         tensorrt_llm.bindings.internal.batch_manager.CacheType.SELF,
         num_layers=1,
         num_kv_heads=1,

@@ -9,7 +9,7 @@ from tensorrt_llm import llmapi
 
 from fixtures.executor import kv_cache
 from fixtures.kv_cache import BLOCK, crowd
-from fixtures.llm import llm_cache, on_pytorch
+from fixtures.llm import on_pytorch, v1_cache
 from fixtures.setups import on, setup_for
 from trtllm_gate import compat
 from trtllm_gate.checks.scenario import assert_happened, assert_no_leak, assert_pool_holds
@@ -37,11 +37,11 @@ def chunked():
     return pausing(cache, enable_chunked_context=True, max_num_tokens=2 * BLOCK)
 
 
-@setup_for("llm", None, "llm-pytorch", "llm-kv-events")
+@setup_for("llm", None, "llm-pytorch", "llm-kv-events", model="tiny-llama")
 def pytorch():
     policy = llmapi.CapacitySchedulerPolicy.MAX_UTILIZATION
     return on_pytorch(
-        kv_cache_config=llm_cache(POOL_TOKENS, **EVENTS, enable_partial_reuse=False),
+        kv_cache_config=v1_cache(POOL_TOKENS, **EVENTS, enable_partial_reuse=False),
         scheduler_config=llmapi.SchedulerConfig(capacity_scheduler_policy=policy),
         enable_iter_perf_stats=True,
         disable_overlap_scheduler=True,

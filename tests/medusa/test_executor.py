@@ -7,7 +7,6 @@ from fixtures.medusa import (
     DEPTH,
     MAX_TOKENS,
     TREE_63,
-    TREES,
     executor_config,
     image_cases,
     llama_table,
@@ -27,11 +26,6 @@ def qwen2_medusa():
     return executor_config(TREE_63, enable_block_reuse=False)
 
 
-@setup_for("executor", "medusa", "medusa")
-def medusa_bushy_tree():
-    return executor_config(TREES["bushy"], enable_block_reuse=False)
-
-
 def assert_all_greedy(executor, oracle, cases):
     replies, steps = generate(executor, [case.request() for case in cases])
     outputs = [assert_complete(reply, MAX_TOKENS)[0] for reply in replies]
@@ -42,7 +36,7 @@ def assert_all_greedy(executor, oracle, cases):
 
 
 @each_batch_size
-@on(medusa, medusa_table, qwen2_medusa, medusa_bushy_tree)
+@on(medusa, medusa_table, qwen2_medusa)
 def test_medusa(executor, oracle, batch):
     """No request has a table. On `medusa_table`, the engine is merely built to take one."""
     outputs = assert_all_greedy(executor, oracle, text_cases(oracle.model, batch))

@@ -4,7 +4,7 @@ import pytest
 from tensorrt_llm import SamplingParams
 
 from fixtures.llama import MAX_TOKENS
-from fixtures.llm import generate, llm_cache, on_pytorch, params, pytorch
+from fixtures.llm import generate, llm_cache, on_pytorch, params, pytorch, v1_cache
 from fixtures.processors import OnlyEvenTokens
 from fixtures.setups import on, setup_for
 from trtllm_gate import compat
@@ -23,7 +23,7 @@ def tensorrt_logits():
 @setup_for("llm", None, "llm-pytorch")
 def pytorch_beams():
     """This backend serves no other width than its `max_beam_width`."""
-    cache = llm_cache(enable_block_reuse=False)
+    cache = v1_cache(enable_block_reuse=False)
     return on_pytorch(max_beam_width=4, max_batch_size=4, kv_cache_config=cache)
 
 

@@ -5,12 +5,12 @@ import wave
 from pathlib import Path
 
 import numpy as np
-from whisper.audio import log_mel_spectrogram, pad_or_trim
 
 import fixtures
 from fixtures.executor import generate_one
 from fixtures.setups import on
 from fixtures.whisper import float16, speech_request
+from trtllm_gate.models.audio import log_mel
 from trtllm_gate.models.inputs import with_silent_ends
 from trtllm_gate.plugin import unsupported
 
@@ -26,9 +26,7 @@ def test_speech_becomes_its_words(executor, oracle, pytestconfig):
         unsupported("the random model knows no words; give --whisper-model openai/whisper-tiny")
     with wave.open(str(SPEECH)) as file:
         samples = np.frombuffer(file.readframes(file.getnframes()), "<i2") / np.float32(32768)
-    clip = with_silent_ends(
-        log_mel_spectrogram(pad_or_trim(samples), oracle.model.n_mels).numpy().T
-    )
+    clip = with_silent_ends(log_mel(samples, oracle.model.n_mels))
 
     reply = generate_one(executor, speech_request(oracle, clip, max_tokens=40))
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from trtllm_gate.models.audio import SAMPLE_RATE, SAMPLES_PER_FRAME
 from trtllm_gate.models.llama import Llama
 from trtllm_gate.models.weights import Array, Draw
 
@@ -14,6 +15,15 @@ def mel(frames: int, n_mels: int, seed: int) -> Array:
     sounds = np.repeat(draw.normalish(frames // 6 + 1, n_mels, std=0.5), 6, axis=0)
     voice = draw.normalish(n_mels, std=0.25)
     return with_silent_ends(voice + sounds[:frames] + draw.normalish(frames, n_mels, std=0.1))
+
+
+def waveform(frames: int, seed: int) -> Array:
+    """Sound for that many frames: a chord of random tones that changes every 6 frames."""
+    draw, samples = Draw(6, frames, seed), frames * SAMPLES_PER_FRAME
+    pitches = draw.state.randint(100, 4000, 6) + draw.normalish(frames // 6 + 1, 6, std=400)
+    times = np.arange(samples)[:, None] / SAMPLE_RATE
+    tones = np.sin(2 * np.pi * times * np.repeat(pitches, 6 * SAMPLES_PER_FRAME, axis=0)[:samples])
+    return np.asarray(0.05 * tones.sum(axis=1) + draw.normalish(samples, std=0.002), np.float32)
 
 
 def with_silent_ends(features: Array) -> Array:

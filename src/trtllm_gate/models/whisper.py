@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from trtllm_gate.models.weights import Draw, Weights, as_float16, digest_of
+import numpy as np
+
+from trtllm_gate.models.weights import Array, Draw, Weights, as_float16, digest_of
 
 WIDTH, HEADS, LAYERS = 128, 2, 2
 VOCABULARY = 51865  # the multilingual models', so that real prompts are valid
@@ -31,6 +33,12 @@ class Whisper:
     @property
     def num_languages(self) -> int:
         return self.dims["n_vocab"] - 51765 - self.multilingual
+
+
+def sinusoids(length: int, width: int) -> Array:
+    """The encoder's position table, which is computed and not learned."""
+    angles = np.outer(np.arange(length), np.geomspace(1, 1 / 10000, width // 2))
+    return np.hstack([np.sin(angles), np.cos(angles)])
 
 
 def tiny_whisper(n_mels: int = 80) -> Whisper:

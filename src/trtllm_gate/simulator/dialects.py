@@ -1,11 +1,13 @@
 """Dialects: the names and defaults of one era of TensorRT-LLM, as far as the suite needs them."""
 
 from dataclasses import dataclass, replace
+from enum import Enum
 from inspect import Parameter
 from typing import Any
 
 REQUIRED = Parameter.empty
 Keywords = dict[str, dict[str, Any]]
+CapacitySchedulerPolicy = Enum("CapacitySchedulerPolicy", "MAX_UTILIZATION GUARANTEED_NO_EVICT")
 
 
 @dataclass(frozen=True)
@@ -14,6 +16,7 @@ class Dialect:
     keywords: Keywords  # by class: what it takes, with the defaults
     flags: dict[str, Any]  # of trtllm-build, likewise
     stock: tuple[str, ...]  # the faults that the real release is known to have
+    engines: bool = True
     pytorch_backend: bool = True
     old_whisper_names: bool = False
     evicts_children_first: bool = False  # or else it detaches them, with no event
@@ -110,7 +113,7 @@ _TORCH_LLM = {
     "enable_chunked_prefill": False,
     "disable_overlap_scheduler": False,
     "gather_generation_logits": False,
-    **_none("scheduler_config cuda_graph_config"),
+    **_none("scheduler_config cuda_graph_config speculative_config"),
     **_none("max_batch_size max_num_tokens max_seq_len max_beam_width"),
 }
 _KEYWORDS_1 = _with(
@@ -122,6 +125,8 @@ _KEYWORDS_1 = _with(
     SamplingParams=_none("logprobs logits_processor"),
     TrtLlmArgs={"gather_generation_logits": False, "backend": None},
     TorchLlmArgs=_TORCH_LLM,
+    NGramDecodingConfig={"max_draft_len": None, "max_matching_ngram_size": 0},
+    LlmSchedulerConfig={"capacity_scheduler_policy": CapacitySchedulerPolicy.GUARANTEED_NO_EVICT},
 )
 del _KEYWORDS_1["SamplingParams"]["return_log_probs"]
 _FLAGS_1 = {"tokens_per_block": 32, "use_paged_context_fmha": "enable", "gemm_plugin": None}
@@ -151,5 +156,16 @@ V1_3 = replace(
     evicts_children_first=False,
 )
 
-DIALECTS = {"0.16": V0_16, "1.0": V1_0, "1.3rc3": V1_3}
+# No whole tree of this era could be read. docs/verification.md says what it rests on.
+_KEYWORDS_1_4 = _with(
+    V1_3.keywords,
+    LlmKvCacheConfig={"use_kv_cache_manager_v2": "auto"},
+    LlmSchedulerConfig={"use_python_scheduler": False},
+    TorchLlmArgs={"attn_backend": "TRTLLM", "max_input_len": 1024},
+)
+del _KEYWORDS_1_4["TorchLlmArgs"]["sampler_type"]
+
+V1_4 = replace(V1_3, version="1.4.0rc1", keywords=_KEYWORDS_1_4, stock=(), engines=False)
+
+DIALECTS = {"0.16": V0_16, "1.0": V1_0, "1.3rc3": V1_3, "1.4": V1_4}
 DEFAULT_DIALECT = "1.3rc3"

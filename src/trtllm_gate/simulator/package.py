@@ -62,8 +62,17 @@ def layout() -> Layout:
         modules[".llmapi"] |= {"SchedulerConfig": options.LlmSchedulerConfig}
         modules[".llmapi"] |= _names(outputs, "CompletionOutput")
         modules["._tensorrt_engine"] = {"LLM": llm.TrtLLM}
+        modules[".llmapi"] |= _names(options, "NGramDecodingConfig")
         modules |= _private_layout()
-    return modules
+    return modules if active.DIALECT.engines else _without_engines(modules)
+
+
+def _without_engines(modules: Layout) -> Layout:
+    """The bindings' configuration classes stay, since the PyTorch backend uses them."""
+    del modules[".bindings.executor"]["Executor"], modules[".llmapi"]["TrtLlmArgs"]
+    gone = {"._tensorrt_engine", ".commands.build", *_private_layout()}
+    kept = {path: names for path, names in modules.items() if path not in gone}
+    return kept | {".runtime": {}, "._torch.models.modeling_whisper": {}}
 
 
 def _private_layout() -> Layout:

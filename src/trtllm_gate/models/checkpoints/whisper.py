@@ -8,11 +8,9 @@ import re
 from collections.abc import Sequence
 from typing import Any, Literal
 
-import numpy as np
-
 from trtllm_gate.models.checkpoints.checkpoint import Checkpoint, fused
-from trtllm_gate.models.weights import Array, Weights
-from trtllm_gate.models.whisper import Whisper
+from trtllm_gate.models.weights import Weights
+from trtllm_gate.models.whisper import Whisper, sinusoids
 
 Era = Literal["0.x", "1.x"]
 BOTH_ERAS: tuple[Era, ...] = ("0.x", "1.x")
@@ -30,7 +28,7 @@ OLD_DECODER_NAMES = {
 def encoder_checkpoint(model: Whisper, eras: Sequence[Era] = BOTH_ERAS) -> Checkpoint:
     weights, dims = model.weights, model.dims
     tensors = _renamed(weights, "encoder.ln_post", "ln_f")
-    tensors["position_embedding.weight"] = _sinusoids(dims["n_audio_ctx"], dims["n_audio_state"])
+    tensors["position_embedding.weight"] = sinusoids(dims["n_audio_ctx"], dims["n_audio_state"])
     for conv in ("conv1", "conv2"):
         tensors[f"{conv}.weight"] = weights[f"encoder.{conv}.weight"][..., None]
         tensors[f"{conv}.bias"] = weights[f"encoder.{conv}.bias"]
@@ -81,11 +79,6 @@ def _in_eras(tensors: Weights, eras: Sequence[Era], old_names: dict[str, str]) -
         return re.sub(r"^\w+", lambda head: old_names.get(head[0], head[0]), name)
 
     return {name_in(era, name): value for era in eras for name, value in tensors.items()}
-
-
-def _sinusoids(length: int, width: int) -> Array:
-    angles = np.outer(np.arange(length), np.geomspace(1, 1 / 10000, width // 2))
-    return np.hstack([np.sin(angles), np.cos(angles)])
 
 
 def _shared_config(dims: dict[str, int], side: str) -> dict[str, Any]:

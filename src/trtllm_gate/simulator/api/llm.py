@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from trtllm_gate.simulator.active import DIALECT
+from trtllm_gate.simulator.api.audio import AudioProcessor
 from trtllm_gate.simulator.api.options import LlmKvCacheConfig, Options
 from trtllm_gate.simulator.api.outputs import RequestOutput
 from trtllm_gate.simulator.api.sampling_params import SamplingParams, job_for
 from trtllm_gate.simulator.api.startup import start
 from trtllm_gate.simulator.network.engine import Engine
-from trtllm_gate.simulator.network.hugging_face import engine_from_hugging_face
+from trtllm_gate.simulator.network.hugging_face import engines_from_hugging_face
+from trtllm_gate.simulator.runtime.job import Job
 from trtllm_gate.simulator.runtime.server import Server
 
 
@@ -28,25 +30,29 @@ class TorchLlmArgs(_LlmArgs):
     backend = "pytorch"
 
 
+Prompt = list[int] | dict[str, Any]
+
+
 class _BaseLLM:
     _server: Server
+    _audio: AudioProcessor | None = None
 
     def generate(
         self,
-        inputs: list[list[int]],
+        inputs: list[Prompt],
         sampling_params: SamplingParams | list[SamplingParams],
         *,
         use_tqdm: bool = True,
     ) -> list[RequestOutput]:
         params = sampling_params
         each = params if isinstance(params, list) else [params] * len(inputs)
-        outputs = [self.generate_async(*pair) for pair in zip(inputs, each, strict=True)]
-        return [output.result() for output in outputs]
+        ids = self._server.submit([self._job(*pair) for pair in zip(inputs, each, strict=True)])
+        return [RequestOutput(self._server, *pair).result() for pair in zip(ids, each, strict=True)]
 
     def generate_async(
-        self, inputs: list[int], sampling_params: SamplingParams, *, streaming: bool = False
+        self, inputs: Prompt, sampling_params: SamplingParams, *, streaming: bool = False
     ) -> RequestOutput:
-        (request_id,) = self._server.submit([job_for(inputs, sampling_params, streaming)])
+        (request_id,) = self._server.submit([self._job(inputs, sampling_params, streaming)])
         return RequestOutput(self._server, request_id, sampling_params)
 
     def __enter__(self) -> "_BaseLLM":
@@ -55,26 +61,32 @@ class _BaseLLM:
     def __exit__(self, *_: object) -> None:
         self._server.stop()
 
+    def _job(self, prompt: Prompt, params: SamplingParams, streaming: bool = False) -> Job:
+        if isinstance(prompt, list):
+            return job_for(prompt, params, streaming, end_id=None)
+        assert self._audio, "Only Whisper takes a prompt that is not token ids"
+        job = job_for(self._audio.prompt, params, streaming, self._audio.end_id)
+        self._audio.add_audio(job, prompt)
+        return job
+
 
 class TrtLLM(_BaseLLM):
     __signature__ = TrtLlmArgs.__signature__
 
     def __init__(self, **keywords: Any) -> None:
         args = self.args = TrtLlmArgs(**keywords)
-        folder = _model_folder(args)
+        folder = Path(args.model)
         built = "build_config" in json.loads((folder / "config.json").read_text())
-        engine = Engine.load(folder) if built else engine_from_hugging_face(folder, {})
+        engine = Engine.load(folder) if built else engines_from_hugging_face(folder, {})[0]
         self._server = start(args, engine, None)
 
-    def generate_async(
-        self, inputs: list[int], sampling_params: SamplingParams, *, streaming: bool = False
-    ) -> RequestOutput:
-        settings, params = self._server.batcher.settings, sampling_params
+    def _job(self, prompt: Prompt, params: SamplingParams, streaming: bool = False) -> Job:
+        settings = self._server.batcher.settings
         if DIALECT.pytorch_backend and params.best_of > settings.max_batch_size:
             raise ValueError(f"sampling_params.n ({params.n}) cannot exceed max_batch_size")
         if vars(params).get("logprobs") and not settings.gathers_logits:
             raise ValueError("`sampling_params.logprobs` requires `gather_generation_logits=True`")
-        return super().generate_async(inputs, params, streaming=streaming)
+        return super()._job(prompt, params, streaming)
 
 
 class TorchLLM(_BaseLLM):
@@ -83,14 +95,19 @@ class TorchLLM(_BaseLLM):
     def __init__(self, **keywords: Any) -> None:
         args = self.args = TorchLlmArgs(**{"kv_cache_config": LlmKvCacheConfig()} | keywords)
         limits = {key: value for key, value in vars(args).items() if key in DIALECT.flags and value}
+        decoder, encoder = engines_from_hugging_face(Path(args.model), limits)
+        if encoder:
+            self._audio = AudioProcessor(Path(args.model), decoder.config["decoder_start_token_id"])
+        ngram = args.speculative_config
         self._keeps_stats = args.enable_iter_perf_stats
         self._server = start(
             args,
-            engine_from_hugging_face(_model_folder(args), limits),
-            None,
+            decoder,
+            encoder,
             pytorch=True,
             chunked=args.enable_chunked_prefill,
             cpp_sampler=vars(args).get("enable_trtllm_sampler", False),
+            ngram=ngram and (ngram.max_draft_len, ngram.max_matching_ngram_size),
         )
 
     def get_stats(self, timeout: float | None = 2) -> list[dict[str, Any]]:
@@ -104,12 +121,6 @@ class TorchLLM(_BaseLLM):
             kind = type(event.data).__name__.removeprefix("KVCache").removesuffix("Data").lower()
             events.append({"event_id": event.event_id, "data": {"type": kind} | asdict(event.data)})
         return events
-
-
-def _model_folder(args: Options) -> Path:
-    if not args.skip_tokenizer_init:
-        raise NotImplementedError("the simulator has no tokenizer")
-    return Path(args.model)
 
 
 def _camel_case(fields: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,12 +1,10 @@
 """Classes that only hold keywords. The dialect says which, and their defaults."""
 
-from enum import Enum
 from inspect import Parameter, Signature
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from trtllm_gate.simulator.active import DIALECT
-
-CapacitySchedulerPolicy = Enum("CapacitySchedulerPolicy", "MAX_UTILIZATION GUARANTEED_NO_EVICT")
+from trtllm_gate.simulator.dialects import CapacitySchedulerPolicy
 
 
 class Options:
@@ -53,11 +51,10 @@ class SchedulerConfig:
         self.capacity_scheduler_policy = capacity_scheduler_policy
 
 
-class LlmSchedulerConfig(SchedulerConfig):
-    """A pydantic model upstream, so it takes nothing by position."""
+class LlmSchedulerConfig(Options): ...
 
-    def __init__(self, *, capacity_scheduler_policy: CapacitySchedulerPolicy) -> None:
-        super().__init__(capacity_scheduler_policy)
+
+class NGramDecodingConfig(Options): ...
 
 
 class Request(Options, positional=1): ...

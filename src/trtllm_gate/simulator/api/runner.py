@@ -92,7 +92,7 @@ class GenerationSession:
             "output_ids": torch.tensor(padded, dtype=torch.int32, device=DEVICE),
             "sequence_lengths": torch.tensor([[len(row)] for row in rows], device=DEVICE),
         }
-        if self._model.medusa:
+        if self._model.drafter:
             outputs["steps_to_finish"] = max(sequence.steps for sequence in sequences)
         return outputs
 

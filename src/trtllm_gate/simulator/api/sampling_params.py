@@ -23,14 +23,16 @@ class SamplingParams(Options):
         return SamplingConfig(top_k=self.top_k, top_p=self.top_p, temperature=self.temperature)
 
 
-def job_for(prompt: list[int], params: SamplingParams, streaming: bool) -> Job:
-    if params.end_id is None:
+def job_for(prompt: list[int], params: SamplingParams, streaming: bool, end_id: int | None) -> Job:
+    """`end_id` is the tokenizer's, if there is one."""
+    end_id = end_id if params.end_id is None else params.end_id
+    if end_id is None:
         raise ValueError("tokenizer is required to reset end_id if it is None")
     given = vars(params)
     return Job(
         prompt=list(prompt),
         max_tokens=params.max_tokens,
-        end_id=None if params.ignore_eos else params.end_id,
+        end_id=None if params.ignore_eos else end_id,
         stop_words=[[token] for token in params.stop_token_ids or []],
         streaming=streaming,
         n=params.n if params.use_beam_search else params.best_of,

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from trtllm_gate.simulator.api.options import CapacitySchedulerPolicy, KvCacheConfig, Options
+from trtllm_gate.simulator.api.options import KvCacheConfig, Options
+from trtllm_gate.simulator.dialects import CapacitySchedulerPolicy
 from trtllm_gate.simulator.kv.cache import CacheSettings
 from trtllm_gate.simulator.native import check, log
 from trtllm_gate.simulator.network.engine import Engine
@@ -11,6 +12,9 @@ from trtllm_gate.simulator.runtime.server import Server
 from trtllm_gate.simulator.runtime.settings import Settings
 
 UNCAPPED_TOKENS = 1 << 16
+# Manager V2 is V1 here, but for what a test can see: a larger pool, and a host tier unasked.
+V2_PAGE_TOKENS = 2048
+V2_HOST_BYTES = 4 << 20
 
 
 def start(config: Options, decoder: Engine, encoder: Engine | None, **more: Any) -> Server:
@@ -42,10 +46,16 @@ def _cache(config: Options, decoder: Engine, encoder: Engine | None) -> CacheSet
     paged = decoder.limits["use_paged_context_fmha"] == "enable"
     if config.enable_block_reuse and not paged:
         log("WARNING", "KV cache reuse disabled: the engine has no paged context FMHA")
+    tokens, host_bytes = config.max_tokens or UNCAPPED_TOKENS, config.host_cache_size
+    choice = vars(config).get("use_kv_cache_manager_v2", False)
+    if v2 := choice is True or (choice == "auto" and not encoder):
+        tokens = (tokens // V2_PAGE_TOKENS + 1) * V2_PAGE_TOKENS
+        host_bytes = V2_HOST_BYTES if host_bytes is None else host_bytes
     return CacheSettings(
-        max_tokens=config.max_tokens or UNCAPPED_TOKENS,
+        max_tokens=tokens,
+        v2=v2,
         reuse=config.enable_block_reuse and paged,
         partial_reuse=vars(config).get("enable_partial_reuse", False),
-        host_bytes=config.host_cache_size or 0,
+        host_bytes=host_bytes or 0,
         event_buffer=config.event_buffer_max_size,
     )

@@ -74,6 +74,8 @@ def _int8(weight: NDArray[Any]) -> NDArray[Any]:
 
 
 def main() -> None:
+    if not DIALECT.engines:
+        sys.exit("trtllm-build: command not found")
     faults.inject(FAULT_NAMES, building=True)
     flags = vars(parser().parse_args())
     try:

@@ -16,6 +16,7 @@ class CacheSettings:
     partial_reuse: bool = False
     host_bytes: int = 0
     event_buffer: int = 0
+    v2: bool = False
 
 
 @dataclass

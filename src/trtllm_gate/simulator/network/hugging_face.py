@@ -1,4 +1,4 @@
-"""An engine straight from a Hugging Face folder, as the `LLM` class makes one."""
+"""Engines straight from a Hugging Face folder, as the `LLM` class makes them."""
 
 import json
 from pathlib import Path
@@ -11,7 +11,9 @@ from trtllm_gate.simulator.active import DIALECT
 from trtllm_gate.simulator.build.limits import engine_limits
 from trtllm_gate.simulator.network.engine import Engine
 
-RENAMES = {
+Tensors = dict[str, torch.Tensor]
+
+LLAMA_NAMES = {
     "model.embed_tokens": "transformer.vocab_embedding",
     "model.norm": "transformer.ln_f",
     "model.layers": "transformer.layers",
@@ -22,24 +24,61 @@ RENAMES = {
     "up_proj": "gate",
     "down_proj": "proj",
 }
+WHISPER_NAMES = {
+    "embed_tokens": "vocab_embedding",
+    "embed_positions": "position_embedding",
+    "transformer.layer_norm": "transformer.ln_f",
+    "final_layer_norm": "mlp_layernorm",
+    "_layer_norm": "_layernorm",
+    "encoder_attn": "cross_attention",
+    "q_proj": "qkv",
+    "out_proj": "dense",
+    "fc1": "mlp.fc",
+    "fc2": "mlp.proj",
+}
+WHISPER_LIMITS = {"max_input_len": 3000, "max_seq_len": 3000, "max_encoder_input_len": 3000}
 
 
-def engine_from_hugging_face(folder: Path, flags: dict[str, Any]) -> Engine:
+def engines_from_hugging_face(folder: Path, flags: dict[str, Any]) -> tuple[Engine, Engine | None]:
+    """The decoder, and the encoder if there is one."""
     config = json.loads((folder / "config.json").read_text())
+    weights, flags = _fused(load_file(folder / "model.safetensors")), DIALECT.flags | flags
+    if config["model_type"] == "whisper":
+        decoder, encoder = (_whisper(config, weights, flags, s) for s in ("decoder", "encoder"))
+        decoder.weights["lm_head.weight"] = decoder.weights["transformer.vocab_embedding.weight"]
+        return decoder, encoder
     config |= {
         "norm_epsilon": config["rms_norm_eps"],
         "rotary_base": config["rope_theta"],
         "position_embedding_type": "rope_gpt_neox",
     }
-    weights = load_file(folder / "model.safetensors")
+    return Engine(config, engine_limits(config, flags), _renamed(weights, LLAMA_NAMES)), None
+
+
+def _whisper(config: dict[str, Any], weights: Tensors, flags: dict[str, Any], side: str) -> Engine:
+    config = config | {
+        "hidden_size": config["d_model"],
+        "num_hidden_layers": config[f"{side}_layers"],
+        "num_attention_heads": config[f"{side}_attention_heads"],
+        "n_mels": config["num_mel_bins"],
+    }
+    own = {name: w[..., None] if w.dim() == 3 else w for name, w in weights.items()}
+    own = {name: value for name, value in own.items() if name.startswith(f"model.{side}.")}
+    attention = {"self_attn": "attention" if side == "encoder" else "self_attention"}
+    names = {f"model.{side}.": "transformer.", **WHISPER_NAMES, **attention}
+    return Engine(config, engine_limits(config, flags | WHISPER_LIMITS), _renamed(own, names))
+
+
+def _fused(weights: Tensors) -> Tensors:
+    """Keys and values join the queries' tensor. Whisper's keys have no bias."""
     for query in [name for name in weights if ".q_proj." in name]:
-        parts = [weights.pop(query.replace("q_proj", f"{part}_proj")) for part in "qkv"]
+        absent = torch.zeros_like(weights[query])
+        parts = [weights.pop(query.replace("q_proj", f"{part}_proj"), absent) for part in "qkv"]
         weights[query] = torch.cat(parts)
-    renamed = {_renamed(name): value for name, value in weights.items()}
-    return Engine(config, engine_limits(config, DIALECT.flags | flags), renamed)
+    return weights
 
 
-def _renamed(name: str) -> str:
-    for old, new in RENAMES.items():
-        name = name.replace(old, new)
-    return name
+def _renamed(weights: Tensors, names: dict[str, str]) -> Tensors:
+    for old, new in names.items():
+        weights = {name.replace(old, new): value for name, value in weights.items()}
+    return weights

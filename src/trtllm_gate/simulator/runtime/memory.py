@@ -22,7 +22,7 @@ class Memory:
         return self.cache.settings.reuse and sequence.reusable()
 
     def after_step(self, sequence: Sequence, was_context: bool) -> None:
-        if sequence.drafts:
+        if sequence.generating:  # the rejected drafts' blocks
             self.cache.shrink(sequence.beams[0].blocks, sequence.cached)
         if was_context:
             self.store(sequence, sequence.cached - sequence.cached % self.cache.block_size)

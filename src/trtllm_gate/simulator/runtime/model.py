@@ -14,6 +14,7 @@ from trtllm_gate.simulator.runtime.beams import BeamSearch, running
 from trtllm_gate.simulator.runtime.job import Beam, Logits, Sequence
 from trtllm_gate.simulator.runtime.medusa import Medusa
 from trtllm_gate.simulator.runtime.memory import Memory
+from trtllm_gate.simulator.runtime.ngram import NGram
 from trtllm_gate.simulator.runtime.sampling import Sampler
 from trtllm_gate.simulator.runtime.settings import Settings
 
@@ -29,17 +30,21 @@ class Model:
         )
         self.sampler = Sampler(settings)
         self.beam_search = BeamSearch(self.sampler, cache.pool)
-        self.medusa = None
+        self.drafter: Medusa | NGram | None = None
+        self.joins_clips = not settings.pytorch
+        if settings.ngram:
+            self.drafter = NGram(*settings.ngram, self.sampler)
         if decoder.limits["max_draft_len"] and isinstance(self.network, Llama):
             check(settings.medusa_choices, "A Medusa engine needs medusa_choices")
-            self.medusa = Medusa(settings.medusa_choices or [], self.network, self.sampler)
+            self.drafter = Medusa(settings.medusa_choices or [], self.network, self.sampler)
 
     def step(self, shares: dict[Sequence, int]) -> None:
         starting = [sequence for sequence in shares if not sequence.started]
         for sequence in shares:
             self.memory.reserve(sequence)
         if self.encoder and starting:
-            self.listen(self.encoder, starting)
+            for batch in [starting] if self.joins_clips else [[each] for each in starting]:
+                self.listen(self.encoder, batch)
         spans = {
             s: [self.span(s, beam, share) for beam in running(s)] for s, share in shares.items()
         }
@@ -65,8 +70,8 @@ class Model:
         span.table = sequence.job.table
         span.cross_slots = tuple(block.slot for block in sequence.cross_blocks)
         span.cross_length = sequence.job.encoder_length or 0
-        if self.medusa and sequence.drafts:
-            self.medusa.add_drafts(span, sequence.drafts)
+        if self.drafter and sequence.drafts:
+            self.drafter.add_drafts(span, sequence.drafts)
         return span
 
     def forward(self, groups: list[list[Span]]) -> list[tuple[list[Logits], Tensor]]:
@@ -81,8 +86,8 @@ class Model:
         return [(list(scores.numpy()), states) for scores, states in parts]
 
     def extend(self, sequence: Sequence, logits: list[Logits], hidden: Tensor) -> None:
-        if self.medusa:
-            self.medusa.extend(sequence, logits, hidden)
+        if self.drafter:
+            self.drafter.extend(sequence, logits, hidden)
         elif len(sequence.beams) > 1:
             self.beam_search.extend(sequence, logits)
         else:

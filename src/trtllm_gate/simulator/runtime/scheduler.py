@@ -8,7 +8,9 @@ from trtllm_gate.simulator.runtime.settings import Settings
 class Scheduler:
     def __init__(self, settings: Settings, cache: Cache, cross_cache: Cache | None) -> None:
         self.settings, self.cache, self.cross_cache = settings, cache, cross_cache
-        self.draft_tokens = len(settings.medusa_choices or [])
+        self.draft_tokens = (
+            settings.ngram[0] if settings.ngram else len(settings.medusa_choices or [])
+        )
 
     def to_pause(self, active: list[Sequence]) -> list[Sequence]:
         """The newest sequences that must give way so that the others can take their next step."""

@@ -14,6 +14,7 @@ class Settings:
     may_pause: bool = False
     chunked: bool = False
     medusa_choices: list[list[int]] | None = None
+    ngram: tuple[int, int] | None = None  # the lengths of a draft and of a match
     gathers_logits: bool = False
     normalizes_log_probs: bool = False
     pytorch: bool = False  # that backend keeps the end token, and an error kills its loop

@@ -1,0 +1,77 @@
+"""Whisper through the `LLM` class on PyTorch, the only way once the engines have gone."""
+
+import pytest
+from tensorrt_llm import SamplingParams, llmapi
+
+from fixtures.llm import generate, llm_cache, steps_of
+from fixtures.setups import on, setup_for
+from fixtures.whisper import POOL_TOKENS
+from trtllm_gate.checks.scenario import assert_shared_a_step
+from trtllm_gate.models.audio import SAMPLE_RATE, log_mel
+from trtllm_gate.models.inputs import waveform
+
+MAX_TOKENS = 40
+
+
+@setup_for("llm", None, "llm-whisper", model="whisper")
+def documented():
+    """As upstream's guide has it, with the `max_input_len` that 1.3.0rc25 needs."""
+    return {
+        "attn_backend": "TRTLLM",
+        "max_batch_size": 4,
+        "max_num_tokens": 3000,
+        "max_input_len": 1500,
+        "enable_chunked_prefill": False,
+        "enable_iter_perf_stats": True,
+        "scheduler_config": llmapi.SchedulerConfig(use_python_scheduler=True),
+        "kv_cache_config": llm_cache(
+            POOL_TOKENS, enable_block_reuse=False, cross_kv_cache_fraction=0.5
+        ),
+    }
+
+
+@setup_for("llm", None, "llm-whisper", model="whisper")
+def defaults():
+    cache = llm_cache(POOL_TOKENS, cross_kv_cache_fraction=0.5)
+    return {"kv_cache_config": cache, "enable_iter_perf_stats": True}
+
+
+def audio_prompt(samples, rate=SAMPLE_RATE):
+    return {"prompt": "", "multi_modal_data": {"audio": [(samples, rate)]}}
+
+
+def transcribe(llm, oracle, clips):
+    sampling = SamplingParams(max_tokens=MAX_TOKENS, temperature=0.0)
+    replies = generate(llm, [audio_prompt(samples) for samples in clips], sampling)
+    for samples, reply in zip(clips, replies, strict=True):
+        oracle.assert_transcribed(log_mel(samples, oracle.model.n_mels), reply, MAX_TOKENS)
+
+
+@pytest.mark.parametrize("batch", [1, 2, 6], ids="batch{}".format)
+@pytest.mark.parametrize("frames", [10, 1000, 3000])
+@on(documented, defaults)
+def test_equal_lengths(llm, oracle, frames, batch):
+    steps_of(llm)
+    transcribe(llm, oracle, [waveform(frames, seed) for seed in range(batch)])
+    assert_shared_a_step(steps_of(llm), min(batch, 2))
+
+
+@pytest.mark.smoke
+@on(documented, defaults)
+def test_mixed_lengths(llm, oracle):
+    transcribe(llm, oracle, [waveform(frames, seed=0) for frames in (3000, 7, 1501, 200, 2999)])
+
+
+@on(documented, defaults)
+def test_clips_in_turn_with_one_prompt(llm, oracle):
+    """https://github.com/NVIDIA/TensorRT-LLM/issues/19515"""
+    for seed in range(4):
+        transcribe(llm, oracle, [waveform(3000, seed)])
+
+
+@pytest.mark.parametrize(("frames", "rate"), [(3001, 16000), (200, 8000)], ids=["too-long", "8kHz"])
+@on(documented)
+def test_bad_audio_is_refused_and_the_llm_still_works(llm, oracle, frames, rate):
+    with pytest.raises(ValueError, match=r"Audio is|Hz"):
+        generate(llm, [audio_prompt(waveform(frames, 0), rate)], SamplingParams(max_tokens=4))
+    transcribe(llm, oracle, [waveform(200, seed=0)])
