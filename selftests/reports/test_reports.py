@@ -167,9 +167,9 @@ def test_a_lost_capability_is_named_once_with_the_way_to_accept_it(check):
     gone = run_of(dict.fromkeys(tests, lacks("medusa")), replace(RUNTIME, capabilities=frozenset()))
     status, texts = check(run_of(dict.fromkeys(tests, PASSED)), gone)
     assert status == 1
-    for text in as_seen(texts):
-        assert text.count("Medusa: gone, no successor") == 1
-        assert 'accept = ["medusa"]' in text
+    # JUnit has it in the summary, and as a failing case.
+    assert [text.count("Medusa: gone, no successor") for text in as_seen(texts)] == [1, 1, 2, 1]
+    assert all('accept = ["medusa"]' in text for text in as_seen(texts))
     document = json.loads(texts["verdict.json"])
     assert [change["test"] for change in document["changes"]] == ["tests/medusa"]
     assert document["lost"][0]["tests"] == tests
