@@ -14,6 +14,7 @@ from trtllm_gate.preflight.api.model import Signature
 # the name, the simulator must learn the difference.
 UNNAMED = {"0.16.0.dev2024121000": ("tensorrt_llm.bindings.executor.FinishReason.CANCELLED",)}
 
+_UNSET = ("()", ".SUPPRESS", "...")  # the last is a keyword that is looked for in `**kwargs`
 _CACHE = "tensorrt_llm.bindings.executor.KvCacheConfig"
 PLANTED = [
     (Offer(f"{_CACHE}.max_blocks", "planted"), "has no"),
@@ -95,7 +96,7 @@ def _flag_differences(source: Source, offer: Offer) -> Iterator[str]:
 def same_default(ours: object, theirs: object) -> bool:
     """The simulator writes None for an object with its own defaults, such as `KvCacheConfig()`."""
     if isinstance(theirs, Computed):
-        return theirs.text.endswith(("()", ".SUPPRESS") if ours is None else f".{ours}")
+        return theirs.text.endswith(_UNSET if ours is None else f".{ours}")
     return ours == theirs and isinstance(ours, bool) == isinstance(theirs, bool)
 
 

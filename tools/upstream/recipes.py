@@ -96,7 +96,7 @@ def _planted() -> list[tuple[Build, str]]:
     mistakes = {
         "--max_batch 2": "unrecognized arguments",
         "--gemm_plugin half": "invalid choice",
-        "--remove_input_padding disable --max_input_len 256 --max_seq_len 128": "not be larger",
+        "--gather_context_logits --max_draft_len 4": "with draft len",
     }
     return [
         (Build(replace(plain, flags={"decoder": tuple(flags.split())}), "decoder"), words)
