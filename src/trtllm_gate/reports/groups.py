@@ -23,7 +23,7 @@ _FAILURES = {
 }
 _OTHERS = {
     Kind.UNKNOWN: "No usable result",
-    Kind.FIXED: "Now passes",
+    Kind.FIXED: "Newly passing",
     Kind.LOST: "No longer supported",
     Kind.NOT_APPLICABLE: "Private API that no longer fits",
 }
