@@ -93,6 +93,11 @@ def test_sides_take_turns_for_as_long_as_the_noise_calls_for(machine, against, n
     assert len(ratio.baseline) == len(ratio.candidate) == count
 
 
+def test_one_session_does_not_show_that_a_side_is_steady(machine, tmp_path):
+    sessions.measure({tmp_path: "plain"}, fewest=1, most=2)
+    assert len(machine.calls) == 2
+
+
 def test_only_options_of_the_harness_are_passed_on(machine, against):
     against("plain", "tests/medusa", "-n", "4", "--gate-cache=c", "--whisper-model", "tiny")
     folder, *arguments = machine.calls[0][1]

@@ -4,8 +4,8 @@ import os
 import re
 from pathlib import Path
 
-from packaging.utils import InvalidWheelFilename, parse_wheel_filename
-from packaging.version import InvalidVersion, Version
+from packaging.utils import parse_wheel_filename
+from packaging.version import Version
 
 from trtllm_gate.errors import InputError
 from trtllm_gate.record import FILE_NAME
@@ -24,7 +24,7 @@ def is_simulator(text: str) -> bool:
 def version_of(text: str) -> Version | None:
     try:
         return Version(text)
-    except InvalidVersion:
+    except ValueError:  # InvalidVersion, or too long a number
         return None
 
 
@@ -70,7 +70,7 @@ def _wheel(path: Path) -> str:
         raise InputError(f"{path}: no such wheel")
     try:
         name = parse_wheel_filename(path.name)[0]
-    except (InvalidWheelFilename, InvalidVersion) as error:
+    except ValueError as error:
         raise InputError(f"{path}: a wheel must keep the name it was built with. {error}") from None
     if name != "tensorrt-llm":
         raise InputError(f"{path} is a wheel of {name}, not of tensorrt_llm")

@@ -1,5 +1,6 @@
 """Measuring targets in sessions, which are separate processes and take turns."""
 
+import math
 import sys
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,6 +10,7 @@ from statistics import median
 from trtllm_gate.errors import InputError
 from trtllm_gate.folders import claim
 from trtllm_gate.gate.launch import run_pytest
+from trtllm_gate.gate.session import QUIETLY
 from trtllm_gate.perf.harvest import add_session, give_up
 from trtllm_gate.perf.intervals import standard_error
 from trtllm_gate.perf.samples import EVERYTHING, FILES, SESSIONS_DIR, Samples, save_samples
@@ -70,13 +72,19 @@ def _still_working(samples: Samples) -> list[str]:
 
 def _steady(samples: Samples) -> bool:
     timings = [series.best for series in samples.metrics.values() if series.unit in _TIMINGS]
-    return not timings or median(map(standard_error, timings)) <= _STEADY
+    errors = [standard_error(values) if len(values) > 1 else math.inf for values in timings]
+    return not errors or median(errors) <= _STEADY
 
 
 def _arguments(workloads: Sequence[str], given: Sequence[str]) -> list[str]:
     selection = ["-k", " or ".join(f"test_{name}" for name in workloads)] if workloads else []
-    quiet = ["-qq", "--no-summary"]
-    return [str(suite_root() / "perf"), "--numprocesses=1", *quiet, *selection, *_passed_on(given)]
+    return [
+        str(suite_root() / "perf"),
+        "--numprocesses=1",
+        *QUIETLY,
+        *selection,
+        *_passed_on(given),
+    ]
 
 
 def _passed_on(given: Sequence[str]) -> Iterator[str]:
