@@ -95,6 +95,15 @@ def test_a_failed_build_is_tried_and_shown_once_a_run(bench):
     assert not bench.build(log_dir=bench.folder / "next run").cached
 
 
+def test_a_builds_log_is_redacted(bench, monkeypatch):
+    monkeypatch.setenv("MY_TOKEN", "hunter2hunter2")
+    bench.tool("echo error: hunter2hunter2; exit 1")
+    with pytest.raises(CheckFailed):
+        bench.build()
+    texts = [path.read_text() for path in (bench.folder / "run").iterdir()]
+    assert ["error: ***" in text for text in texts] == [True, True]
+
+
 def test_success_without_an_engine_is_a_failure(bench):
     bench.tool("true")
     with pytest.raises(CheckFailed, match="wrote no engine"):

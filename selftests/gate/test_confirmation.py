@@ -12,7 +12,6 @@ ALONE = os.environ["PYTEST_XDIST_WORKER_COUNT"] == "1"
 
 def test_fine(detailed, gate, record_output):
     record_output("gpu", [os.environ["CUDA_VISIBLE_DEVICES"], gate.runtime.gpu_id])
-    (gate.run_dir / "build.log").write_text(os.environ["MY_TOKEN"])
 
 def test_broken(runtime):
     trt.log(trt.BROADCAST)
@@ -48,7 +47,6 @@ def run(suite):
         "PATH": f"{suite.root / 'bin'}:{suite.env['PATH']}",
         "FAKE_GPU": "Fake L4,Fake H100,Fake L4",
         "CUDA_VISIBLE_DEVICES": "5,6,7",
-        "MY_TOKEN": "hunter2hunter2",
     }
     return gate(suite, "run", "installed", "--out", "out", "--", "-n2", **machine)
 
@@ -83,10 +81,6 @@ def test_the_record_says_what_ran(run):
 def test_workers_spread_over_the_gpus_of_one_model(suite, run):
     assert {e for e in suite.events() if e.startswith("worker")} == {"worker on 5", "worker on 7"}
     assert run["test_fine"].outputs["gpu"] in (["5", "selftest"], ["7", "selftest++"])
-
-
-def test_build_logs_are_redacted(run):
-    assert (run.folder / "work/build.log").read_text() == "***"
 
 
 def failures(**counts):

@@ -2,12 +2,10 @@
 
 import shutil
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from trtllm_gate.errors import InputError
 from trtllm_gate.record import FILE_NAME
-from trtllm_gate.watchdog.logs import KEPT_LOG_BYTES, excerpt
 
 MARKER = ".trtllm-gate"
 RUN_FILES = (FILE_NAME, "logs", "work")
@@ -32,15 +30,6 @@ def vacate(folder: Path) -> None:
     (folder / MARKER).unlink()
     if not any(folder.iterdir()):
         folder.rmdir()
-
-
-def redact_work(folder: Path) -> None:
-    """Builds write their logs as they come, secrets and all, into a run folder's `work`."""
-    for path in (folder / "work").rglob("*"):
-        if path.suffix in (".log", ".failed"):
-            with suppress(OSError):
-                text = excerpt(path, 0, path.stat().st_size, KEPT_LOG_BYTES)
-                path.write_text(text, encoding="utf-8")
 
 
 def _claim(folder: Path, names: Sequence[str]) -> None:

@@ -4,10 +4,12 @@ import contextlib
 import os
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from trtllm_gate.checks.failure import CheckFailed
+from trtllm_gate.watchdog.logs import KEPT_LOG_BYTES, excerpt
 
 
 def trtllm_build(
@@ -35,19 +37,30 @@ def trtllm_build(
 
 
 def _run(command: list[str], cwd: Path, log: Path, env: Mapping[str, str], timeout: float) -> int:
-    with log.open("wb") as file:
+    with _redacted_into(log) as output:
         process = subprocess.Popen(
             command,
             cwd=cwd,
             env=env,
             stdin=subprocess.DEVNULL,
-            stdout=file,
+            stdout=output,
             stderr=subprocess.STDOUT,
             start_new_session=True,
         )
-    try:
-        return process.wait(timeout)
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
+        try:
+            return process.wait(timeout)
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+@contextlib.contextmanager
+def _redacted_into(log: Path) -> Iterator[int]:
+    """The raw output has no name on disk, so that being killed leaves no secret behind."""
+    with tempfile.TemporaryFile() as file:
+        raw = Path(f"/dev/fd/{file.fileno()}")
+        try:
+            yield file.fileno()
+        finally:
+            log.write_text(excerpt(raw, 0, raw.stat().st_size, KEPT_LOG_BYTES), encoding="utf-8")

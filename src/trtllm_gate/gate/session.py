@@ -6,7 +6,7 @@ from pathlib import Path
 
 from trtllm_gate.environments.environment import Environment
 from trtllm_gate.errors import InputError
-from trtllm_gate.folders import RUN_FILES, claim, redact_work
+from trtllm_gate.folders import RUN_FILES, claim
 from trtllm_gate.record import FILE_NAME, Run, load_run, save_run
 from trtllm_gate.suite_files import suite_root
 from trtllm_gate.targets import INSTALLED, is_simulator
@@ -43,10 +43,9 @@ class Session:
         ]
 
     def _finish(self, folder: Path) -> Run | None:
-        """To pytest every real runtime is `installed`, and a killed one has not cleaned up."""
+        """To pytest every real runtime is `installed`."""
         if not (folder / FILE_NAME).exists():
             return None
-        redact_work(folder)
         run = load_run(folder)
         if run.target != self.target:
             run.target = self.target

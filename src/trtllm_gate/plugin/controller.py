@@ -6,7 +6,6 @@ from typing import Any
 import pytest
 
 from trtllm_gate.errors import InputError
-from trtllm_gate.folders import redact_work
 from trtllm_gate.jsonfile import to_json
 from trtllm_gate.plugin.crew import Crew
 from trtllm_gate.plugin.environment import canonical_target, export
@@ -69,7 +68,6 @@ class Controller:
             self._crew.dismiss_all()  # or xdist would wait for workers that are stuck
         yield
         self._crew.dismiss_all()
-        redact_work(self._recorder.folder)
         run = self._recorder.run
         answered = all(result.attempts for result in run.tests.values())
         run.complete = session.exitstatus in _ORDERLY and answered
