@@ -1,9 +1,12 @@
 """Versions and wheels as targets, installed by the real uv."""
 
 import json
+import os
+import signal
 
 import pytest
-from rig.command import gate
+from rig import eventually, finish
+from rig.command import gate, start
 from rig.packages import Index, wheel
 
 from trtllm_gate.environments.release import pythons_of, torch_backend
@@ -69,6 +72,23 @@ def test_a_candidate_that_does_not_install_is_named(suite, saved, version, cause
     assert not [p for p in run.folder.rglob("*") if p.is_file() and b"hunter2" in p.read_bytes()]
     folders = [path for path in (suite.base / "cache/environments").iterdir() if path.is_dir()]
     assert all((folder / "trtllm-gate.json").exists() for folder in folders)
+
+
+@pytest.mark.parametrize(
+    ("version", "number", "status"), [("2.0", signal.SIGKILL, -9), ("2.1", signal.SIGINT, 3)]
+)
+def test_an_install_that_was_cut_short_is_made_again(suite, index, version, number, status):
+    index.release(version, requires=["late"], extra="__version__ = '1.0.0'")
+    wheel(index.public, "late", "1.0")
+    arguments = ("run", version, "--out", "cut", *ONE)
+    with index.stalling("/late/") as stalled:
+        process = start(suite, *arguments, UV_NO_CACHE="1")
+        assert stalled.wait(60)
+        os.killpg(process.pid, number)
+        assert finish(process, None).status == status
+        assert eventually(lambda: not suite.processes())
+    assert not (suite.base / "cut/run.json").exists()
+    assert gate(suite, *arguments).status == 0
 
 
 def test_a_wheel_that_does_not_import_blocks(suite, index, saved):

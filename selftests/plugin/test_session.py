@@ -112,7 +112,6 @@ def test_bad_options(tmp_path, argument, text):
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
 def test_an_ended_run_leaves_a_partial_record_and_spares_bystanders(tmp_path, number):
     suite = Suite(tmp_path, HANGS)
-    suite.write("tests/conftest.py", "import signal; signal.signal(2, signal.default_int_handler)")
     with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as bystander:
         process = suite.start()
         assert eventually(lambda: "hanging" in suite.events())

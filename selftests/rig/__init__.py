@@ -1,6 +1,7 @@
 """Throw-away suites that run under the real plugin, with real workers and a fake runtime."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -112,7 +113,9 @@ class Suite:
 
     def spawn(self, command, cwd, env):
         output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        return subprocess.Popen(command, cwd=cwd, env=self.env | env, **output)
+        # As under a terminal: a process group of its own, in which Ctrl-C is not ignored.
+        job = {"start_new_session": True, "preexec_fn": lambda: signal.signal(2, signal.SIG_DFL)}
+        return subprocess.Popen(command, cwd=cwd, env=self.env | env, **job, **output)
 
     def run(self, *args, **env):
         return finish(self.start(*args, **env), self.base / "run")

@@ -7,6 +7,7 @@ import sys
 import tarfile
 import threading
 import zipfile
+from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -48,12 +49,17 @@ def runtime_source(version, extra=""):
 class _Quiet(SimpleHTTPRequestHandler):
     def log_message(self, *_):
         self.server.requests += 1
+        part, stalled, released = self.server.stall
+        if part and part in self.path:
+            stalled.set()
+            released.wait()
 
 
 class Index(ThreadingHTTPServer):
     def __init__(self, root):
         super().__init__(("127.0.0.1", 0), partial(_Quiet, directory=root))
         self.public, self.vendor, self.requests = root / "simple", root / "vendor", 0
+        self.stall = ("", None, None)
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
         # The "pytest" here only points at the real one, and at all else that these tests run with.
@@ -73,6 +79,15 @@ class Index(ThreadingHTTPServer):
 
     def handle_error(self, request, client_address):
         """Clients hang up on a wheel that they did not want whole."""
+
+    @contextmanager
+    def stalling(self, part):
+        """Requests with `part` in their path get no answer. Yields an event set by the first."""
+        self.stall = _, stalled, released = part, threading.Event(), threading.Event()
+        try:
+            yield stalled
+        finally:
+            released.set()
 
     def release(self, version, requires=("torch", "numpy<2"), extra="", stub=True, tag=None):
         if stub:

@@ -7,10 +7,13 @@ chosen one is imported, and none imports torch or tensorrt_llm.
 import argparse
 import importlib
 import sys
+import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 
 from trtllm_gate import __version__
 from trtllm_gate.errors import ExitStatus, InputError
+from trtllm_gate.redact import redact
 
 COMMANDS = {
     "run": ("gate.run", "run the suite on one target and save a run folder"),
@@ -32,11 +35,27 @@ def main(argv: Sequence[str] | None = None) -> int:
         args.pytest_args = passed_on
     elif passed_on:
         args = parser.parse_args([*own, "--", *passed_on])
+    return int(_run(args))
+
+
+def _run(args: argparse.Namespace) -> ExitStatus:
+    """An exception that escaped would exit with 1, which means blocked."""
     try:
-        return int(args.run(args))
+        return ExitStatus(args.run(args))
     except InputError as error:
-        print(f"trtllm-gate: error: {error}", file=sys.stderr)
-        return ExitStatus.BAD_INPUT
+        return _end(ExitStatus.BAD_INPUT, f"error: {error}")
+    except KeyboardInterrupt:
+        return _end(ExitStatus.INCONCLUSIVE, "interrupted, so the result is inconclusive")
+    except OSError as error:
+        return _end(ExitStatus.INCONCLUSIVE, f"the result is inconclusive: {error}")
+    except Exception:
+        return _end(ExitStatus.INCONCLUSIVE, f"this is a bug of ours:\n{traceback.format_exc()}")
+
+
+def _end(status: ExitStatus, message: str) -> ExitStatus:
+    with suppress(OSError):  # standard error may be on the disk that is full
+        print(f"trtllm-gate: {redact(message)}", file=sys.stderr)
+    return status
 
 
 def _split(argv: list[str]) -> tuple[list[str], list[str]]:

@@ -12,7 +12,7 @@ from trtllm_gate.errors import ExitStatus, InputError
 from trtllm_gate.folders import claim
 from trtllm_gate.gate.changes import Effect
 from trtllm_gate.gate.launch import Launch
-from trtllm_gate.gate.options import TARGETS, add_pytest_args, interrupted
+from trtllm_gate.gate.options import TARGETS, add_pytest_args
 from trtllm_gate.gate.pytest_args import cache_of
 from trtllm_gate.gate.verdict import judge
 from trtllm_gate.jsonfile import write_json
@@ -41,10 +41,7 @@ def run(args: argparse.Namespace) -> ExitStatus:
     ends = [parse_target(args.good), parse_target(args.bad)]
     between = list(map(parse_runtime, args.between or ())) or _from_index(ends, args.pre)
     out = args.out or new_run_folder(cache_of(args.pytest_args))
-    try:
-        return _Bisection(out.absolute(), args.pytest_args).run(ends, between)
-    except KeyboardInterrupt:
-        return interrupted()
+    return _Bisection(out.absolute(), args.pytest_args).run(ends, between)
 
 
 def _from_index(ends: list[str | Path], pre: bool) -> list[str]:

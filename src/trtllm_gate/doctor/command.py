@@ -17,7 +17,7 @@ from trtllm_gate.environments.choice import provider
 from trtllm_gate.environments.environment import Environment, InstallError, in_front
 from trtllm_gate.environments.host import survey
 from trtllm_gate.errors import ExitStatus, InputError
-from trtllm_gate.gate.options import TARGETS, interrupted
+from trtllm_gate.gate.options import TARGETS
 from trtllm_gate.gate.session import Session
 from trtllm_gate.targets import INSTALLED, is_simulator, parse_runtime, version_of
 
@@ -32,11 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> ExitStatus:
     target = parse_runtime(args.target)
-    try:
-        if not all(_report(name, check) for name, check in _Visit(target).checks().items()):
-            return ExitStatus.BLOCKED
-    except KeyboardInterrupt:
-        return interrupted()
+    if not all(_report(name, check) for name, check in _Visit(target).checks().items()):
+        return ExitStatus.BLOCKED
     subject = "the suite on the simulator (SIMULATED)" if is_simulator(target) else "the suite"
     print(f"\nThis machine can run {subject}.")
     return ExitStatus.PASS

@@ -9,7 +9,7 @@ from pathlib import Path
 from trtllm_gate.errors import ExitStatus, InputError
 from trtllm_gate.folders import claim
 from trtllm_gate.gate.launch import Launch
-from trtllm_gate.gate.options import TARGETS, add_out_and_pytest_args, interrupted
+from trtllm_gate.gate.options import TARGETS, add_out_and_pytest_args
 from trtllm_gate.gate.policy import EVERY_METRIC, Policy
 from trtllm_gate.gate.policy_file import find_policy, percent, read_policy
 from trtllm_gate.gate.speed import load_speed
@@ -50,13 +50,10 @@ def run(args: argparse.Namespace) -> ExitStatus:
     claim(args.out, list(FILES))  # first, so that no error below leaves an old verdict standing
     policy, with_perf = _policy(args), args.perf or args.perf_threshold is not None
     plans = {side: _plan(vars(args)[side], args.out / side, args.pytest_args) for side in _SIDES}
-    try:
-        _prepare(list(plans.values()), args.pytest_args, with_perf)
-        baseline, candidate = (_side(name, plan) for name, plan in plans.items())
-        if with_perf and baseline.run.runtime and candidate.run.runtime:
-            _measure(list(plans.values()), args.pytest_args)
-    except KeyboardInterrupt:
-        return interrupted()
+    _prepare(list(plans.values()), args.pytest_args, with_perf)
+    baseline, candidate = (_side(name, plan) for name, plan in plans.items())
+    if with_perf and baseline.run.runtime and candidate.run.runtime:
+        _measure(list(plans.values()), args.pytest_args)
     speed = load_speed(baseline.folder, candidate.folder) if with_perf else None
     verdict = judge(baseline.run, candidate.run, policy, speed)
     return _publish(Report(verdict, baseline, candidate, policy, speed), args.out)

@@ -1,10 +1,7 @@
 """What `run` and `check` share on the command line."""
 
 import argparse
-import sys
 from pathlib import Path
-
-from trtllm_gate.errors import ExitStatus
 
 TARGETS = "a version, a wheel, a venv or its Python, 'installed' or sim[:DIALECT][+FAULT...]"
 
@@ -17,8 +14,3 @@ def add_out_and_pytest_args(parser: argparse.ArgumentParser, out_help: str) -> N
 def add_pytest_args(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(pytest_args=[])
     parser.epilog = "What follows `--` goes to pytest, as in `-- tests/whisper -n 2`."
-
-
-def interrupted() -> ExitStatus:
-    print("trtllm-gate: interrupted, so the result is inconclusive", file=sys.stderr)
-    return ExitStatus.INCONCLUSIVE

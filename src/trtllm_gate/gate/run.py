@@ -4,7 +4,7 @@ import argparse
 
 from trtllm_gate.errors import ExitStatus
 from trtllm_gate.gate.launch import Launch
-from trtllm_gate.gate.options import TARGETS, add_out_and_pytest_args, interrupted
+from trtllm_gate.gate.options import TARGETS, add_out_and_pytest_args
 from trtllm_gate.gate.verdict import status_alone
 from trtllm_gate.perf.samples import load_samples
 from trtllm_gate.perf.sessions import measure
@@ -27,12 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> ExitStatus:
     target = parse_runtime(args.target)
     launch = Launch(target, args.out, args.pytest_args)
-    try:
-        record = launch.run()
-        if args.perf and record.runtime:
-            measure({launch.folder: target}, args.pytest_args)
-    except KeyboardInterrupt:
-        return interrupted()
+    record = launch.run()
+    if args.perf and record.runtime:
+        measure({launch.folder: target}, args.pytest_args)
     status = status_alone(record)
     if args.perf and status is ExitStatus.PASS and not load_samples(launch.folder).metrics:
         print("trtllm-gate: --perf measured nothing")
