@@ -59,6 +59,7 @@ CASES = [
     ("kv-leak", lambda n: scenario.assert_no_leak(BUSY, replace(BUSY, used_blocks=n)), 1, 2),
     ("kv-leak", lambda n: scenario.assert_no_leak(IDLE, replace(IDLE, used_cross_blocks=n)), 0, 1),
     ("kv-stats", lambda n: scenario.assert_sane_counts([replace(IDLE, free_blocks=n)]), 8, 9),
+    ("kv-stats", lambda step: scenario.assert_as_many_free(IDLE, step), IDLE, BUSY),
     ("kv-pool", lambda size: scenario.assert_pool_holds(IDLE, size), 250, 128),
 ]
 

@@ -85,6 +85,13 @@ def assert_sane_counts(steps: Sequence[Step]) -> None:
             raise CheckFailed("kv-stats", f"impossible block counts: {step}")
 
 
+def assert_as_many_free(before: Step, after: Step) -> None:
+    """For a host cache, whose blocks some releases count as used for ever."""
+    if after.free_blocks != before.free_blocks:
+        message = f"{after.free_blocks} blocks are free when idle, and {before.free_blocks} were"
+        raise CheckFailed("kv-stats", message)
+
+
 def assert_pool_holds(step: Step, tokens: int) -> None:
     """Workers share a GPU, so a runtime must not take more than it was given."""
     if step.max_blocks * step.block_size >= tokens + 2 * step.block_size:
