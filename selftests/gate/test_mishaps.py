@@ -125,6 +125,13 @@ def test_a_hopeless_candidate_blocks(good, on_import, signatures):
     assert eventually(lambda: not good.processes())
 
 
+def test_no_room_for_the_verdict(good, tmp_path, capsys):
+    (tmp_path / ".verdict.json.partial").symlink_to("/dev/full")
+    assert main(["check", *[str(good.base / "d")] * 2, "--out", str(tmp_path)]) == 3
+    assert "No space left" in capsys.readouterr().err
+    assert not (tmp_path / "verdict.json").exists()
+
+
 def test_a_bug_of_ours_does_not_read_as_blocked(good):
     patch = "from trtllm_gate.gate import check; check.judge = None"
     run = gate(good, "check", "d", "d", "--out", "v", patch=patch)

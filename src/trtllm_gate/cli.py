@@ -5,6 +5,7 @@ chosen one is imported, and none imports torch or tensorrt_llm.
 """
 
 import argparse
+import errno
 import importlib
 import sys
 import traceback
@@ -43,7 +44,8 @@ def _run(args: argparse.Namespace) -> ExitStatus:
     try:
         return ExitStatus(args.run(args))
     except InputError as error:
-        return _end(ExitStatus.BAD_INPUT, f"error: {error}")
+        full = getattr(error.__cause__, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        return _end(ExitStatus.INCONCLUSIVE if full else ExitStatus.BAD_INPUT, f"error: {error}")
     except KeyboardInterrupt:
         return _end(ExitStatus.INCONCLUSIVE, "interrupted, so the result is inconclusive")
     except OSError as error:
