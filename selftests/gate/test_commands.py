@@ -148,7 +148,7 @@ def test_paths_select_in_the_suite(suite, given, expected):
     assert arguments == [word.replace("ROOT", str(suite.root)) for word in expected.split()]
 
 
-@pytest.mark.parametrize("argument", ["tests/wisper", "--runtime=sim"])
+@pytest.mark.parametrize("argument", ["tests/wisper", "--runtime=sim", "--tx=popen"])
 def test_arguments_that_cannot_work_are_refused(argument):
     with pytest.raises(InputError, match=argument.partition("=")[0]):
         suite_arguments(Path("/no/suite"), [argument])

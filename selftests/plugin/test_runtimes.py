@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 from rig import Suite, issue
 
-from trtllm_gate.plugin.deaths import DeathToll, check_not_abandoned
+from trtllm_gate.plugin.deaths import DeathToll, abandon, check_not_abandoned
 from trtllm_gate.record import Attempt, Outcome
 
 FIXTURES = """
@@ -144,7 +144,7 @@ PASSED = Attempt(Outcome.PASSED, configuration="c")
     ],
 )
 def test_deaths_in_tests_rarely_condemn_a_runtime(tmp_path, history, abandoned):
-    toll = DeathToll(tmp_path)
+    toll = DeathToll(lambda configuration: abandon(tmp_path, configuration))
     for test, attempt in history:
         toll.count(test, attempt, starting=False)
     check_not_abandoned(tmp_path, "another")

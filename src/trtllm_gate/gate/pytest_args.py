@@ -22,6 +22,8 @@ def suite_arguments(root: Path, given: Sequence[str]) -> list[str]:
         name, _, value = argument.partition("=")
         if name in _OURS:
             raise InputError(f"{name} cannot be passed to pytest: trtllm-gate sets it")
+        if name == "--tx":
+            raise InputError("--tx needs plain pytest: save runs with --run-dir=, and check those")
         if name in _TAKE_PATHS and value:
             argument = f"{name}={_in_suite(root, value) or value}"
         elif before not in _TAKE_TEXT and (path := _in_suite(root, argument)):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from trtllm_gate.errors import InputError
-from trtllm_gate.plugin.environment import canonical_target, export
+from trtllm_gate.plugin.environment import canonical_target, export, patch_for
 from trtllm_gate.plugin.options import AREAS, area_of
 from trtllm_gate.plugin.runtimes import Configuration, configuration_of
 from trtllm_gate.probe import NOT_INSTALLED, is_installed
@@ -83,7 +83,7 @@ class Lister(Collector):
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
         try:
-            sys.path[:0] = export(self.config, canonical_target(self.config), workers=1)
+            sys.path[:0] = export(patch_for(self.config), canonical_target(self.config), workers=1)
         except InputError as error:
             raise pytest.UsageError(str(error)) from error
         if not is_installed():

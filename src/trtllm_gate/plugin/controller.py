@@ -8,13 +8,13 @@ import pytest
 from trtllm_gate.errors import InputError
 from trtllm_gate.jsonfile import to_json
 from trtllm_gate.plugin.crew import Crew
-from trtllm_gate.plugin.environment import canonical_target, export
+from trtllm_gate.plugin.environment import canonical_target, export, patch_for
+from trtllm_gate.plugin.host import Host
 from trtllm_gate.plugin.known_issues import configured_issues
 from trtllm_gate.plugin.opening import identify_runtime, open_record
 from trtllm_gate.plugin.options import loop_grace
-from trtllm_gate.plugin.placement import Placement
+from trtllm_gate.plugin.remote import HostLostError, Remotes
 from trtllm_gate.plugin.results import Results
-from trtllm_gate.plugin.worker import Briefing
 from trtllm_gate.probe import NOT_INSTALLED, is_installed
 from trtllm_gate.record import Outcome
 from trtllm_gate.summary import identity, summarize
@@ -35,37 +35,50 @@ class Controller:
             raise pytest.UsageError(str(error)) from error
 
     def _open(self, config: pytest.Config) -> None:
-        target, workers = canonical_target(config), len(config.option.tx)
+        target, self._remotes = canonical_target(config), Remotes(config)
         if target == INSTALLED and not is_installed():
             raise InputError(NOT_INSTALLED)
         if config.getoption("setuponly", False):
             raise InputError("--setup-only and --setup-plan would record tests that did not run")
         loop_grace(config)
         issues = configured_issues(config)
-        self._path = export(config, target, workers)
-        self._recorder = open_record(config, target, workers)
-        self._runtime = identify_runtime(config, self._path, self._recorder)
-        self._placement = Placement(self._runtime)
-        self._crew = Crew(config, self._recorder)
+        path = export(patch_for(config), target, self._remotes.local_workers or 1)
+        self._recorder = open_record(config, target, len(config.option.tx))
+        self._runtime = identify_runtime(config, path, self._recorder)
+        here = Host(self._runtime, path, self._recorder.work_dir)
+        self._crew = Crew(self._recorder, here)
+        config.add_cleanup(here.close)
+        config.add_cleanup(self._crew.dismiss_all)
         issues = [issue for issue in issues if issue.applies_to(self._runtime)]
         config.pluginmanager.register(Results(self._recorder, self._crew, issues))
 
     def pytest_report_header(self) -> str:
         return f"runtime: {identity(self._recorder.run)}"
 
-    def pytest_configure_node(self, node: Any) -> None:
-        station = self._crew.enlist(node.gateway.id)
-        folders = str(self._recorder.work_dir), str(station.folder)
-        runtime, device = self._placement.place(node.gateway.id)
-        node.workerinput["gate"] = to_json(Briefing(runtime, self._path, *folders, device))
+    def pytest_xdist_setupnodes(self) -> None:
+        try:
+            self._crew.hosts |= self._remotes.connect(self._recorder.run, self._runtime)
+        except InputError as error:
+            raise pytest.UsageError(str(error)) from error
 
-    def pytest_testnodedown(self, node: Any) -> None:
-        self._placement.release(node.gateway.id)
+    def pytest_configure_node(self, node: Any) -> None:
+        briefing = self._crew.enlist(node.gateway.id, node.gateway.spec.via)
+        node.workerinput["gate"] = to_json(briefing)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self) -> Generator[None, object, object]:
+        """xdist cannot go on without a machine, since it insists on replacing each dead worker."""
+        try:
+            return (yield)
+        except HostLostError as error:
+            self._recorder.add_problem("host-lost", str(error))
+            pytest.exit(str(error), returncode=pytest.ExitCode.INTERRUPTED)
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
-        if session.exitstatus not in _ORDERLY:
-            self._crew.dismiss_all()  # or xdist would wait for workers that are stuck
+        # xdist is about to wait for workers, stuck or not, and to hang up on other machines.
+        self._crew.dismiss_all(spare_local=session.exitstatus in _ORDERLY)
+        self._remotes.hang_up()
         yield
         self._crew.dismiss_all()
         run = self._recorder.run

@@ -1,72 +1,49 @@
-"""The controller's view of its workers: their stations, and how they ended."""
+"""The controller's view of its workers, on whichever machines they are."""
 
-import os
 from contextlib import suppress
-from dataclasses import dataclass
 
-import psutil
-import pytest
-
-from trtllm_gate.checks.signatures import Sightings, find
+from trtllm_gate.plugin.host import Host
 from trtllm_gate.plugin.recorder import Recorder
-from trtllm_gate.record import Attempt
-from trtllm_gate.watchdog.logs import LogScanner
-from trtllm_gate.watchdog.processes import TAG_VARIABLE, new_tag
-from trtllm_gate.watchdog.station import State, Station
-
-
-@dataclass(frozen=True)
-class Autopsy:
-    death: Attempt
-    state: State
-    seen: Sightings
-    span: range
+from trtllm_gate.plugin.worker import Briefing
+from trtllm_gate.redact import redact
+from trtllm_gate.watchdog.logs import KEPT_LOG_BYTES
 
 
 class Crew:
-    """A worker must bear its tag from birth, so the next worker's is always in the environment."""
-
-    def __init__(self, config: pytest.Config, recorder: Recorder) -> None:
+    def __init__(self, recorder: Recorder, here: Host) -> None:
         self._recorder = recorder
-        self.stations: dict[str, Station] = {}
-        self._next_tag = os.environ[TAG_VARIABLE] = new_tag()
-        config.add_cleanup(self.dismiss_all)
+        self.hosts: dict[str | None, Host] = {None: here}  # by the gateway that leads there
+        self.workers: dict[str, Host] = {}
 
-    def enlist(self, worker: str) -> Station:
-        """Call this for each worker after it was started, and before the next one is."""
-        self.stations[worker] = Station.create(self._next_tag)
-        self._next_tag = os.environ[TAG_VARIABLE] = new_tag()
-        return self.stations[worker]
+    def enlist(self, worker: str, via: str | None) -> Briefing:
+        briefing = self.hosts[via].enlist(worker)
+        self.workers[worker] = self.hosts[via]
+        return briefing
 
-    def examine(self, worker: str) -> Autopsy:
-        """Find out why a worker died, once nothing that it started is left."""
-        station = self.stations[worker]
-        state = station.read_state()
-        status = _exit_status(state.pid)
-        station.clear_processes()
-        death, scanner = station.cause_of_death(status), LogScanner(station.log, state.log_start)
-        seen = find(death.message.partition("\n\n")[0]) | scanner.advance()
-        return Autopsy(death, state, seen, range(scanner.start, scanner.end))
+    def log(self, worker: str, span: range, limit: int = KEPT_LOG_BYTES) -> str:
+        """Redacted once more, since another machine does not know this one's secrets."""
+        text = self.workers[worker].excerpt(worker, span.start, span.stop, limit) if span else ""
+        return redact(text)
+
+    def read_notes(self, worker: str) -> None:
+        self._recorder.add_notes(self.workers[worker].notes(worker))
+
+    def abandon(self, configuration: str) -> None:
+        for host in self.hosts.values():
+            host.abandon(configuration)
 
     def dismiss(self, worker: str) -> None:
-        station = self.stations.pop(worker)
+        host = self.workers[worker]
         try:
-            station.clear_processes()
-            self._recorder.read_notes(station)
-            self._recorder.keep_log(worker, station, range(station.log.stat().st_size))
+            size = host.stop(worker)
+            self.read_notes(worker)
+            self._recorder.keep_log(worker, self.log(worker, range(size)))
         finally:
-            station.remove()
+            del self.workers[worker]
+            host.remove(worker)
 
-    def dismiss_all(self) -> None:
-        for worker in list(self.stations):
-            with suppress(OSError):  # a full disk must not spare the other workers
-                self.dismiss(worker)
-        os.environ.pop(TAG_VARIABLE, None)
-
-
-def _exit_status(pid: int) -> int | None:
-    with suppress(psutil.Error):
-        process = psutil.Process(pid)
-        if process.ppid() == os.getpid():
-            return process.wait(timeout=5)
-    return None
+    def dismiss_all(self, spare_local: bool = False) -> None:
+        for worker, host in list(self.workers.items()):
+            if not (spare_local and host is self.hosts[None]):
+                with suppress(OSError):  # a full disk or a lost host must not spare the others
+                    self.dismiss(worker)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 from trtllm_gate.checks.failure import CheckFailed
@@ -19,8 +20,8 @@ class DeathToll:
     that configuration, and only when they span several test functions.
     """
 
-    def __init__(self, work_dir: Path) -> None:
-        self._work_dir = work_dir
+    def __init__(self, give_up: Callable[[str], None]) -> None:
+        self._give_up = give_up
         self._in_start: dict[str, int] = defaultdict(int)
         self._in_tests: dict[str, list[str]] = defaultdict(list)
         self._survived: set[str] = set()
@@ -36,12 +37,16 @@ class DeathToll:
         else:
             self._survived.add(name)
         if self._is_hopeless(name):
-            _flag(self._work_dir, name).touch()
+            self._give_up(name)
 
     def _is_hopeless(self, name: str) -> bool:
         functions = [] if name in self._survived else self._in_tests[name]
         widespread = len(functions) >= _DEATHS_IN_TESTS and len(set(functions)) >= _FUNCTIONS
         return widespread or self._in_start[name] >= _DEATHS_IN_START
+
+
+def abandon(work_dir: Path, configuration: str) -> None:
+    _flag(work_dir, configuration).touch()
 
 
 def check_not_abandoned(work_dir: Path, configuration: str) -> None:

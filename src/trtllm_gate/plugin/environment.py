@@ -17,13 +17,17 @@ def canonical_target(config: pytest.Config) -> str:
     return target if target == INSTALLED else switch.canonical(target)
 
 
-def export(config: pytest.Config, target: str, workers: int) -> list[str]:
+def patch_for(config: pytest.Config) -> pytest.MonkeyPatch:
+    patch = pytest.MonkeyPatch()
+    config.add_cleanup(patch.undo)
+    return patch
+
+
+def export(patch: pytest.MonkeyPatch, target: str, workers: int) -> list[str]:
     """Set the variables that children inherit. Returns what goes in front of their `sys.path`.
 
     They need that too, since xdist gives workers the controller's `sys.path`.
     """
-    patch = pytest.MonkeyPatch()
-    config.add_cleanup(patch.undo)
     patch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
     patch.setenv("PYTHONUNBUFFERED", "1")  # or a child's error would reach the log a test too late
     threads = os.environ.get("OMP_NUM_THREADS") or str(max(1, usable_cores() // workers))

@@ -34,6 +34,8 @@ class Execution(Collector):
         briefing = decode(Briefing, json.loads(cast(Any, config).workerinput["gate"]))
         self._capture = Capture(config, Station(Path(briefing.station)).log)
         sys.path[:0] = briefing.path
+        if config.option.basetemp and not Path(config.option.basetemp).parent.is_dir():
+            config.option.basetemp = None  # it is on the controller's machine
         if briefing.device is not None:
             os.environ["CUDA_VISIBLE_DEVICES"] = briefing.device
         self._worker = config.stash[WORKER] = Worker(config, briefing)

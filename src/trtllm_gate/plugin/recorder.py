@@ -12,8 +12,6 @@ from trtllm_gate.plugin.known_issues import KnownIssue
 from trtllm_gate.plugin.options import area_of
 from trtllm_gate.record import Attempt, Issue, Problem, Result, Run, Span, save_run
 from trtllm_gate.redact import redact
-from trtllm_gate.watchdog.logs import KEPT_LOG_BYTES, excerpt
-from trtllm_gate.watchdog.station import Station
 
 # The record is rewritten whole, so a large one is saved less often than after every test.
 _SHARE_OF_TIME = 0.05
@@ -45,29 +43,27 @@ class Recorder:
             self.run.problems.append(problem)
             self.save()
 
-    def add_attempt(self, test: str, attempt: Attempt, station: Station, span: range) -> None:
-        """Record a finished test, whose output is that `span` of its worker's log."""
-        self.read_notes(station)
+    def add_attempt(self, test: str, attempt: Attempt, log: str) -> None:
+        """Record a finished test and its output. Add its worker's notes first."""
         attempts = self.run.tests.setdefault(test, Result(area_of(test))).attempts
         attempt.outputs = self._outputs.pop(test, {})
         attempt.details = self._details.pop(test, {})
-        attempt.log = self.keep_log(f"{test}-{len(attempts) + 1}", station, span)
+        attempt.log = self.keep_log(f"{test}-{len(attempts) + 1}", log)
         attempts.append(attempt)
         if time.monotonic() >= self._next_save:
             self.save()
 
-    def keep_log(self, name: str, station: Station, span: range) -> str:
+    def keep_log(self, name: str, text: str) -> str:
         """The copy's path within the run folder, or "" if nothing was printed."""
-        if not span:
+        if not text:
             return ""
         readable = re.sub(r"[^A-Za-z0-9_.]+", "-", name.rpartition(".py::")[2])[:100]
         path = f"logs/{readable}-{hashlib.sha256(name.encode()).hexdigest()[:8]}.log"
-        text = excerpt(station.log, span.start, span.stop, KEPT_LOG_BYTES)
         (self.folder / path).write_text(text, encoding="utf-8")
         return path
 
-    def read_notes(self, station: Station) -> None:
-        for note in station.new_notes():
+    def add_notes(self, notes: list[dict[str, Any]]) -> None:
+        for note in notes:
             kind = note.pop("kind")
             if kind == "output":
                 self._outputs[note["test"]][note["name"]] = note["value"]

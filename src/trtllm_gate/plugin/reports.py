@@ -1,15 +1,13 @@
 """Making pytest's report of a test say what the record says."""
 
 import re
-from pathlib import Path
 
 import pytest
 
 from trtllm_gate.record import Attempt
 from trtllm_gate.redact import redact
-from trtllm_gate.watchdog.logs import excerpt
 
-_SHOWN_LOG_BYTES = 16000
+SHOWN_LOG_BYTES = 16000
 _PYTEST_FRAME = re.compile(
     r'^  File ".*/(?:_pytest|pluggy|xdist|execnet)/.*", line \d+ in .*\n', re.M
 )
@@ -32,8 +30,8 @@ def show_failure(report: pytest.TestReport, before: Attempt, attempt: Attempt) -
         report.wasxfail = f"known issue {attempt.known_issue} [{attempt.signature}]"
 
 
-def attach_log(report: pytest.TestReport, log: Path, start: int, end: int) -> None:
-    if text := _PYTEST_FRAME.sub("", excerpt(log, start, end, _SHOWN_LOG_BYTES)):
+def attach_log(report: pytest.TestReport, log: str) -> None:
+    if text := _PYTEST_FRAME.sub("", log):
         report.sections.append(("Captured stdout and stderr, native code included", text))
 
 

@@ -1,23 +1,22 @@
 """The controller's hooks that turn reports and dead workers into the record."""
 
 import json
-import time
 from collections.abc import Sequence
 from typing import Any
 
 import pytest
 
 from trtllm_gate.jsonfile import decode
-from trtllm_gate.plugin.crew import Autopsy, Crew
+from trtllm_gate.plugin.crew import Crew
 from trtllm_gate.plugin.deaths import DeathToll
 from trtllm_gate.plugin.diagnosis import diagnose
+from trtllm_gate.plugin.host import Autopsy
 from trtllm_gate.plugin.known_issues import KnownIssue
 from trtllm_gate.plugin.recorder import Recorder
-from trtllm_gate.plugin.reports import attach_log, show_failure
+from trtllm_gate.plugin.reports import SHOWN_LOG_BYTES, attach_log, show_failure
 from trtllm_gate.plugin.runtimes import STARTING
 from trtllm_gate.plugin.trial import Progress
 from trtllm_gate.record import Attempt, Outcome
-from trtllm_gate.watchdog.logs import excerpt
 
 _DEATHS_OUTSIDE_TESTS = 2
 
@@ -25,7 +24,7 @@ _DEATHS_OUTSIDE_TESTS = 2
 class Results:
     def __init__(self, recorder: Recorder, crew: Crew, issues: list[KnownIssue]) -> None:
         self._recorder, self._crew, self._issues = recorder, crew, issues
-        self._toll = DeathToll(recorder.work_dir)
+        self._toll = DeathToll(crew.abandon)
         self._reports: dict[str, list[pytest.TestReport]] = {}
         self._autopsies: dict[str, Autopsy] = {}
         self._deaths_outside_tests = 0
@@ -52,11 +51,11 @@ class Results:
 
     def pytest_testnodedown(self, node: Any, error: object) -> None:
         worker = node.gateway.id
-        if not error or error == "keyboard-interrupt" or worker not in self._crew.stations:
+        if not error or error == "keyboard-interrupt" or worker not in self._crew.workers:
             return
-        for earlier in self._autopsies.keys() & self._crew.stations.keys():
+        for earlier in self._autopsies.keys() & self._crew.workers.keys():
             self._crew.dismiss(earlier)
-        autopsy = self._autopsies[worker] = self._crew.examine(worker)
+        autopsy = self._autopsies[worker] = self._crew.workers[worker].examine(worker)
         if not autopsy.state.test:
             self._died_outside_a_test(worker, autopsy)
 
@@ -68,20 +67,21 @@ class Results:
         before = _progress(reports[-1]).attempt if reports else Attempt(Outcome.PASSED)
         attempt = diagnose(crashitem, before, autopsy.death, autopsy.seen, self._issues)
         if state.test == crashitem:
-            attempt.seconds = round(time.monotonic() - state.began, 3)
+            attempt.seconds = round(autopsy.seconds, 3)
             attempt.configuration = state.configuration
         counted = any(phase.when == "call" or not phase.passed for phase in reports)
         report.when, report.longrepr = "teardown" if counted else "call", None
         show_failure(report, before, attempt)
-        attach_log(report, self._crew.stations[worker].log, autopsy.span.start, autopsy.span.stop)
+        attach_log(report, self._crew.log(worker, autopsy.span, SHOWN_LOG_BYTES))
         self._finish(report, attempt, autopsy.span, starting=state.activity == STARTING)
 
     def _finish(
         self, report: pytest.TestReport, attempt: Attempt, span: range, starting: bool = False
     ) -> None:
-        station = self._crew.stations[_worker(report)]
+        worker = _worker(report)
+        self._crew.read_notes(worker)
         self._toll.count(report.nodeid, attempt, starting)
-        self._recorder.add_attempt(report.nodeid, attempt, station, span)
+        self._recorder.add_attempt(report.nodeid, attempt, self._crew.log(worker, span))
         if attempt.seconds or not attempt.outcome.died:
             self._deaths_outside_tests = 0
 
@@ -89,9 +89,7 @@ class Results:
         """xdist would replace a worker that cannot start, for ever."""
         self._deaths_outside_tests += 1
         if self._deaths_outside_tests >= _DEATHS_OUTSIDE_TESTS:
-            log = excerpt(
-                self._crew.stations[worker].log, autopsy.span.start, autopsy.span.stop, 6000
-            )
+            log = self._crew.log(worker, autopsy.span, 6000)
             message = f"workers keep dying outside any test: {autopsy.death.message}"
             self._recorder.add_problem("workers-died", message, autopsy.death.signature)
             self._crew.dismiss_all()

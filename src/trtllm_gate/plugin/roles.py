@@ -22,6 +22,8 @@ def pytest_cmdline_main(config: pytest.Config) -> None:
         return
     if option.usepdb:
         raise pytest.UsageError("--pdb cannot be used: the tests always run in a worker process")
+    if option.numprocesses and set(option.tx) - {"popen"}:
+        raise pytest.UsageError("-n would override --tx: write `--tx 4*popen` for local workers")
     if not option.numprocesses:
         option.numprocesses = None if option.tx else 1
     # The schedulers that group tests run a crashing test again and again, and lose others.

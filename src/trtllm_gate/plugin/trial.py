@@ -8,11 +8,11 @@ import pytest
 from trtllm_gate.checks.signatures import Sightings, Trait, find, having
 from trtllm_gate.plugin import diagnosis
 from trtllm_gate.plugin.known_issues import KnownIssue
-from trtllm_gate.plugin.reports import attach_log, show_failure
+from trtllm_gate.plugin.reports import SHOWN_LOG_BYTES, attach_log, show_failure
 from trtllm_gate.plugin.requirements import Unsupported
 from trtllm_gate.record import Attempt, Outcome
 from trtllm_gate.redact import redact
-from trtllm_gate.watchdog.logs import FLOOD_MESSAGE, LogScanner
+from trtllm_gate.watchdog.logs import FLOOD_MESSAGE, LogScanner, excerpt
 from trtllm_gate.watchdog.station import Station
 
 
@@ -60,7 +60,8 @@ class Trial:
         before, test = self.attempt, self._item.nodeid
         self.attempt = diagnosis.diagnose(test, before, failure, self._seen, self._issues)
         show_failure(report, before, self.attempt)
-        attach_log(report, self._station.log, self.scanner.start, self.scanner.end)
+        log = self.scanner
+        attach_log(report, excerpt(log.path, log.start, log.end, SHOWN_LOG_BYTES))
 
     def _is_outdated(self, error: BaseException | None) -> bool:
         private = self._item.get_closest_marker("private_api") is not None
