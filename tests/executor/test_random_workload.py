@@ -17,7 +17,7 @@ from trtllm_gate.models.inputs import mel, prompt
 STOPS = range(3, 43)  # about one token in twelve
 
 
-@setup_for("executor", "llama")
+@setup_for("executor", "llama", model="tiny-llama")
 def tight_pool():
     return trtllm.ExecutorConfig(
         kv_cache_config=kv_cache(24 * BLOCK, enable_block_reuse=True),

@@ -24,13 +24,13 @@ def pausing(cache, **options):
     return trtllm.ExecutorConfig(kv_cache_config=cache, scheduler_config=scheduler, **options)
 
 
-@setup_for("executor", "llama", "executor-kv-events")
+@setup_for("executor", "llama", "executor-kv-events", model="tiny-llama")
 def whole_blocks():
     no_parts = compat.known_to(trtllm.KvCacheConfig, enable_partial_reuse=False)
     return pausing(kv_cache(POOL_TOKENS, **EVENTS, **no_parts))
 
 
-@setup_for("executor", "llama", "executor-kv-events")
+@setup_for("executor", "llama", "executor-kv-events", model="tiny-llama")
 def chunked():
     """Also with the release's default for partial reuse, and events that overflow their buffer."""
     cache = kv_cache(POOL_TOKENS, enable_block_reuse=True, event_buffer_max_size=64)

@@ -32,7 +32,7 @@ def medusa_table():
     return {"medusa_choices": TREE_63}
 
 
-@setup_for("runner", "llama-table", "prompt-table")
+@setup_for("runner", "llama-table", "prompt-table", model="tiny-llama")
 def llama_table():
     return {}
 

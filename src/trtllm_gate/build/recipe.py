@@ -13,6 +13,7 @@ PARTS = {
     "whisper": ("encoder", "decoder"),
     "whisper-128": ("encoder", "decoder"),
     "llama": ("decoder",),
+    "tiny-llama": ("decoder",),  # which --llm-model does not replace
     "llama-medusa": ("decoder",),
     "qwen2-medusa": ("decoder",),
 }
@@ -38,6 +39,13 @@ def load_recipe(path: Path) -> Recipe:
     check_table(table["build"], f"{path}: [build]", dict.fromkeys(PARTS[model], dict), {})
     flags = {part: _flags(table["build"][part], f"{path}: [build.{part}]") for part in PARTS[model]}
     return Recipe(path.stem, model, "quantization" in table, flags)
+
+
+def find_recipes(folder: Path) -> list[tuple[Path, Recipe]]:
+    files = sorted(path for path in folder.iterdir() if path.suffix.lower() == ".toml")
+    if not (visible := [path for path in files if not path.name.startswith(".")]):
+        raise InputError(f"{folder} holds no .toml file")
+    return [(path, load_recipe(path)) for path in visible]
 
 
 def _flags(table: dict[str, Any], where: str) -> tuple[str, ...]:

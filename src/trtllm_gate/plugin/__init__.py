@@ -6,4 +6,4 @@ from trtllm_gate.plugin.worker import Worker
 
 __all__ = ["Worker", "runtime_fixture", "unsupported"]
 
-pytest_plugins = [f"{__name__}.{name}" for name in ("options", "roles", "fixtures", "soak")]
+pytest_plugins = [f"{__name__}.{name}" for name in ("options", "roles", "fixtures", "soak", "own")]

@@ -60,6 +60,8 @@ def _config(model: Llama) -> dict[str, Any]:
         "position_embedding_type": "rope_gpt_neox",  # left out, it silently means no RoPE
         "rotary_base": model.config["rope_theta"],
     }
+    if scaling := model.config.get("rope_scaling"):
+        config["rotary_scaling"] = scaling
     if model.config["model_type"] == "qwen2":
         config |= {"model_type": "qwen2", "qwen_type": "qwen2", "attn_bias": True}
         # Upstream's Medusa converter leaves these out, and its checkpoints then fail to build.

@@ -50,6 +50,7 @@ def engines_from_hugging_face(folder: Path, flags: dict[str, Any]) -> tuple[Engi
     config |= {
         "norm_epsilon": config["rms_norm_eps"],
         "rotary_base": config["rope_theta"],
+        "rotary_scaling": config.get("rope_scaling"),
         "position_embedding_type": "rope_gpt_neox",
     }
     return Engine(config, engine_limits(config, flags), _renamed(weights, LLAMA_NAMES)), None

@@ -8,6 +8,7 @@ from trtllm_gate.simulator import native
 from trtllm_gate.simulator.kv.pool import Pool
 from trtllm_gate.simulator.network.attention import SelfAttention, Span, ints
 from trtllm_gate.simulator.network.engine import DEVICE, DTYPE, Engine
+from trtllm_gate.simulator.network.rope import scaled
 
 
 class Llama:
@@ -16,6 +17,7 @@ class Llama:
         rotates = engine.config.get("position_embedding_type") == "rope_gpt_neox"
         exponents = torch.arange(0, engine.head_size, 2, device=DEVICE) / engine.head_size
         self._frequencies = rotates * engine.config["rotary_base"] ** -exponents
+        self._frequencies = scaled(self._frequencies, engine.config.get("rotary_scaling"))
 
     def hidden_states(self, spans: list[Span]) -> Tensor:
         engine, attention = self.engine, SelfAttention(self.pool, spans)

@@ -1,0 +1,49 @@
+"""The public API for a project's own tests. docs/own-models.md is its manual.
+
+It is also the plugin that a project asks for: `pytest_plugins = ["trtllm_gate.testing"]`. The
+suite's `fixtures` package is imported late, since only the process that runs the tests has it.
+"""
+
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Literal
+
+from trtllm_gate.build.recipe import load_recipe
+from trtllm_gate.checks.outputs import Reply, assert_complete, assert_outputs, assert_refused
+
+__all__ = ["assert_complete", "assert_outputs", "assert_refused", "generate", "on", "setup_for"]
+
+pytest_plugins = ["trtllm_gate.plugin", "trtllm_gate.plugin.guests"]
+
+
+def setup_for(
+    runtime: Literal["executor", "llm"], recipe: str | Path | None = None
+) -> Callable[[Callable[[], Any]], Any]:
+    """Make a setup of the function that gives a runtime's configuration."""
+    if runtime not in ("executor", "llm"):
+        raise ValueError(f"the runtime is 'executor' or 'llm', not {runtime!r}")
+    if runtime == "executor" and recipe is None:
+        raise ValueError("an executor runs engines, so its setup needs a recipe file")
+    path = None if recipe is None else Path(recipe).absolute()
+    if path:
+        load_recipe(path)  # so that a bad one fails once, when the file is collected
+    needs = ["llm-tensorrt"] if runtime == "llm" and path else []
+    make: Callable[[Callable[[], Any]], Any]
+    make = import_module("fixtures.setups").setup_for(runtime, path, *needs)
+    return make
+
+
+def on(first: Any, *others: Any) -> Any:
+    """Run the test on each of these setups, which are all of one runtime."""
+    return import_module("fixtures.setups").on(first, *others)
+
+
+def generate(runtime: Any, requests: Sequence[Any], sampling: Any = None) -> list[Reply]:
+    """The replies to an Executor's `Request`s, or to an `LLM`'s prompts and `SamplingParams`."""
+    if not hasattr(runtime, "enqueue_requests"):
+        return list(import_module("fixtures.llm").generate(runtime, requests, sampling))
+    if sampling is not None:
+        raise TypeError("an Executor's requests hold their own sampling settings")
+    replies, _ = import_module("fixtures.executor").generate(runtime, list(requests))
+    return list(replies)
