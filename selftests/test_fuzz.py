@@ -12,7 +12,7 @@ from trtllm_gate.build.recipe import load_recipe
 from trtllm_gate.errors import InputError
 from trtllm_gate.explain import command as explain
 from trtllm_gate.gate.policy_file import read_policy
-from trtllm_gate.plugin.known_issues import read_issues
+from trtllm_gate.known_issues import read_issues
 from trtllm_gate.record import Attempt, Outcome, Result, Run, Runtime, load_run, save_run
 from trtllm_gate.suite_files import suite_root
 from trtllm_gate.targets import parse_target

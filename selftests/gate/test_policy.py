@@ -80,6 +80,11 @@ def test_a_required_feature_that_is_known_broken_blocks_untested():
     assert said(found) == ("blocked", [("required", "medusa-prompt-table")])
 
 
+def test_another_features_known_issue_does_not_block_a_required_one():
+    run = run_of(CONTROLS, known_issues=[Issue("finish-reason", "", "", "source", [])])
+    assert judge(run, run, Policy(require=("medusa-prompt-table",))).name == "inconclusive"
+
+
 def test_a_required_capability():
     found = verdict(WHISPER, PASSED, PASSED, require=("medusa", "llm-kv-events"))
     assert said(found) == ("blocked", [("required", "llm-kv-events")])

@@ -2,7 +2,7 @@ import pytest
 from rig import issue
 
 from trtllm_gate.errors import InputError
-from trtllm_gate.plugin.known_issues import read_issues
+from trtllm_gate.known_issues import read_issues
 from trtllm_gate.record import Runtime
 
 GOOD = issue("test_y[*batch2*]", "broadcast")

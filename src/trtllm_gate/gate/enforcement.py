@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from trtllm_gate.gate.changes import WHOLE_RUN, Change, Effect, Kind, doubt, telling, unknown
-from trtllm_gate.gate.features import Feature, features, matches
 from trtllm_gate.gate.policy import Policy, Waiver
+from trtllm_gate.known_issues import KnownIssue, matches, suite_issues
 from trtllm_gate.record import Outcome, Run
 
 _NAMES_SEARCHED = 500
@@ -28,26 +28,26 @@ def unmet(candidate: Run, policy: Policy) -> Iterator[Change]:
     for area in sorted(set(policy.areas) - tested):
         yield unknown(f"tests/{area}", "area-not-tested", "the policy relies on this area")
     for name in policy.require:
-        if name in features():
-            yield from _unmet_feature(features()[name], candidate)
+        if name in suite_issues():
+            yield from _unmet_feature(suite_issues()[name], candidate)
         elif candidate.runtime and name not in candidate.runtime.capabilities:
             yield _required(name, name, "the candidate lacks it")
 
 
-def _unmet_feature(feature: Feature, run: Run) -> Iterator[Change]:
-    listed = [test for test in run.tests if feature.lists(test)]
+def _unmet_feature(issue: KnownIssue, run: Run) -> Iterator[Change]:
+    listed = [test for test in run.tests if issue.lists(test)]
     usable = [test for test in listed if not doubt(test, run.tests[test], "candidate")]
     outcomes = [attempt.outcome for test in usable if (attempt := telling(run.tests[test]))]
     if failed := sum(outcome.failing for outcome in outcomes):
-        yield _required(feature.id, feature.title, f"{failed} of its {len(listed)} tests fail")
+        yield _required(issue.id, issue.feature, f"{failed} of its {len(listed)} tests fail")
     elif Outcome.PASSED in outcomes and usable == listed:
         return
     elif Outcome.PASSED not in outcomes and Outcome.UNSUPPORTED in outcomes:
-        yield _required(feature.id, feature.title, "the candidate does not support it")
-    elif any(issue.id == feature.id for issue in run.known_issues):
-        yield _required(feature.id, feature.title, "it is known to be broken in this release")
+        yield _required(issue.id, issue.feature, "the candidate does not support it")
+    elif any(known.id == issue.id for known in run.known_issues):
+        yield _required(issue.id, issue.feature, "it is known to be broken in this release")
     else:
-        message = f"{feature.title} is required, but not all of its tests gave a result"
+        message = f"{issue.feature} is required, but not all of its tests gave a result"
         yield unknown(WHOLE_RUN, "required-not-tested", message)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from trtllm_gate.gate.changes import WHOLE_RUN, Change, Kind
-from trtllm_gate.gate.features import matches
+from trtllm_gate.known_issues import matches
 
 EVERY_METRIC = "perf"
 _FAILURES = (Kind.REGRESSION, Kind.CHANGED, Kind.NEW_FAILING, Kind.STILL_FAILING)

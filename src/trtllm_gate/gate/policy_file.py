@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from trtllm_gate.errors import InputError, suggestion
-from trtllm_gate.gate.features import features
 from trtllm_gate.gate.policy import EVERY_METRIC, Policy, Waiver
+from trtllm_gate.known_issues import suite_issues
 from trtllm_gate.perf import QUANTITIES
 from trtllm_gate.releases import CAPABILITIES
 from trtllm_gate.suite_files import suite_root
@@ -47,7 +47,7 @@ def read_policy(path: Path) -> Policy:
         source=str(path),
         areas=areas,
         other_areas=tuple(sorted(known - set(areas))) if areas else (),
-        require=_names(table, "require", {*features(), *CAPABILITIES}, path),
+        require=_names(table, "require", {*suite_issues(), *CAPABILITIES}, path),
         accept=_names(table, "accept", CAPABILITIES, path),
         thresholds=_thresholds(table.get("thresholds", {}), f"{path}: thresholds"),
         waivers=tuple(_waiver(entry, f"{path}: waiver {number}") for number, entry in waivers),

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from trtllm_gate.gate.features import matches
+from trtllm_gate.known_issues import matches
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,8 @@ from trtllm_gate.jsonfile import to_json
 from trtllm_gate.plugin.crew import Crew
 from trtllm_gate.plugin.environment import canonical_target, export, patch_for
 from trtllm_gate.plugin.host import Host
-from trtllm_gate.plugin.known_issues import configured_issues
 from trtllm_gate.plugin.opening import identify_runtime, open_record
-from trtllm_gate.plugin.options import loop_grace
+from trtllm_gate.plugin.options import configured_issues, loop_grace
 from trtllm_gate.plugin.remote import HostLostError, Remotes
 from trtllm_gate.plugin.results import Results
 from trtllm_gate.probe import NOT_INSTALLED, is_installed

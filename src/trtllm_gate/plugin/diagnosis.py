@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from trtllm_gate.checks.failure import CheckFailed
 from trtllm_gate.checks.signatures import Sightings, Trait, having, root_cause
-from trtllm_gate.plugin.known_issues import KnownIssue, explaining
+from trtllm_gate.known_issues import KnownIssue, explaining
 from trtllm_gate.record import Attempt, Outcome
 from trtllm_gate.redact import redact
 

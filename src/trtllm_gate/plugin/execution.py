@@ -15,8 +15,7 @@ from trtllm_gate.jsonfile import decode, to_json
 from trtllm_gate.plugin.capture import Capture, flush
 from trtllm_gate.plugin.collection import CONFIGURATION_NAME, Collector
 from trtllm_gate.plugin.deaths import check_not_abandoned
-from trtllm_gate.plugin.known_issues import configured_issues
-from trtllm_gate.plugin.options import loop_grace
+from trtllm_gate.plugin.options import configured_issues, loop_grace
 from trtllm_gate.plugin.requirements import require
 from trtllm_gate.plugin.runtimes import NEEDS, SLOT, Slot, configuration_of
 from trtllm_gate.plugin.trial import Progress, Trial

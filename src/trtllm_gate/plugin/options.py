@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from trtllm_gate.cache.location import cache_root
+from trtllm_gate.known_issues import KnownIssue, read_issues
 
 AREAS = ("whisper", "medusa", "sampling", "kv_cache", "executor")
 
@@ -54,6 +55,11 @@ def pytest_configure(config: pytest.Config) -> None:
 
 def cache_dir(config: pytest.Config) -> Path:
     return config.invocation_params.dir / cache_root(config.getoption("gate_cache"))
+
+
+def configured_issues(config: pytest.Config) -> list[KnownIssue]:
+    name = config.getini("gate_known_issues")
+    return read_issues(config.rootpath / name) if name else []
 
 
 def loop_grace(config: pytest.Config) -> float:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from trtllm_gate.plugin.known_issues import KnownIssue
+from trtllm_gate.known_issues import KnownIssue
 from trtllm_gate.plugin.options import area_of
 from trtllm_gate.record import Attempt, Issue, Problem, Result, Run, Span, save_run
 from trtllm_gate.redact import redact

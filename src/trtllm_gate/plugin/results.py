@@ -7,11 +7,11 @@ from typing import Any
 import pytest
 
 from trtllm_gate.jsonfile import decode
+from trtllm_gate.known_issues import KnownIssue
 from trtllm_gate.plugin.crew import Crew
 from trtllm_gate.plugin.deaths import DeathToll
 from trtllm_gate.plugin.diagnosis import diagnose
 from trtllm_gate.plugin.host import Autopsy
-from trtllm_gate.plugin.known_issues import KnownIssue
 from trtllm_gate.plugin.recorder import Recorder
 from trtllm_gate.plugin.reports import SHOWN_LOG_BYTES, attach_log, show_failure
 from trtllm_gate.plugin.runtimes import STARTING

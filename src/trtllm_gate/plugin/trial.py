@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import pytest
 
 from trtllm_gate.checks.signatures import Sightings, Trait, find, having
+from trtllm_gate.known_issues import KnownIssue
 from trtllm_gate.plugin import diagnosis
-from trtllm_gate.plugin.known_issues import KnownIssue
 from trtllm_gate.plugin.reports import SHOWN_LOG_BYTES, attach_log, show_failure
 from trtllm_gate.plugin.requirements import Unsupported
 from trtllm_gate.record import Attempt, Outcome

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from trtllm_gate.checks.signatures import CATALOGUE
 from trtllm_gate.gate.changes import WHOLE_RUN, Change, Effect, Kind
-from trtllm_gate.gate.features import Feature, feature_of
+from trtllm_gate.known_issues import KnownIssue, explaining, suite_issues
 from trtllm_gate.reports.evidence import Evidence, Side, examine
 from trtllm_gate.reports.matrix import Table
 from trtllm_gate.reports.text import counted, one_line, web_link
@@ -75,16 +75,16 @@ class Group:
 
 
 def group_changes(changes: list[Change], candidate: Side, matrix: list[Table]) -> list[Group]:
-    sorted_out: dict[tuple[object, ...], tuple[Feature | None, list[Change]]] = {}
+    sorted_out: dict[tuple[object, ...], tuple[KnownIssue | None, list[Change]]] = {}
     for change in changes:
-        feature = feature_of(change.test, change.signature)
+        issue = explaining(suite_issues().values(), change.test, change.signature)
         alone = change.message if "::" not in change.test else ""
-        key = change.effect, change.kind, change.signature, change.excuse, feature, alone
-        sorted_out.setdefault(key, (feature, []))[1].append(change)
+        key = change.effect, change.kind, change.signature, change.excuse, issue, alone
+        sorted_out.setdefault(key, (issue, []))[1].append(change)
     each = max(1, LOGS_READ // max(1, len(sorted_out)))
     return [
-        _group(members, feature, _evidence(members[:each], candidate), matrix)
-        for feature, members in sorted_out.values()
+        _group(members, issue, _evidence(members[:each], candidate), matrix)
+        for issue, members in sorted_out.values()
     ]
 
 
@@ -95,23 +95,23 @@ def _evidence(changes: list[Change], candidate: Side) -> dict[str, Evidence]:
 
 def _group(
     changes: list[Change],
-    feature: Feature | None,
+    issue: KnownIssue | None,
     evidence: dict[str, Evidence],
     matrix: list[Table],
 ) -> Group:
     first = changes[0]
-    title = _title(changes, feature)
+    title = _title(changes, issue)
     if first.test not in evidence:
         return Group(title, changes, evidence)
     finding = evidence[first.test].finding
     cause = finding.cause if finding else _MEANINGS.get(first.signature, "")
-    advice = (finding and finding.advice) or (feature and feature.note) or ""
-    link = web_link((feature and feature.link) or (finding and finding.link) or "")
+    advice = (finding and finding.advice) or (issue and issue.note) or ""
+    link = web_link((issue and issue.link) or (finding and finding.link) or "")
     extent = _extent({change.test for change in changes}, matrix) if first.kind in _FAILURES else ""
     return Group(title, changes, evidence, cause, advice, link, extent)
 
 
-def _title(changes: list[Change], feature: Feature | None) -> str:
+def _title(changes: list[Change], issue: KnownIssue | None) -> str:
     first = changes[0]
     if first.test == WHOLE_RUN and first.kind is Kind.REGRESSION:
         return "The candidate does not import"
@@ -119,7 +119,7 @@ def _title(changes: list[Change], feature: Feature | None) -> str:
         where = f"{first.test}: " if first.kind is Kind.UNKNOWN and first.test != WHOLE_RUN else ""
         return one_line(where + first.message)
     folders = sorted({c.test.partition("::")[0].rpartition("/")[0] or c.test for c in changes})
-    what = feature.title if feature else one_line(", ".join(folders))
+    what = issue.feature if issue else one_line(", ".join(folders))
     if first.kind in _FAILURES:
         return f"{what}: {_FAILURES[first.kind]}"
     return f"{_OTHERS[first.kind]}: {what}"

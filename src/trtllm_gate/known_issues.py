@@ -1,17 +1,20 @@
 """Failures that a release is known to have. One is expected only with its own signature."""
 
+import fnmatch
+import functools
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import pytest
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from trtllm_gate.errors import InputError
 from trtllm_gate.record import Runtime
 from trtllm_gate.releases import in_range
+from trtllm_gate.suite_files import suite_root
 from trtllm_gate.tomlfile import Types, check_table, read_toml
 
 _REQUIRED: Types = {
@@ -30,22 +33,34 @@ class KnownIssue:
     evidence: str
     signatures: tuple[str, ...]
     tests: tuple[str, ...]
+    note: str = ""
 
     def lists(self, test: str) -> bool:
-        patterns = (".*".join(map(re.escape, pattern.split("*"))) for pattern in self.tests)
-        return any(re.fullmatch(pattern, test, re.DOTALL) for pattern in patterns)
+        return any(matches(pattern, test) for pattern in self.tests)
 
     def applies_to(self, runtime: Runtime) -> bool:
         return (runtime.stock or not runtime.simulated) and in_range(runtime.version, self.versions)
 
 
-def explaining(issues: list[KnownIssue], test: str, signature: str) -> KnownIssue | None:
+def matches(pattern: str, text: str) -> bool:
+    """Only `*` is special, since test ids hold brackets."""
+    return _compiled(pattern).match(text) is not None
+
+
+@functools.cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(fnmatch.translate(pattern.replace("[", "[[]").replace("?", "[?]")))
+
+
+@functools.cache
+def suite_issues() -> dict[str, KnownIssue]:
+    """By id, whichever releases they are for. They give names to the features in a verdict."""
+    path = suite_root() / "fixtures" / "known_issues.toml"
+    return {issue.id: issue for issue in (read_issues(path) if path.exists() else [])}
+
+
+def explaining(issues: Iterable[KnownIssue], test: str, signature: str) -> KnownIssue | None:
     return next((i for i in issues if signature in i.signatures and i.lists(test)), None)
-
-
-def configured_issues(config: pytest.Config) -> list[KnownIssue]:
-    name = config.getini("gate_known_issues")
-    return read_issues(config.rootpath / name) if name else []
 
 
 def read_issues(path: Path) -> list[KnownIssue]:
@@ -75,6 +90,7 @@ def _parse(table: Any, where: str) -> KnownIssue:
         **{key: table[key] for key in ("id", "feature", "link", "versions", "evidence")},
         signatures=_strings(table, "signature", where),
         tests=_strings(table, "tests", where),
+        note=table.get("note", ""),
     )
 
 
