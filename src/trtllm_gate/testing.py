@@ -7,7 +7,7 @@ suite's `fixtures` package is imported late, since only the process that runs th
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from trtllm_gate.build.recipe import load_recipe
 from trtllm_gate.checks.outputs import Reply, assert_complete, assert_outputs, assert_refused
@@ -16,10 +16,10 @@ __all__ = ["assert_complete", "assert_outputs", "assert_refused", "generate", "o
 
 pytest_plugins = ["trtllm_gate.plugin", "trtllm_gate.plugin.guests"]
 
+Decorator = Callable[[Callable[[], Any]], Any]
 
-def setup_for(
-    runtime: Literal["executor", "llm"], recipe: str | Path | None = None
-) -> Callable[[Callable[[], Any]], Any]:
+
+def setup_for(runtime: Literal["executor", "llm"], recipe: str | Path | None = None) -> Decorator:
     """Make a setup of the function that gives a runtime's configuration."""
     if runtime not in ("executor", "llm"):
         raise ValueError(f"the runtime is 'executor' or 'llm', not {runtime!r}")
@@ -29,9 +29,7 @@ def setup_for(
     if path:
         load_recipe(path)  # so that a bad one fails once, when the file is collected
     needs = ["llm-tensorrt"] if runtime == "llm" and path else []
-    make: Callable[[Callable[[], Any]], Any]
-    make = import_module("fixtures.setups").setup_for(runtime, path, *needs)
-    return make
+    return cast(Decorator, import_module("fixtures.setups").setup_for(runtime, path, *needs))
 
 
 def on(first: Any, *others: Any) -> Any:

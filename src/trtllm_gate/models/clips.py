@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,7 +28,7 @@ class Clip:
 
     def samples(self) -> Array:
         """Mono, at 16 kHz."""
-        with soundfile.SoundFile(self.path) as file:
+        with _opened(self.path) as file:
             file.seek(self.start * file.samplerate)
             channels = file.read(SECONDS * file.samplerate, dtype="float32", always_2d=True)
             samples: Array = soxr.resample(channels.mean(axis=1), file.samplerate, SAMPLE_RATE)
@@ -51,17 +52,25 @@ def _pieces(path: Path, name: str) -> Iterator[Clip]:
             yield Clip(f"{name}@{start}s" if start else name, path, start)
 
 
+@contextmanager
+def _opened(path: Path) -> Iterator[soundfile.SoundFile]:
+    """Given a name, libsndfile takes macOS's `._NAME.mp3` for a part of the file, and fails."""
+    with path.open("rb") as stream, soundfile.SoundFile(stream) as file:
+        yield file
+
+
 def _seconds(path: Path) -> float:
     """All of it is decoded, since a header may promise more than a damaged file holds."""
     frames = 0
     try:
-        with soundfile.SoundFile(path) as file:
+        with _opened(path) as file:
             while len(block := file.read(1 << 20, dtype="float32")):
                 if not np.isfinite(block).all():
                     raise InputError(f"{path} has samples that are not numbers")
                 frames += len(block)
-    except soundfile.SoundFileError as error:
-        raise InputError(f"{path} cannot be decoded: {error}") from error
+    except (OSError, soundfile.SoundFileError) as error:
+        reason = getattr(error, "error_string", error)
+        raise InputError(f"{path} cannot be decoded: {reason}") from error
     # An encoder's padding after a full piece is not worth a piece of its own.
     if (seconds := float(frames / file.samplerate) - 0.1) <= 0:
         raise InputError(f"{path} holds no more than 0.1 s of sound")
