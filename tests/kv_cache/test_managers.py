@@ -13,8 +13,11 @@ FILLER_BLOCKS = 7
 
 
 def without_a_host_tier(**options):
-    """V2 adds one unless told not to, and would then move blocks instead of evicting them."""
-    cache = llm_cache(24 * BLOCK, host_cache_size=0, event_buffer_max_size=100_000, **options)
+    """V2 adds one unless told not to, and would then move blocks instead of evicting them.
+
+    Without it V2 can deadlock when running requests outgrow the pool, so these never do.
+    """
+    cache = llm_cache(56 * BLOCK, host_cache_size=0, event_buffer_max_size=100_000, **options)
     return on_pytorch(
         kv_cache_config=cache, enable_iter_perf_stats=True, disable_overlap_scheduler=True
     )
@@ -36,7 +39,7 @@ def test_a_load_that_turns_the_pool_over(llm, oracle, ledger_of):
     before = ledger.idle_step(oracle)
     crowd(ledger, oracle, seed=1)
     fillers = range(100, 101 + 2 * before.max_blocks // FILLER_BLOCKS)
-    ledger.sample(oracle, [prompt(oracle.model, FILLER_BLOCKS * BLOCK, s) for s in fillers], 4)
+    ledger.sample(oracle, [prompt(oracle.model, FILLER_BLOCKS * BLOCK - 4, s) for s in fillers], 4)
     crowd(ledger, oracle, seed=1)
     steps = ledger.read_steps()
     assert_sane_counts(steps)

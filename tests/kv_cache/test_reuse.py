@@ -8,13 +8,13 @@ from fixtures.kv_cache import BLOCK
 from fixtures.llama import MAX_TOKENS, llama_defaults
 from fixtures.setups import on, setup_for
 from trtllm_gate.checks.outputs import assert_complete
-from trtllm_gate.checks.scenario import assert_happened, assert_sane_counts
+from trtllm_gate.checks.scenario import assert_as_many_free, assert_happened, assert_sane_counts
 from trtllm_gate.models.inputs import prompt
 
 POOL_TOKENS = 24 * BLOCK
 
 
-@setup_for("executor", "llama")
+@setup_for("executor", "llama", model="tiny-llama")
 def host_cache():
     """No events here: their serializer fails on the ones that offloading causes."""
     cache = kv_cache(POOL_TOKENS, enable_block_reuse=True, host_cache_size=16 << 20)
@@ -60,7 +60,8 @@ def test_the_same_block_after_another_one(executor, oracle):
 def test_blocks_come_back_from_the_host(executor, oracle):
     """https://github.com/NVIDIA/TensorRT-LLM/issues/8813"""
     prompts = [prompt(oracle.model, 200, seed) for seed in range(8)]  # twice the GPU pool
-    stored = assert_greedy_in_turn(executor, oracle, prompts)[-1]
+    first, *_, stored = assert_greedy_in_turn(executor, oracle, prompts)
     restored = assert_greedy_in_turn(executor, oracle, prompts[:1])[-1]
     assert_happened(restored.reused_blocks >= stored.reused_blocks + 6, "the host keeps a prompt")
-    assert_greedy_in_turn(executor, oracle, prompts[:0:-1])  # these made way for it, and come back
+    last = assert_greedy_in_turn(executor, oracle, prompts[:0:-1])[-1]  # some made way for it
+    assert_as_many_free(first, last)

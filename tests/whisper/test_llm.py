@@ -53,7 +53,8 @@ def transcribe(llm, oracle, clips):
 def test_equal_lengths(llm, oracle, frames, batch):
     steps_of(llm)
     transcribe(llm, oracle, [waveform(frames, seed) for seed in range(batch)])
-    assert_shared_a_step(steps_of(llm), min(batch, 2))
+    # `generate` submits them one by one, so of just two, the first may be over already.
+    assert_shared_a_step(steps_of(llm), 2 if batch > 2 else 1)
 
 
 @pytest.mark.smoke

@@ -61,6 +61,7 @@ def _limits(decoder: dict[str, Any], encoder: dict[str, Any] | None) -> Limits:
         prompt=min(build["max_input_len"], step - drafts, build["max_seq_len"] - drafts - 1),
         sequence=build["max_seq_len"] - drafts,
         drafts=drafts,
-        reuses_blocks=build["plugin_config"]["use_paged_context_fmha"],
+        reuses_blocks=build["plugin_config"]["use_paged_context_fmha"]
+        and not build.get("gather_context_logits"),
         **sizes,
     )

@@ -39,10 +39,10 @@ def ngram_keeps_rejected_drafts() -> None:
 
 
 def v2_leaks_blocks() -> None:
-    """A sequence of several blocks keeps its last one."""
+    """A long sequence keeps its last block when it ends."""
 
     @replaces(Cache, "shrink")
     def _(healthy: Healthy, self: Cache, blocks: list[Block], tokens: int) -> None:
-        if self.settings.v2 and len(blocks) > 6:
+        if self.settings.v2 and tokens == 0 and len(blocks) > 6:
             blocks.pop()
         healthy(self, blocks, tokens)
