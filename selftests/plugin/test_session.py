@@ -92,6 +92,15 @@ def pytest_unconfigure(config):
     assert f"record and logs: {folder}" in run.output
 
 
+def test_without_xdist_it_says_what_to_install(tmp_path):
+    suite = Suite(tmp_path, PASSES)
+    for name in ("xdist", "execnet"):
+        suite.write(f"{name}.py", "raise ImportError")
+    run = suite.run(PYTEST_ADDOPTS="")
+    assert run.status == 4
+    assert "the suite needs pytest-xdist" in run.output
+
+
 def test_listing_needs_no_run(tmp_path):
     run = Suite(tmp_path, "def test_it(runtime): pass").run("--collect-only", "-q", "-n", "2")
     assert run.status == 0

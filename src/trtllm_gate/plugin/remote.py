@@ -11,9 +11,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any, cast, get_type_hints
 
-import execnet
 import pytest
-from xdist.workermanage import parse_tx_spec_config
 
 from trtllm_gate.errors import InputError
 from trtllm_gate.jsonfile import decode, to_json
@@ -23,7 +21,6 @@ from trtllm_gate.record import Run, Runtime
 
 _AGENT = "from trtllm_gate.plugin.agent import serve; serve(channel)"
 _PATIENCE = 120.0
-_FAILURES = (OSError, EOFError, ValueError, execnet.RemoteError, execnet.HostNotFound)
 
 
 class HostLostError(OSError):
@@ -33,7 +30,7 @@ class HostLostError(OSError):
 class Remotes:
     def __init__(self, config: pytest.Config) -> None:
         """Has xdist start each remote worker through the agent of its machine."""
-        self._config, specs = config, parse_tx_spec_config(config)
+        self._config, specs = config, _expanded(config.option.tx)
         self._workers = Counter(filter(_is_remote, specs))
         self._ids = {spec: f"host{number}" for number, spec in enumerate(self._workers, start=1)}
         config.option.tx = [f"popen//via={self._ids[s]}" if s in self._ids else s for s in specs]
@@ -46,7 +43,7 @@ class Remotes:
             try:
                 gateway = self._group().makegateway(f"{spec}//id={name}//execmodel=thread")
                 self._hosts[name] = _greet(gateway, spec, self._terms(spec, run, runtime))
-            except (InputError, *_FAILURES) as error:
+            except Exception as error:  # execnet's errors have no common base
                 raise InputError(f"--tx {spec}: {error}") from error
         return self._hosts
 
@@ -80,6 +77,15 @@ class Remotes:
         )
 
 
+def _expanded(specs: list[str]) -> list[str]:
+    """`2*popen` is two workers."""
+    workers = []
+    for spec in specs:
+        count, _, rest = spec.partition("*")
+        workers += [rest] * int(count) if count.isdecimal() else [spec]
+    return workers
+
+
 def _is_remote(spec: str) -> bool:
     keys = {part.partition("=")[0] for part in spec.split("//")}
     remote = bool(keys & {"socket", "ssh"})
@@ -110,6 +116,6 @@ class _Proxy:
         try:
             self._channel.send((name, arguments))
             return json.loads(self._channel.receive(_PATIENCE))
-        except _FAILURES as error:
+        except Exception as error:
             self._channel.close()  # or a late answer would pass for the next call's
             raise HostLostError(f"{self._spec} was lost: {error!r}") from error
