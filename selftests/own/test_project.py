@@ -48,7 +48,7 @@ def test_own_tests_recipes_and_engines_join_a_run(project):
         assert python(project, *build).returncode == 0
     (engine,) = project.glob("cache/engines/*/rank0.engine")
     shutil.copytree(engine.parent, project / "built" / "chat")
-    options = ["ci/test_chat.py", "--recipes=ci", "--engine-dir=built", "-n1", "-k", "chat"]
+    options = ["--recipes=ci", "--engine-dir=built", "-n1", "-k", "chat", "ci/test_chat.py"]
 
     done = python(project, "trtllm_gate", "run", "sim", "--out", "gated", "--", *options)
 

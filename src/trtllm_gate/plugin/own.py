@@ -57,6 +57,18 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--engine-dir", metavar="DIR", help="also test the built engines in DIR")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> None:
+    """pytest 8 overlooks a path that follows an option when it loads the first conftest.py files.
+
+    The user's could then no longer ask for `trtllm_gate.testing`.
+    """
+    early, paths = config.known_args_namespace, config.option.file_or_dir
+    if set(paths) - set(early.file_or_dir):
+        early.file_or_dir = paths
+        config.pytest_load_initial_conftests(config)
+
+
 def pytest_configure(config: pytest.Config) -> None:
     GIVEN.recipes = dict(_search(config, "--recipes", find_recipes))
     GIVEN.engines = _search(config, "--engine-dir", find_engines)
