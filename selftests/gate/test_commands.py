@@ -140,6 +140,7 @@ def test_other_targets_are_refused(tmp_path, capsys, target, complaint):
         ("--deselect tests/whisper", "ROOT/tests --deselect tests/whisper"),
         ("--ignore tests/whisper", "ROOT/tests --ignore ROOT/tests/whisper"),
         ("--ignore=tests/whisper", "ROOT/tests --ignore=ROOT/tests/whisper"),
+        ("--audio tests/clips", "ROOT/tests --audio tests/clips"),
         ("--whisper-model models/tiny", "ROOT/tests --whisper-model models/tiny"),
     ],
 )

@@ -1,43 +1,16 @@
 """Whisper through the `LLM` class on PyTorch, the only way once the engines have gone."""
 
 import pytest
-from tensorrt_llm import SamplingParams, llmapi
+from tensorrt_llm import SamplingParams
 
-from fixtures.llm import generate, llm_cache, steps_of
-from fixtures.setups import on, setup_for
-from fixtures.whisper import POOL_TOKENS
+from fixtures.llm import generate, steps_of
+from fixtures.setups import on
+from fixtures.whisper_llm import audio_prompt, defaults, documented
 from trtllm_gate.checks.scenario import assert_shared_a_step
-from trtllm_gate.models.audio import SAMPLE_RATE, log_mel
+from trtllm_gate.models.audio import log_mel
 from trtllm_gate.models.inputs import waveform
 
 MAX_TOKENS = 40
-
-
-@setup_for("llm", None, "llm-whisper", model="whisper")
-def documented():
-    """As upstream's guide has it, with the `max_input_len` that 1.3.0rc25 needs."""
-    return {
-        "attn_backend": "TRTLLM",
-        "max_batch_size": 4,
-        "max_num_tokens": 3000,
-        "max_input_len": 1500,
-        "enable_chunked_prefill": False,
-        "enable_iter_perf_stats": True,
-        "scheduler_config": llmapi.SchedulerConfig(use_python_scheduler=True),
-        "kv_cache_config": llm_cache(
-            POOL_TOKENS, enable_block_reuse=False, cross_kv_cache_fraction=0.5
-        ),
-    }
-
-
-@setup_for("llm", None, "llm-whisper", model="whisper")
-def defaults():
-    cache = llm_cache(POOL_TOKENS, cross_kv_cache_fraction=0.5)
-    return {"kv_cache_config": cache, "enable_iter_perf_stats": True}
-
-
-def audio_prompt(samples, rate=SAMPLE_RATE):
-    return {"prompt": "", "multi_modal_data": {"audio": [(samples, rate)]}}
 
 
 def transcribe(llm, oracle, clips):

@@ -8,7 +8,7 @@ from fixtures.executor import generate_one
 from fixtures.own import SPEECH
 from fixtures.setups import on
 from fixtures.whisper import float16, speech_request
-from tests.whisper.test_llm import audio_prompt, documented
+from fixtures.whisper_llm import audio_prompt, documented
 from trtllm_gate.build.cache import checksum
 from trtllm_gate.models.audio import log_mel
 from trtllm_gate.models.inputs import with_silent_ends

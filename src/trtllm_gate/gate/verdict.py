@@ -127,13 +127,17 @@ def _mismatches(baseline: Run, candidate: Run) -> Iterator[Change]:
         ("different-gpus", "GPU models", _gpu(baseline.runtime), _gpu(candidate.runtime)),
         ("different-suites", "suites", baseline.suite, candidate.suite),
         *(
-            ("different-weights", f"weights of {name}", digest, candidate.models.get(name, digest))
+            ("different-weights", _contents(name), digest, candidate.models.get(name, digest))
             for name, digest in baseline.models.items()
         ),
     ]
     for signature, what, old, new in pairs:
         if old != new:
             yield unknown(WHOLE_RUN, signature, f"the {what} differ: {old} and {new}")
+
+
+def _contents(name: str) -> str:
+    return f"contents of {name}" if name.startswith("audio/") else f"weights of {name}"
 
 
 def _gpu(runtime: Runtime | None) -> str:

@@ -21,6 +21,7 @@ from trtllm_gate.suite_files import suite_root
 _PASSED_ON = (
     "--gate-cache",
     "--whisper-model",
+    "--llm-model",
     "--test-timeout",
     "--startup-timeout",
     "--build-timeout",
