@@ -18,16 +18,17 @@ NATIVE = (
     *("tensorrt", "triton_kernels", "tensorrt_llm.deep_gemm", BINDINGS),
     *("tensorrt_llm.runtime.kv_cache_manager_v2", "tensorrt_llm._torch.custom_ops"),
 )
+MODELS = "tensorrt_llm._torch.models"
 UNRELATED = (
     *("accelerate", "aiohttp", "blake3", "cv2", "datasets", "diffusers", "einops", "h5py", "lark"),
     *("llguidance", "llist", "mistral_common", "modelopt", "onnx", "onnx_graphsurgeon", "openai"),
     *("pandas", "polygraphy", "pulp", "sentencepiece", "soundfile", "torchvision", "xgrammar"),
-    *("zmq", "tensorrt_llm._torch.models"),
+    *("zmq", MODELS),
 )
 
 
 def import_tree(tree: Path, api: Api) -> None:
-    """Afterwards the bindings have only the names that their C++ source gives them."""
+    """Afterwards the stubs have only the bindings and model files that the tree's source has."""
     sys.dont_write_bytecode = True
     os.environ.update(TRT_LLM_NO_LIB_INIT="1", HF_HUB_OFFLINE="1")
     importlib.import_module("transformers.modeling_utils")  # or it takes stubs for real packages
@@ -37,7 +38,14 @@ def import_tree(tree: Path, api: Api) -> None:
     sys.path.insert(0, str(tree))
     with _as_installed("pynvml", "12.0.0"):
         importlib.import_module("tensorrt_llm.commands.build")
-    stubs.exists = lambda name: not name.startswith(BINDINGS) or api.find(name) is not None
+    stubs.exists = lambda name: _in_source(name, tree, api)
+
+
+def _in_source(name: str, tree: Path, api: Api) -> bool:
+    if name.startswith(f"{MODELS}.modeling_"):
+        module = name.removeprefix(f"{MODELS}.").partition(".")[0]
+        return tree.joinpath(*MODELS.split("."), f"{module}.py").exists()
+    return not name.startswith(BINDINGS) or api.find(name) is not None
 
 
 @contextmanager
