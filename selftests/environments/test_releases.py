@@ -75,7 +75,9 @@ def test_a_candidate_that_does_not_install_is_named(suite, saved, version, cause
 
 
 @pytest.mark.parametrize(
-    ("version", "number", "status"), [("2.0", signal.SIGKILL, -9), ("2.1", signal.SIGINT, 3)]
+    ("version", "number", "status"),
+    # The index is shared, so these are older than any release that another test looks for.
+    [("1.0.0rc1", signal.SIGKILL, -9), ("1.0.0rc2", signal.SIGINT, 3)],
 )
 def test_an_install_that_was_cut_short_is_made_again(suite, index, version, number, status):
     index.release(version, requires=["late"], extra="__version__ = '1.0.0'")

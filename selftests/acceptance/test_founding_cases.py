@@ -1,4 +1,7 @@
-"""The whole path, from recipe to verdict, with the fault behind each founding case."""
+"""The whole path, from recipe to verdict, with the fault behind each founding case.
+
+These are the slowest selftests. The folder's name sorts first, so they run beside the others.
+"""
 
 import json
 import subprocess
