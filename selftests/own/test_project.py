@@ -1,13 +1,16 @@
 """A project outside the checkout, with the example's tests and recipe, on the simulator."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 from trtllm_gate.record import Outcome, load_run
+from trtllm_gate.reports.evidence import rerun_command
 from trtllm_gate.suite_files import suite_root
 
 EXAMPLE = [
@@ -66,6 +69,19 @@ def test_own_tests_recipes_and_engines_join_a_run(project):
         for kind in ("recipe", "built")
     )
     assert by_witness == by_oracle
+
+
+def test_the_printed_commands_rerun_own_recipes_and_own_tests(project):
+    recipe = "tests/executor/test_own_engines.py::test_prompt_lengths[recipe-chat-longest]"
+    own = f"tests/own/{EXAMPLE[1]}"
+    options = ["--recipes", "ci", "-n1", "-k", "overlong or recipe-chat-longest", "ci"]
+    python(project, "trtllm_gate", "run", "sim", "--out", "first", "--", *options)
+    for test in (recipe, own):
+        command = shlex.split(
+            rerun_command(SimpleNamespace(test=test), load_run(project / "first"))
+        )
+        done = python(project, "trtllm_gate", *command[1:])
+        assert (done.returncode, passed(project / "rerun")) == (0, {test}), done.stdout
 
 
 @pytest.mark.parametrize(

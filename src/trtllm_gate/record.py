@@ -15,6 +15,7 @@ from trtllm_gate.jsonfile import decode, write_json
 FORMAT = 1
 FILE_NAME = "run.json"
 MAX_BYTES = 256 << 20
+OWN_TESTS = "tests/own/"  # how the ids of a user's own tests begin
 
 
 class Outcome(str, Enum):
@@ -132,6 +133,8 @@ class Run:
     runtime: Runtime | None
     tests: dict[str, Result]
     selection: list[str] = field(default_factory=list)
+    options: list[str] = field(default_factory=list)  # those that a test needs to run as it did
+    own_paths: list[str] = field(default_factory=list)  # where the user's own tests were found
     started: str = ""
     seconds: float = 0.0
     workers: int = 0

@@ -3,10 +3,11 @@
 import math
 import sys
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import median
 
+from trtllm_gate.arguments import options_among
 from trtllm_gate.errors import InputError
 from trtllm_gate.folders import claim
 from trtllm_gate.gate.launch import run_pytest
@@ -84,13 +85,5 @@ def _arguments(workloads: Sequence[str], given: Sequence[str]) -> list[str]:
         "--numprocesses=1",
         *QUIETLY,
         *selection,
-        *_passed_on(given),
+        *options_among(given, _PASSED_ON),
     ]
-
-
-def _passed_on(given: Sequence[str]) -> Iterator[str]:
-    for word, following in zip(given, [*given[1:], ""], strict=False):
-        if word in _PASSED_ON:
-            yield f"{word}={following}"
-        elif word.partition("=")[0] in _PASSED_ON:
-            yield word

@@ -7,11 +7,11 @@ from types import ModuleType
 
 import pytest
 
+from trtllm_gate.record import OWN_TESTS
 from trtllm_gate.suite_files import suite_root
 from trtllm_gate.tomlfile import read_toml
 
 PUBLIC_PLUGIN = "trtllm_gate.testing"
-ID_PREFIX = "tests/own"
 
 _FILES = pytest.StashKey[dict[str, Path]]()
 
@@ -36,7 +36,7 @@ def pytest_pycollect_makemodule(
     ours = module_path.resolve().is_relative_to(suite_root() / "tests")
     if ours or not homes or not _under_the_suite(config):
         return None
-    nodeid = f"{ID_PREFIX}/{module_path.relative_to(min(homes)).as_posix()}"
+    nodeid = f"{OWN_TESTS}{module_path.relative_to(min(homes)).as_posix()}"
     if (twin := config.stash.setdefault(_FILES, {}).setdefault(nodeid, module_path)) != module_path:
         raise pytest.Collector.CollectError(f"{twin} and {module_path} both get the id {nodeid}")
     module: pytest.Module = pytest.Module.from_parent(parent, path=module_path, nodeid=nodeid)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from trtllm_gate.arguments import options_among
 from trtllm_gate.cache.runs import new_run_folder
 from trtllm_gate.errors import InputError
 from trtllm_gate.folders import RUN_FILES, claim
@@ -27,6 +28,11 @@ _FILTERS = {
     "lf": "--last-failed",
     "stepwise": "--stepwise",
 }
+_SHAPE_THE_TESTS = (
+    *("--whisper-model", "--llm-model", "--audio", "--recipes", "--engine-dir"),
+    *("--soak", "--soak-seed", "--workload"),
+    *("--test-timeout", "--startup-timeout", "--build-timeout"),
+)
 
 
 def open_record(config: pytest.Config, target: str, workers: int) -> Recorder:
@@ -35,6 +41,8 @@ def open_record(config: pytest.Config, target: str, workers: int) -> Recorder:
     suite = suite_id(config.rootpath, config.getini("gate_known_issues"))
     run = Run(target, suite, complete=False, runtime=None, tests={}, workers=workers)
     run.selection = [redact(part) for part in _selection(config)]
+    run.options = [redact(option) for option in _options(config)]
+    run.own_paths = [redact(path) for path in config.args if _is_outside(config, path)]
     run.started = datetime.now(timezone.utc).isoformat(timespec="seconds")
     return Recorder(folder, run)
 
@@ -61,6 +69,15 @@ def _run_folder(config: pytest.Config) -> Path:
     if chosen := config.getoption("run_dir"):
         return config.invocation_params.dir / Path(chosen).expanduser()
     return new_run_folder(cache_dir(config))
+
+
+def _options(config: pytest.Config) -> list[str]:
+    return list(options_among(config.invocation_params.args, _SHAPE_THE_TESTS))
+
+
+def _is_outside(config: pytest.Config, path: str) -> bool:
+    tests = config.rootpath / "tests"
+    return not (config.invocation_params.dir / path).is_relative_to(tests)
 
 
 def _selection(config: pytest.Config) -> list[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from trtllm_gate.explain import Finding, explain_text
 from trtllm_gate.gate.changes import Change
-from trtllm_gate.record import Run
+from trtllm_gate.record import OWN_TESTS, Run
 from trtllm_gate.watchdog.logs import excerpt
 
 _BYTES_READ = 32 << 10
@@ -38,8 +38,12 @@ def examine(change: Change, candidate: Side) -> Evidence:
 def rerun_command(change: Change, candidate: Run) -> str:
     if change.test not in candidate.tests:
         return ""
-    words = ["trtllm-gate", "run", candidate.target, "--out", "rerun", "--", change.test]
-    return shlex.join(words)
+    words = ["trtllm-gate", "run", candidate.target, "--out", "rerun", "--", *candidate.options]
+    if not change.test.startswith(OWN_TESTS):
+        return shlex.join([*words, change.test])
+    # This id is no path, and the user's paths add to the suite instead of narrowing it.
+    names = change.test.partition("[")[0].rpartition("/")[2].split("::")
+    return shlex.join([*words, *candidate.own_paths, "-k", " and ".join(names)])
 
 
 def _read(folder: Path, name: str) -> str:

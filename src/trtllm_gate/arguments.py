@@ -1,0 +1,12 @@
+"""Picking options out of a command line that is meant for pytest."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+
+def options_among(words: Sequence[str], names: Collection[str]) -> Iterator[str]:
+    """Each of these options as one word, `--name=value`, whichever way it was written."""
+    for word, following in zip(words, [*words[1:], ""], strict=False):
+        if word in names:
+            yield f"{word}={following}"
+        elif word.partition("=")[0] in names:
+            yield word
