@@ -9,6 +9,7 @@ from trtllm_gate.record import FILE_NAME
 
 MARKER = ".trtllm-gate"
 RUN_FILES = (FILE_NAME, "logs", "work")
+API_FILE = "api.zip"
 
 
 def claim(folder: Path, names: Sequence[str]) -> None:

@@ -34,7 +34,7 @@ def _plain(value: object) -> object:
 def _decode(kind: Any, data: Any, where: str) -> Any:
     if kind is Any or kind is type(data) or (kind is float and type(data) is int):
         return data
-    origin, args = get_origin(kind), get_args(kind)
+    origin, args = _parts(kind)
     if origin is types.UnionType:
         return None if data is None else _decode(args[0], data, where)
     if origin in (list, frozenset) and isinstance(data, list):
@@ -43,7 +43,7 @@ def _decode(kind: Any, data: Any, where: str) -> Any:
         return {key: _decode(args[1], item, f"{where}/{key}") for key, item in data.items()}
     if dataclasses.is_dataclass(kind) and isinstance(data, dict):
         return _decode_fields(kind, data, where)
-    if origin is None and issubclass(kind, Enum) and data in list(kind):
+    if origin is None and issubclass(kind, Enum) and data in _members(kind):
         return kind(data)
     raise ValueError(f"{where} cannot be {data!r:.60}")
 
@@ -54,6 +54,16 @@ def _decode_fields(kind: Any, data: dict[str, Any], where: str) -> Any:
         raise ValueError(f"{where}/{min(missing)} is missing")
     present = hints.keys() & data.keys()
     return kind(**{name: _decode(hints[name], data[name], f"{where}/{name}") for name in present})
+
+
+@functools.cache
+def _parts(kind: Any) -> tuple[Any, tuple[Any, ...]]:
+    return get_origin(kind), get_args(kind)
+
+
+@functools.cache
+def _members(kind: type[Enum]) -> tuple[Enum, ...]:
+    return tuple(kind)
 
 
 @functools.cache

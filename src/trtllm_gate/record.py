@@ -79,6 +79,8 @@ class Result:
     @property
     def decisive(self) -> Attempt | None:
         """The worst attempt: a retry never turns a failure into a pass."""
+        if len(self.attempts) == 1:
+            return self.attempts[0]
         return max(self.attempts, key=_severity, default=None)
 
     @property

@@ -6,9 +6,6 @@ from functools import partial
 from pathlib import Path
 
 from trtllm_gate.environments.environment import Environment
-from trtllm_gate.environments.host import survey
-from trtllm_gate.environments.overlay import overlay
-from trtllm_gate.environments.release import for_version, for_wheel
 from trtllm_gate.errors import InputError
 from trtllm_gate.probe import NOT_INSTALLED, is_installed
 from trtllm_gate.targets import INSTALLED, is_simulator, version_of
@@ -19,6 +16,11 @@ def provider(target: str, cache: Path) -> Callable[[], Environment]:
     if target == INSTALLED or is_simulator(target):
         _check_our_own(target)
         return Environment
+    # Only here, since they take a third of every command's start-up.
+    from trtllm_gate.environments.host import survey
+    from trtllm_gate.environments.overlay import overlay
+    from trtllm_gate.environments.release import for_version, for_wheel
+
     if version := version_of(target):
         return partial(for_version, version, cache)
     if target.endswith(".whl"):

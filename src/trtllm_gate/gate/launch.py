@@ -8,11 +8,10 @@ from pathlib import Path
 from trtllm_gate import perf
 from trtllm_gate.environments.choice import provider
 from trtllm_gate.environments.environment import InstallError
-from trtllm_gate.folders import RUN_FILES, claim
+from trtllm_gate.folders import API_FILE, RUN_FILES, claim
 from trtllm_gate.gate.confirmation import confirm
 from trtllm_gate.gate.pytest_args import cache_of, suite_arguments
 from trtllm_gate.gate.session import JUNIT, Session
-from trtllm_gate.preflight import snapshot
 from trtllm_gate.record import Problem, Run, save_run
 from trtllm_gate.redact import redact
 from trtllm_gate.suite_files import suite_id, suite_root
@@ -44,7 +43,7 @@ class Launch:
         self._installed: Session | InstallError | None = None
 
     def make_room(self) -> None:
-        claim(self.folder, (*RUN_FILES, JUNIT, snapshot.FILE_NAME, *perf.FILES))
+        claim(self.folder, (*RUN_FILES, JUNIT, API_FILE, *perf.FILES))
 
     def install(self) -> Session | InstallError:
         """`run` does this too. Done for both sides first, it shows a mistyped version early."""
@@ -67,8 +66,10 @@ class Launch:
         return run
 
     def _save_api(self, package_dir: Path) -> None:
+        from trtllm_gate.preflight.snapshot import save_api  # slow to import
+
         try:
-            snapshot.save_api(package_dir, self.folder)
+            save_api(package_dir, self.folder)
         except Exception as error:  # an extra, which is never worth a finished run
             print(f"trtllm-gate: warning: the API was not saved: {error}", file=sys.stderr)
 

@@ -10,11 +10,11 @@ import zipfile
 from pathlib import Path
 
 from trtllm_gate.errors import InputError
+from trtllm_gate.folders import API_FILE
 from trtllm_gate.preflight.sides import files
 from trtllm_gate.preflight.sides.files import PACKAGE, SOURCE_SUFFIXES, Files
 from trtllm_gate.preflight.sides.metadata import installed_metadata_file
 
-FILE_NAME = "api.zip"
 FORMAT = 1
 _HEADER = "format.json"
 
@@ -23,21 +23,21 @@ def save_api(package_dir: Path, run_dir: Path) -> None:
     """Save the API of the installed package in `package_dir`, without importing it."""
     if not (package_dir / "__init__.py").is_file():
         raise InputError(f"{package_dir}: not a Python package, so its API cannot be saved")
-    partial = run_dir / f"{FILE_NAME}.partial"
+    partial = run_dir / f"{API_FILE}.partial"
     try:
         with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive:
             _fill(archive, package_dir)
-        partial.replace(run_dir / FILE_NAME)
+        partial.replace(run_dir / API_FILE)
     finally:
         partial.unlink(missing_ok=True)
 
 
 def open_saved_api(run_dir: Path) -> Files:
-    path = run_dir / FILE_NAME
+    path = run_dir / API_FILE
     if _is_simulated(run_dir / "run.json"):
         raise InputError(f"{run_dir}: a simulated run, which holds no real TensorRT-LLM API")
     if not path.is_file():
-        raise InputError(f"{run_dir}: this run saved no API ({FILE_NAME} is missing)")
+        raise InputError(f"{run_dir}: this run saved no API ({API_FILE} is missing)")
     saved = files.in_archive(path)
     version = _format(saved)
     if version is None:
