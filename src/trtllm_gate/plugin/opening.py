@@ -72,7 +72,8 @@ def _run_folder(config: pytest.Config) -> Path:
 
 
 def _options(config: pytest.Config) -> list[str]:
-    return list(options_among(config.invocation_params.args, _SHAPE_THE_TESTS))
+    words = [str(word) for word in config.invocation_params.args]  # pytest.main takes paths too
+    return list(options_among(words, _SHAPE_THE_TESTS))
 
 
 def _is_outside(config: pytest.Config, path: str) -> bool:
