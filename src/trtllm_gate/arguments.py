@@ -2,6 +2,10 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
+MODEL_OPTIONS = ("--whisper-model", "--llm-model")
+OWN_OPTIONS = (*MODEL_OPTIONS, "--audio", "--recipes", "--engine-dir")
+DEADLINE_OPTIONS = ("--test-timeout", "--startup-timeout", "--build-timeout")
+
 
 def options_among(words: Sequence[str], names: Collection[str]) -> Iterator[str]:
     """Each of these options as one word, `--name=value`, whichever way it was written."""

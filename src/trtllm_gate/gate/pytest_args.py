@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from trtllm_gate.arguments import OWN_OPTIONS
 from trtllm_gate.cache.location import cache_root
 from trtllm_gate.errors import InputError
 from trtllm_gate.targets import usable_cores
@@ -11,8 +12,7 @@ from trtllm_gate.targets import usable_cores
 _WORKERS = 4
 _OURS = ("--runtime", "--run-dir", "--rootdir", "-c")
 # Their values are never the suite's paths, even when they look like one.
-_TAKE_TEXT = ("-k", "-m", "--deselect")
-_TAKE_OWN = ("--whisper-model", "--llm-model", "--audio", "--recipes", "--engine-dir")
+_TAKE_TEXT = ("-k", "-m", "--deselect", *OWN_OPTIONS)
 _TAKE_PATHS = ("--ignore", "--ignore-glob")
 
 
@@ -27,7 +27,7 @@ def suite_arguments(root: Path, given: Sequence[str]) -> list[str]:
             raise InputError("--tx needs plain pytest: save runs with --run-dir=, and check those")
         if name in _TAKE_PATHS and value:
             argument = f"{name}={_in_suite(root, value) or value}"
-        elif before not in _TAKE_TEXT + _TAKE_OWN and (path := _in_suite(root, argument)):
+        elif before not in _TAKE_TEXT and (path := _in_suite(root, argument)):
             argument = path
             if before not in _TAKE_PATHS:
                 _must_exist(path)

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import median
 
-from trtllm_gate.arguments import options_among
+from trtllm_gate.arguments import DEADLINE_OPTIONS, MODEL_OPTIONS, options_among
 from trtllm_gate.errors import InputError
 from trtllm_gate.folders import claim
 from trtllm_gate.gate.launch import run_pytest
@@ -19,14 +19,7 @@ from trtllm_gate.redact import redact
 from trtllm_gate.suite_files import suite_root
 
 # The options that say how to run anything. A selection of tests or workers does not apply here.
-_PASSED_ON = (
-    "--gate-cache",
-    "--whisper-model",
-    "--llm-model",
-    "--test-timeout",
-    "--startup-timeout",
-    "--build-timeout",
-)
+_PASSED_ON = ("--gate-cache", *MODEL_OPTIONS, *DEADLINE_OPTIONS)
 _STEADY = 0.02  # the standard error of a typical timing at which more sessions are not worth it
 _TIMINGS = ("ms", "tokens/s")
 

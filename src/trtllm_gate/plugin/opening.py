@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from trtllm_gate.arguments import options_among
+from trtllm_gate.arguments import DEADLINE_OPTIONS, OWN_OPTIONS, options_among
 from trtllm_gate.cache.runs import new_run_folder
 from trtllm_gate.errors import InputError
 from trtllm_gate.folders import RUN_FILES, claim
@@ -28,11 +28,7 @@ _FILTERS = {
     "lf": "--last-failed",
     "stepwise": "--stepwise",
 }
-_SHAPE_THE_TESTS = (
-    *("--whisper-model", "--llm-model", "--audio", "--recipes", "--engine-dir"),
-    *("--soak", "--soak-seed", "--workload"),
-    *("--test-timeout", "--startup-timeout", "--build-timeout"),
-)
+_SHAPE_THE_TESTS = (*OWN_OPTIONS, *DEADLINE_OPTIONS, "--soak", "--soak-seed", "--workload")
 
 
 def open_record(config: pytest.Config, target: str, workers: int) -> Recorder:

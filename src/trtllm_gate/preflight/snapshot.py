@@ -14,6 +14,7 @@ from trtllm_gate.folders import API_FILE
 from trtllm_gate.preflight.sides import files
 from trtllm_gate.preflight.sides.files import PACKAGE, SOURCE_SUFFIXES, Files
 from trtllm_gate.preflight.sides.metadata import installed_metadata_file
+from trtllm_gate.record import FILE_NAME
 
 FORMAT = 1
 _HEADER = "format.json"
@@ -34,7 +35,7 @@ def save_api(package_dir: Path, run_dir: Path) -> None:
 
 def open_saved_api(run_dir: Path) -> Files:
     path = run_dir / API_FILE
-    if _is_simulated(run_dir / "run.json"):
+    if _is_simulated(run_dir / FILE_NAME):
         raise InputError(f"{run_dir}: a simulated run, which holds no real TensorRT-LLM API")
     if not path.is_file():
         raise InputError(f"{run_dir}: this run saved no API ({API_FILE} is missing)")

@@ -13,6 +13,7 @@ from trtllm_gate.preflight.sides.environment import find_package
 from trtllm_gate.preflight.sides.files import PACKAGE, Files, in_archive, in_folder
 from trtllm_gate.preflight.sides.metadata import archived_metadata, folder_metadata
 from trtllm_gate.preflight.snapshot import open_saved_api
+from trtllm_gate.record import FILE_NAME
 
 
 def load_api(location: str | PathLike[str]) -> Api:
@@ -20,7 +21,7 @@ def load_api(location: str | PathLike[str]) -> Api:
     path = Path(location)
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
-    if (path / "run.json").is_file():
+    if (path / FILE_NAME).is_file():
         return _from_archive(open_saved_api(path), path)
     if path.is_file() and not path.name.startswith("python"):
         return _from_archive(in_archive(path), path)
