@@ -107,7 +107,8 @@ def test_neighbours_change_nothing(executor, engine, oracle):
     def among(seed):
         cases = [fitted(engine, oracle, 9 + 5 * i, seed * (i % 2)) for i in range(8)]
         scored = {"return_log_probs": True}
-        replies, _ = generate(executor, [text_request(*case, output=scored) for case in cases])
+        replies, steps = generate(executor, [text_request(*case, output=scored) for case in cases])
+        assert_shared_a_step(steps, min(batch_of(engine), 2))
         return [assert_complete(reply, cases[0][1])[0] for reply in replies[::2]]
 
     assert_alike(among(seed=1), among(seed=2))

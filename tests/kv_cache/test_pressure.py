@@ -72,7 +72,7 @@ def test_executor(executor, oracle, ledger_of):
 def test_executor_with_chunked_context(executor, oracle, ledger_of):
     steps = assert_survives_a_crowd(ledger_of(executor), oracle, strict=False)
     longest = max(step.context_tokens for step in steps)
-    assert_happened(longest <= 2 * BLOCK, "prompts of 200 tokens are taken in chunks")
+    assert_happened(0 < longest <= 2 * BLOCK, "prompts of 200 tokens are taken in chunks")
 
 
 @on(pytorch)

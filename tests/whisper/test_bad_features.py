@@ -7,6 +7,7 @@ from fixtures.executor import generate, generate_one
 from fixtures.setups import on
 from fixtures.whisper import MAX_TOKENS, float16, speech_request
 from trtllm_gate.checks.outputs import assert_refused
+from trtllm_gate.checks.scenario import assert_shared_a_step
 from trtllm_gate.models.inputs import mel
 
 pytestmark = on(float16)
@@ -36,7 +37,8 @@ def test_the_executor_still_works_afterwards(executor, oracle, kind):
 def test_neighbours_survive(executor, oracle, kind):
     n_mels = oracle.model.n_mels
     clips = [mel(200, n_mels, seed=1), BAD[kind](n_mels), mel(300, n_mels, seed=2)]
-    replies, _ = generate(executor, [speech_request(oracle, clip) for clip in clips])
+    replies, steps = generate(executor, [speech_request(oracle, clip) for clip in clips])
     oracle.assert_transcribed(clips[0], replies[0], MAX_TOKENS)
     oracle.assert_transcribed(clips[2], replies[2], MAX_TOKENS)
     assert_refused(replies[1])
+    assert_shared_a_step(steps, 2)

@@ -70,7 +70,8 @@ def test_neighbours_change_nothing(executor, engine, oracle):
         cases = [fitted(engine, oracle, 100 + 50 * i, seed * (i % 2)) for i in range(8)]
         # With no end token, the batch keeps its shape whatever the neighbours say.
         options = {"output_config": new_tokens_only(return_log_probs=True), "end_id": None}
-        replies, _ = generate(executor, [speech_request(oracle, *c, **options) for c in cases])
+        replies, steps = generate(executor, [speech_request(oracle, *c, **options) for c in cases])
+        assert_shared_a_step(steps, min(batch_of(engine), 2))
         return [assert_outputs(reply)[0] for reply in replies[::2]]
 
     assert_alike(among(seed=1), among(seed=2))
