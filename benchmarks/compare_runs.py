@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from trtllm_gate.record import Attempt, Outcome, Result, Run, Runtime, save_run
+from trtllm_gate.records.run import Attempt, Outcome, Result, Run, Runtime, save_run
 
 TESTS = 5000
 REPEATS = 5

@@ -14,9 +14,9 @@ from fixtures.executor import generate, new_tokens_only, text_request
 from fixtures.llama import llama_logits
 from fixtures.setups import on, setup_for
 from fixtures.whisper import speech_request, without_reuse
-from trtllm_gate.checks.outputs import assert_outputs
-from trtllm_gate.checks.tokens import margins
-from trtllm_gate.models.inputs import mel, prompt
+from trtllm_gate.testkit.checks.outputs import assert_outputs
+from trtllm_gate.testkit.checks.tokens import margins
+from trtllm_gate.testkit.models.inputs import mel, prompt
 
 BEST = 10
 

@@ -11,27 +11,27 @@ import tempfile
 import time
 from pathlib import Path
 
-from trtllm_gate import perf
-from trtllm_gate.perf.samples import load_samples
-from trtllm_gate.perf.sessions import measure
+from trtllm_gate.records.perf import load_samples
+from trtllm_gate.runner.measure import measure
 from trtllm_gate.targets import parse_runtime
+from trtllm_gate.verdict.ratios import Ratio, compare, notes
 
 THRESHOLD = 10
 SIDES = {"baseline": "sim", "same": "sim", "slow": "sim+slow-steps"}
 
 
 def blocks(out: Path, side: str) -> bool:
-    ratios = perf.compare(out / "baseline", out / side)
+    ratios = compare(out / "baseline", out / side)
     print(f"\n{SIDES[side]} against sim, at a threshold of {THRESHOLD}%")
     for each in ratios:
         print(row(each))
-    print(*perf.notes(out / "baseline", out / side), sep="\n")
+    print(*notes(out / "baseline", out / side), sep="\n")
     if not ratios:
         sys.exit("nothing was measured")
     return any(each.worse_than(THRESHOLD) for each in ratios)
 
 
-def row(ratio: perf.Ratio) -> str:
+def row(ratio: Ratio) -> str:
     level = f"{min(ratio.baseline):.2f} to {max(ratio.baseline):.2f} {ratio.unit}"
     word = "BLOCKS" if ratio.worse_than(THRESHOLD) else "" if ratio.within(THRESHOLD) else "unsure"
     interval = f"x{ratio.ratio:.3f} [{ratio.low:.3f}, {ratio.high:.3f}]"

@@ -13,8 +13,8 @@ from fixtures.llama import llama
 from fixtures.medusa import medusa
 from fixtures.setups import on
 from fixtures.whisper import float16, speech_request
-from trtllm_gate.checks.outputs import assert_complete
-from trtllm_gate.models import inputs
+from trtllm_gate.testkit.checks.outputs import assert_complete
+from trtllm_gate.testkit.models import inputs
 
 pytest_plugins = ["perf.meter"]
 

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from trtllm_gate.build.recipe import load_recipe
-from trtllm_gate.errors import InputError
-from trtllm_gate.explain import command as explain
-from trtllm_gate.gate.policy_file import read_policy
-from trtllm_gate.known_issues import read_issues
-from trtllm_gate.record import Attempt, Outcome, Result, Run, Runtime, load_run, save_run
-from trtllm_gate.suite_files import suite_root
+from trtllm_gate.commands import explain
+from trtllm_gate.commands.policy_file import read_policy
+from trtllm_gate.records.known_issues import read_issues
+from trtllm_gate.records.run import Attempt, Outcome, Result, Run, Runtime, load_run, save_run
+from trtllm_gate.storage.suite import suite_root
 from trtllm_gate.targets import parse_target
+from trtllm_gate.testkit.engines.recipe import load_recipe
+from trtllm_gate.util.errors import InputError
 
 ROUNDS = 400
 NOISE = [

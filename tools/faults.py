@@ -9,11 +9,11 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from trtllm_gate.errors import suggestion
-from trtllm_gate.record import Outcome, load_run
+from trtllm_gate.records.run import Outcome, load_run
 from trtllm_gate.simulator.dialects import DEFAULT_DIALECT
 from trtllm_gate.simulator.faults import FAULTS
-from trtllm_gate.suite_files import suite_root
+from trtllm_gate.storage.suite import suite_root
+from trtllm_gate.util.errors import suggestion
 
 RANDOM = "tests/executor/test_random_workload.py"
 # The tests that can meet the faults of each section of the catalogue.

@@ -5,9 +5,9 @@ import tracemalloc
 
 import pytest
 
-from trtllm_gate.checks.signatures import CATALOGUE, find, root_cause
 from trtllm_gate.explain import explain_stream, explain_text
 from trtllm_gate.explain.causes import ENTRIES
+from trtllm_gate.records.signatures import CATALOGUE, find, root_cause
 
 ERROR = "[TensorRT-LLM][ERROR]"
 TEXTS = {

@@ -1,9 +1,9 @@
 import pytest
 from rig import issue
 
-from trtllm_gate.errors import InputError
-from trtllm_gate.known_issues import read_issues
-from trtllm_gate.record import Runtime
+from trtllm_gate.records.known_issues import read_issues
+from trtllm_gate.records.run import Runtime
+from trtllm_gate.util.errors import InputError
 
 GOOD = issue("test_y[*batch2*]", "broadcast")
 

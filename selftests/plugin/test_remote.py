@@ -10,7 +10,7 @@ from rig import Suite, eventually, finish
 
 TESTS = """
 def test_place(gate, record_output, tmp_path):
-    record_output("folders", [str(gate.cache_dir), str(gate.run_dir), str(gate.station.folder)])
+    record_output("folders", [str(gate.cache_dir), str(gate.run_dir), str(gate.status_dir.folder)])
     trt.log(os.environ["FAR_TOKEN"])
 
 def test_segfault(runtime):

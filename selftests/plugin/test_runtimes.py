@@ -5,8 +5,9 @@ from itertools import pairwise
 import pytest
 from rig import Suite, issue
 
-from trtllm_gate.plugin.deaths import DeathToll, abandon, check_not_abandoned
-from trtllm_gate.record import Attempt, Outcome
+from trtllm_gate.plugin.controller.results import CrashCounter
+from trtllm_gate.plugin.protocol import abandon, check_not_abandoned
+from trtllm_gate.records.run import Attempt, Outcome
 
 FIXTURES = """
 @pytest.fixture(scope="session")
@@ -144,7 +145,7 @@ PASSED = Attempt(Outcome.PASSED, configuration="c")
     ],
 )
 def test_deaths_in_tests_rarely_condemn_a_runtime(tmp_path, history, abandoned):
-    toll = DeathToll(lambda configuration: abandon(tmp_path, configuration))
+    toll = CrashCounter(lambda configuration: abandon(tmp_path, configuration))
     for test, attempt in history:
         toll.count(test, attempt, starting=False)
     check_not_abandoned(tmp_path, "another")

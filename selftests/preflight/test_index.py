@@ -4,7 +4,7 @@ import pytest
 from preflight import releases
 from preflight.index_server import PACKAGES, Index, wheel_name
 
-from trtllm_gate.preflight.sides import pip_settings
+from trtllm_gate.util import pip_settings
 
 SOURCE = "from tensorrt_llm import SamplingParams, runtime\nSamplingParams(beam_width=1)"
 VERSIONS = ("0.15.0", "1.0")

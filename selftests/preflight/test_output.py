@@ -2,7 +2,7 @@ from pathlib import Path
 
 from preflight import releases
 
-from trtllm_gate.preflight import command
+from trtllm_gate.commands import preflight as command
 
 SCRIPT = "trtllm-build --enable_xqa disable\ntrtllm-build --max_batch_size 1 $MORE\n"
 

@@ -6,7 +6,7 @@ import pytest
 from preflight import releases
 
 from trtllm_gate.preflight import load_api
-from trtllm_gate.preflight.snapshot import save_api
+from trtllm_gate.preflight.sources.snapshot import save_api
 
 SOURCE = "from tensorrt_llm.bindings.executor import Request\nRequest([1], max_new_tokens=1)"
 FILES = releases.distribution(releases.NEW, "1.0.0")

@@ -1,5 +1,5 @@
 import pytest
-from records import PASSED, failed, lacks, run_of
+from rig.records import PASSED, failed, lacks, run_of
 
 from trtllm_gate.reports.matrix import Place, build_matrix, place
 

@@ -8,11 +8,11 @@ from xml.etree import ElementTree
 
 import pytest
 from markdown_it import MarkdownIt
-from records import PASSED, RUNTIME, failed, lacks, run_of
+from rig.records import PASSED, RUNTIME, failed, lacks, run_of
 
 from trtllm_gate.cli import main
-from trtllm_gate.record import Issue, Problem, save_run
-from trtllm_gate.redact import secrets
+from trtllm_gate.records.run import Issue, Problem, save_run
+from trtllm_gate.util.redact import secrets
 
 TABLE = "tests/medusa/test_executor.py::test_medusa[medusa_table-batch{}]"
 BROADCAST = "[ERROR] Broadcast has incompatible dimensions: 2 != 128 && 2 != 1 && 128 != 1."

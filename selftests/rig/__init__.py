@@ -11,7 +11,7 @@ from textwrap import dedent
 
 import psutil
 
-from trtllm_gate.record import load_run
+from trtllm_gate.records.run import load_run
 
 SITE = Path(__file__).parent / "site"
 
@@ -29,7 +29,7 @@ IMPORTS = """
 import os, pathlib, subprocess, sys, time
 import pytest
 import tensorrt_llm as trt
-from trtllm_gate.checks.failure import CheckFailed
+from trtllm_gate.records.signatures import CheckFailed
 from trtllm_gate.plugin import runtime_fixture, unsupported
 
 def event(text):

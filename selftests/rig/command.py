@@ -6,7 +6,8 @@ from rig import finish
 
 CLI = """
 import pathlib, sys
-from trtllm_gate import cli, suite_files
+from trtllm_gate import cli
+from trtllm_gate.storage import suite as suite_files
 suite_files.suite_root = lambda: pathlib.Path(sys.argv[1])
 {patch}
 status = cli.main(sys.argv[2:])

@@ -9,19 +9,19 @@ from datetime import timedelta
 import pytest
 import torch
 
-from trtllm_gate.checks.tokens import FLOAT16_TOLERANCE, margins
-from trtllm_gate.errors import InputError
-from trtllm_gate.models.checkpoints.llama import llama_checkpoint
-from trtllm_gate.models.checkpoints.whisper import encoder_checkpoint
-from trtllm_gate.models.inputs import prompt
-from trtllm_gate.models.llama import tiny_llama
-from trtllm_gate.models.oracles import LlamaOracle
-from trtllm_gate.models.whisper import tiny_whisper
 from trtllm_gate.simulator import switch
 from trtllm_gate.simulator.api import options
 from trtllm_gate.simulator.api.executor import Executor, ModelType
 from trtllm_gate.simulator.dialects import DIALECTS
 from trtllm_gate.simulator.faults import FAULTS
+from trtllm_gate.testkit.checks.tokens import FLOAT16_TOLERANCE, margins
+from trtllm_gate.testkit.models.checkpoints.llama import llama_checkpoint
+from trtllm_gate.testkit.models.checkpoints.whisper import encoder_checkpoint
+from trtllm_gate.testkit.models.inputs import prompt
+from trtllm_gate.testkit.models.llama import tiny_llama
+from trtllm_gate.testkit.models.oracles import LlamaOracle
+from trtllm_gate.testkit.models.whisper import tiny_whisper
+from trtllm_gate.util.errors import InputError
 
 
 def build(folder, checkpoint, *flags, target="sim"):

@@ -92,7 +92,7 @@ def test_tests_that_a_tree_would_not_run_are_left_out():
     [
         ("tests/whisper/test_a.py", True),
         ("src/trtllm_gate/simulator/dialects.py", True),
-        ("src/trtllm_gate/compat.py", True),
+        ("src/trtllm_gate/testkit/compat.py", True),
         ("engines/a.toml", True),
         ("docs/verification.md", False),
     ],

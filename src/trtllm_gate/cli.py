@@ -13,17 +13,17 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from trtllm_gate import __version__
-from trtllm_gate.errors import ExitStatus, InputError
-from trtllm_gate.redact import redact
+from trtllm_gate.util.errors import ExitStatus, InputError
+from trtllm_gate.util.redact import redact
 
 COMMANDS = {
-    "run": ("gate.run", "run the suite on one target and save a run folder"),
-    "check": ("gate.check", "say whether an upgrade from BASELINE to CANDIDATE is safe"),
-    "preflight": ("preflight.command", "find the lines that an upgrade breaks, without a GPU"),
-    "explain": ("explain.command", "name the cause behind a TensorRT-LLM error log"),
-    "bisect": ("bisect.command", "find the first release at which an upgrade is blocked"),
-    "doctor": ("doctor.command", "say whether this machine can run the suite, and what to mend"),
-    "cache": ("cache.command", "list or prune the cached environments, engines and runs"),
+    "run": "run the suite on one target and save a run folder",
+    "check": "say whether an upgrade from BASELINE to CANDIDATE is safe",
+    "preflight": "find the lines that an upgrade breaks, without a GPU",
+    "explain": "name the cause behind a TensorRT-LLM error log",
+    "bisect": "find the first release at which an upgrade is blocked",
+    "doctor": "say whether this machine can run the suite, and what to mend",
+    "cache": "list or prune the cached environments, engines and runs",
 }
 
 
@@ -73,10 +73,10 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"trtllm-gate {__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for name, (module_name, summary) in COMMANDS.items():
+    for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if name == chosen:
-            module = importlib.import_module(f"trtllm_gate.{module_name}")
+            module = importlib.import_module(f"trtllm_gate.commands.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     return parser

@@ -1,24 +1,27 @@
 """Targets: the ways to name a runtime on the command line."""
 
+import importlib
+import importlib.util
 import os
-import re
+import sys
 from pathlib import Path
 
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
-from trtllm_gate.errors import InputError
-from trtllm_gate.record import FILE_NAME
-from trtllm_gate.redact import redact
+from trtllm_gate.records.run import FILE_NAME, INSTALLED, is_simulator
 from trtllm_gate.simulator import switch
-
-INSTALLED = "installed"
+from trtllm_gate.util.errors import InputError
+from trtllm_gate.util.redact import redact
 
 _CHOICES = "'installed', a version, a wheel, an environment, a 'sim' target or a run folder"
 
 
-def is_simulator(text: str) -> bool:
-    return re.match(r"sim(?:$|[:+])", text) is not None
+NOT_INSTALLED = (
+    f"TensorRT-LLM is not installed for {sys.executable}. Work in NVIDIA's container, or install"
+    ' it with `pip install ".[gpu]"` and NVIDIA\'s index, as the README shows. To try the suite'
+    " without it, use the simulator: `pytest --runtime sim` or `trtllm-gate run sim`."
+)
 
 
 def version_of(text: str) -> Version | None:
@@ -83,3 +86,9 @@ def _is_file(path: Path) -> bool:
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def is_installed() -> bool:
+    """Whether there is a package to import. A bare folder of that name does not count."""
+    spec = importlib.util.find_spec("tensorrt_llm")
+    return spec is not None and spec.origin is not None

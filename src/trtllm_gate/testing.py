@@ -9,12 +9,17 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal, cast
 
-from trtllm_gate.build.recipe import load_recipe
-from trtllm_gate.checks.outputs import Reply, assert_complete, assert_outputs, assert_refused
+from trtllm_gate.testkit.checks.outputs import (
+    Reply,
+    assert_complete,
+    assert_outputs,
+    assert_refused,
+)
+from trtllm_gate.testkit.engines.recipe import load_recipe
 
 __all__ = ["assert_complete", "assert_outputs", "assert_refused", "generate", "on", "setup_for"]
 
-pytest_plugins = ["trtllm_gate.plugin", "trtllm_gate.plugin.guests"]
+pytest_plugins = ["trtllm_gate.plugin", "trtllm_gate.plugin.user_tests"]
 
 Decorator = Callable[[Callable[[], Any]], Any]
 

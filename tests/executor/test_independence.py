@@ -5,9 +5,9 @@ import pytest
 from fixtures.executor import generate, text_request
 from fixtures.llama import HOT, llama, llama_defaults
 from fixtures.setups import on
-from trtllm_gate.checks.outputs import assert_outputs, assert_tokens
-from trtllm_gate.checks.scenario import assert_happened
-from trtllm_gate.models.inputs import prompt
+from trtllm_gate.testkit.checks.outputs import assert_outputs, assert_tokens
+from trtllm_gate.testkit.checks.scenario import assert_happened
+from trtllm_gate.testkit.models.inputs import prompt
 
 pytestmark = on(llama, llama_defaults)
 

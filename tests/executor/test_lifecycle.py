@@ -5,9 +5,9 @@ import pytest
 from fixtures.executor import Exchange, generate, last_step, text_request
 from fixtures.llama import MAX_TOKENS, POOL_TOKENS, llama, llama_defaults
 from fixtures.setups import on
-from trtllm_gate.checks.outputs import assert_complete, assert_outputs, assert_refused
-from trtllm_gate.checks.scenario import assert_happened, assert_no_leak, assert_pool_holds
-from trtllm_gate.models.inputs import prompt
+from trtllm_gate.testkit.checks.outputs import assert_complete, assert_outputs, assert_refused
+from trtllm_gate.testkit.checks.scenario import assert_happened, assert_no_leak, assert_pool_holds
+from trtllm_gate.testkit.models.inputs import prompt
 
 pytestmark = on(llama, llama_defaults)
 

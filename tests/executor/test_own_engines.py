@@ -6,17 +6,17 @@ from fixtures.executor import generate, generate_one, last_step, text_request
 from fixtures.medusa import DEPTH
 from fixtures.own import BUILT_TEXT, MEDUSA, MOST_TOKENS, REUSING, TEXT, batch_of, beams_of
 from fixtures.setups import on
-from trtllm_gate.checks.outputs import assert_all_different, assert_complete, assert_refused
-from trtllm_gate.checks.repeats import assert_alike
-from trtllm_gate.checks.scenario import (
+from trtllm_gate.plugin import unsupported
+from trtllm_gate.testkit.checks.outputs import assert_all_different, assert_complete, assert_refused
+from trtllm_gate.testkit.checks.repeats import assert_alike
+from trtllm_gate.testkit.checks.scenario import (
     assert_drafts_accepted_and_rejected,
     assert_happened,
     assert_no_leak,
     assert_sane_counts,
     assert_shared_a_step,
 )
-from trtllm_gate.models.inputs import prompt
-from trtllm_gate.plugin import unsupported
+from trtllm_gate.testkit.models.inputs import prompt
 
 
 def fitted(engine, oracle, length, seed=0, max_tokens=16):

@@ -12,8 +12,8 @@ from tensorrt_llm import llmapi
 from fixtures.kv_cache import BLOCK
 from fixtures.llm import on_pytorch, v1_cache
 from fixtures.setups import on, setup_for
-from trtllm_gate.checks.scenario import assert_happened, assert_no_leak
-from trtllm_gate.models.inputs import prompt
+from trtllm_gate.testkit.checks.scenario import assert_happened, assert_no_leak
+from trtllm_gate.testkit.models.inputs import prompt
 
 
 @setup_for("llm", None, "llm-pytorch", model="tiny-llama")

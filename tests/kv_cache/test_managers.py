@@ -6,8 +6,8 @@ V2 takes memory in coarse pages, so the load is sized from the pool that it repo
 from fixtures.kv_cache import BLOCK, crowd
 from fixtures.llm import llm_cache, on_pytorch
 from fixtures.setups import on, setup_for
-from trtllm_gate.checks.scenario import assert_happened, assert_no_leak, assert_sane_counts
-from trtllm_gate.models.inputs import prompt
+from trtllm_gate.testkit.checks.scenario import assert_happened, assert_no_leak, assert_sane_counts
+from trtllm_gate.testkit.models.inputs import prompt
 
 FILLER_BLOCKS = 7
 

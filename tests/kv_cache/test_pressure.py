@@ -11,8 +11,8 @@ from fixtures.executor import kv_cache
 from fixtures.kv_cache import BLOCK, crowd
 from fixtures.llm import on_pytorch, v1_cache
 from fixtures.setups import on, setup_for
-from trtllm_gate import compat
-from trtllm_gate.checks.scenario import assert_happened, assert_no_leak, assert_pool_holds
+from trtllm_gate.testkit import compat
+from trtllm_gate.testkit.checks.scenario import assert_happened, assert_no_leak, assert_pool_holds
 
 POOL_TOKENS = 24 * BLOCK
 EVENTS = {"enable_block_reuse": True, "event_buffer_max_size": 100_000}

@@ -7,9 +7,13 @@ from fixtures.executor import generate, kv_cache, text_request
 from fixtures.kv_cache import BLOCK
 from fixtures.llama import MAX_TOKENS, llama_defaults
 from fixtures.setups import on, setup_for
-from trtllm_gate.checks.outputs import assert_complete
-from trtllm_gate.checks.scenario import assert_as_many_free, assert_happened, assert_sane_counts
-from trtllm_gate.models.inputs import prompt
+from trtllm_gate.testkit.checks.outputs import assert_complete
+from trtllm_gate.testkit.checks.scenario import (
+    assert_as_many_free,
+    assert_happened,
+    assert_sane_counts,
+)
+from trtllm_gate.testkit.models.inputs import prompt
 
 POOL_TOKENS = 24 * BLOCK
 

@@ -15,8 +15,11 @@ from fixtures.medusa import (
     text_cases,
 )
 from fixtures.setups import on, setup_for
-from trtllm_gate.checks.outputs import assert_complete
-from trtllm_gate.checks.scenario import assert_drafts_accepted_and_rejected, assert_shared_a_step
+from trtllm_gate.testkit.checks.outputs import assert_complete
+from trtllm_gate.testkit.checks.scenario import (
+    assert_drafts_accepted_and_rejected,
+    assert_shared_a_step,
+)
 
 each_batch_size = pytest.mark.parametrize("batch", [1, 2, 4], ids="batch{}".format)
 

@@ -16,8 +16,8 @@ from fixtures.medusa import (
 )
 from fixtures.python_runtime import DEVICE, int32, replies_of
 from fixtures.setups import on, setup_for
-from trtllm_gate.checks.outputs import assert_complete
-from trtllm_gate.checks.scenario import assert_drafts_accepted_and_rejected
+from trtllm_gate.testkit.checks.outputs import assert_complete
+from trtllm_gate.testkit.checks.scenario import assert_drafts_accepted_and_rejected
 
 each_batch_size = pytest.mark.parametrize("batch", [1, 2, 4], ids="batch{}".format)
 

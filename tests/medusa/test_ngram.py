@@ -6,10 +6,10 @@ from tensorrt_llm import SamplingParams, llmapi
 from fixtures.llm import llm_cache, reply_of
 from fixtures.medusa import MAX_TOKENS
 from fixtures.setups import on, setup_for
-from trtllm_gate import compat
-from trtllm_gate.checks.outputs import assert_complete
-from trtllm_gate.checks.scenario import assert_drafts_accepted_and_rejected
-from trtllm_gate.models.inputs import prompt
+from trtllm_gate.testkit import compat
+from trtllm_gate.testkit.checks.outputs import assert_complete
+from trtllm_gate.testkit.checks.scenario import assert_drafts_accepted_and_rejected
+from trtllm_gate.testkit.models.inputs import prompt
 
 DRAFT_LENGTH = 4
 

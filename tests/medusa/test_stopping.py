@@ -7,14 +7,14 @@ import pytest
 from fixtures.executor import generate, generate_one
 from fixtures.medusa import DEPTH, MAX_TOKENS, Case, medusa, text_cases
 from fixtures.setups import on
-from trtllm_gate.checks.outputs import (
+from trtllm_gate.testkit.checks.outputs import (
     assert_complete,
     assert_finish,
     assert_outputs,
     assert_stops_at,
     assert_tokens,
 )
-from trtllm_gate.checks.scenario import assert_drafts_accepted_and_rejected, assert_happened
+from trtllm_gate.testkit.checks.scenario import assert_drafts_accepted_and_rejected, assert_happened
 
 pytestmark = on(medusa)
 

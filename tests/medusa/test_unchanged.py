@@ -3,8 +3,8 @@
 from fixtures.executor import generate_one
 from fixtures.medusa import DEPTH, MAX_TOKENS, TREE_63, executor_config, image_case, text_cases
 from fixtures.setups import on, setup_for
-from trtllm_gate.checks.outputs import assert_complete
-from trtllm_gate.checks.scenario import assert_drafts_accepted_and_rejected
+from trtllm_gate.testkit.checks.outputs import assert_complete
+from trtllm_gate.testkit.checks.scenario import assert_drafts_accepted_and_rejected
 
 
 @setup_for("executor", "medusa-table", "medusa", "prompt-table")

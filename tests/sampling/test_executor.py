@@ -5,7 +5,7 @@ import pytest
 from fixtures.executor import generate, generate_one, text_request
 from fixtures.llama import HOT, MAX_TOKENS, llama
 from fixtures.setups import on
-from trtllm_gate.checks.outputs import (
+from trtllm_gate.testkit.checks.outputs import (
     assert_all_different,
     assert_complete,
     assert_finish,
@@ -13,8 +13,8 @@ from trtllm_gate.checks.outputs import (
     assert_stops_at,
     assert_tokens,
 )
-from trtllm_gate.checks.scenario import assert_happened, assert_shared_a_step
-from trtllm_gate.models.inputs import prompt
+from trtllm_gate.testkit.checks.scenario import assert_happened, assert_shared_a_step
+from trtllm_gate.testkit.models.inputs import prompt
 
 pytestmark = on(llama)
 each_n = pytest.mark.parametrize("n", [1, 2, 4, 32], ids="n{}".format)

@@ -5,9 +5,9 @@ import pytest
 from fixtures.executor import generate, generate_one, text_request
 from fixtures.llama import MAX_TOKENS, llama_logits
 from fixtures.setups import on
-from trtllm_gate.checks.outputs import assert_all_different, assert_complete
-from trtllm_gate.checks.scenario import assert_shared_a_step
-from trtllm_gate.models.inputs import prompt
+from trtllm_gate.testkit.checks.outputs import assert_all_different, assert_complete
+from trtllm_gate.testkit.checks.scenario import assert_shared_a_step
+from trtllm_gate.testkit.models.inputs import prompt
 
 pytestmark = on(llama_logits)
 THREE_SAMPLES = {"num_return_sequences": 3, "top_k": 8}

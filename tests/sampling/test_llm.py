@@ -9,7 +9,8 @@ from tensorrt_llm import SamplingParams
 from fixtures.llama import HOT, MAX_TOKENS
 from fixtures.llm import generate, params, pytorch, reply_of, tensorrt
 from fixtures.setups import on
-from trtllm_gate.checks.outputs import (
+from trtllm_gate.plugin import unsupported
+from trtllm_gate.testkit.checks.outputs import (
     assert_all_different,
     assert_complete,
     assert_finish,
@@ -17,9 +18,8 @@ from trtllm_gate.checks.outputs import (
     assert_stops_at,
     assert_tokens,
 )
-from trtllm_gate.checks.scenario import assert_happened
-from trtllm_gate.models.inputs import prompt
-from trtllm_gate.plugin import unsupported
+from trtllm_gate.testkit.checks.scenario import assert_happened
+from trtllm_gate.testkit.models.inputs import prompt
 
 each_n = pytest.mark.parametrize("n", [1, 2, 4, 32], ids="n{}".format)
 on_both = on(tensorrt, pytorch)

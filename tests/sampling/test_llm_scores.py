@@ -7,11 +7,11 @@ from fixtures.llama import MAX_TOKENS
 from fixtures.llm import generate, llm_cache, on_pytorch, params, pytorch, v1_cache
 from fixtures.processors import OnlyEvenTokens
 from fixtures.setups import on, setup_for
-from trtllm_gate import compat
-from trtllm_gate.checks.outputs import assert_all_different, assert_complete
-from trtllm_gate.checks.tokens import assert_close
-from trtllm_gate.models.inputs import prompt
 from trtllm_gate.plugin import unsupported
+from trtllm_gate.testkit import compat
+from trtllm_gate.testkit.checks.outputs import assert_all_different, assert_complete
+from trtllm_gate.testkit.checks.tokens import assert_close
+from trtllm_gate.testkit.models.inputs import prompt
 
 
 @setup_for("llm", "llama-logits", "llm-tensorrt")

@@ -3,8 +3,8 @@
 from fixtures.llama import HOT, MAX_TOKENS
 from fixtures.llm import generate, llm_cache, params
 from fixtures.setups import on, setup_for
-from trtllm_gate.checks.outputs import assert_all_different, assert_complete
-from trtllm_gate.models.inputs import prompt
+from trtllm_gate.testkit.checks.outputs import assert_all_different, assert_complete
+from trtllm_gate.testkit.models.inputs import prompt
 
 
 @setup_for("llm", None)

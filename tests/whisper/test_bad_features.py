@@ -6,9 +6,9 @@ import pytest
 from fixtures.executor import generate, generate_one
 from fixtures.setups import on
 from fixtures.whisper import MAX_TOKENS, float16, speech_request
-from trtllm_gate.checks.outputs import assert_refused
-from trtllm_gate.checks.scenario import assert_shared_a_step
-from trtllm_gate.models.inputs import mel
+from trtllm_gate.testkit.checks.outputs import assert_refused
+from trtllm_gate.testkit.checks.scenario import assert_shared_a_step
+from trtllm_gate.testkit.models.inputs import mel
 
 pytestmark = on(float16)
 

@@ -12,13 +12,13 @@ from fixtures.whisper import (
     speech_request,
     streamed_weights,
 )
-from trtllm_gate.checks.scenario import (
+from trtllm_gate.testkit.checks.scenario import (
     assert_happened,
     assert_no_leak,
     assert_pool_holds,
     assert_shared_a_step,
 )
-from trtllm_gate.models.inputs import mel
+from trtllm_gate.testkit.models.inputs import mel
 
 MIXED = (3000, 10, 1500, 200, 2998, 66, 1000, 50)
 FULL_CLIPS_A_STEP = 5  # the encoder takes 8192 positions at a time

@@ -5,9 +5,9 @@ import pytest
 from fixtures.executor import generate, generate_one
 from fixtures.setups import on
 from fixtures.whisper import MAX_TOKENS, float16_beams, int8_128_mels, speech_request
-from trtllm_gate.checks.outputs import assert_all_different
-from trtllm_gate.checks.scenario import assert_shared_a_step
-from trtllm_gate.models.inputs import mel
+from trtllm_gate.testkit.checks.outputs import assert_all_different
+from trtllm_gate.testkit.checks.scenario import assert_shared_a_step
+from trtllm_gate.testkit.models.inputs import mel
 
 
 @pytest.mark.parametrize("beams", [1, 2, 3, 4], ids="beams{}".format)

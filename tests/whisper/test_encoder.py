@@ -10,7 +10,7 @@ import torch
 
 from fixtures.python_runtime import DEVICE, int32, synchronize
 from fixtures.setups import Setup, on
-from trtllm_gate.models.inputs import mel
+from trtllm_gate.testkit.models.inputs import mel
 
 encoder = Setup("encoder_session", "float16", "whisper", needs=("trtllm-build",))
 

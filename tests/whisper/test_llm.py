@@ -6,9 +6,9 @@ from tensorrt_llm import SamplingParams
 from fixtures.llm import generate, steps_of
 from fixtures.setups import on
 from fixtures.whisper_llm import audio_prompt, defaults, documented
-from trtllm_gate.checks.scenario import assert_shared_a_step
-from trtllm_gate.models.audio import log_mel
-from trtllm_gate.models.inputs import waveform
+from trtllm_gate.testkit.checks.scenario import assert_shared_a_step
+from trtllm_gate.testkit.models.audio import log_mel
+from trtllm_gate.testkit.models.inputs import waveform
 
 MAX_TOKENS = 40
 

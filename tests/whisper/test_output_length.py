@@ -10,8 +10,8 @@ import torch
 from fixtures.executor import generate_one, new_tokens_only
 from fixtures.setups import on, setup_for
 from fixtures.whisper import MAX_TOKENS, float16, speech_request, whisper_cache
-from trtllm_gate.checks.outputs import refused_on_admission
-from trtllm_gate.models.inputs import mel
+from trtllm_gate.testkit.checks.outputs import refused_on_admission
+from trtllm_gate.testkit.models.inputs import mel
 
 
 @setup_for("executor", "whisper-report")

@@ -9,13 +9,15 @@ from fixtures.own import SPEECH
 from fixtures.setups import on
 from fixtures.whisper import float16, speech_request
 from fixtures.whisper_llm import audio_prompt, documented
-from trtllm_gate.build.cache import checksum
-from trtllm_gate.models.audio import log_mel
-from trtllm_gate.models.inputs import with_silent_ends
-from trtllm_gate.plugin.own import GIVEN
+from trtllm_gate.plugin.user_inputs import USER_INPUTS
+from trtllm_gate.storage.cache import checksum
+from trtllm_gate.testkit.models.audio import log_mel
+from trtllm_gate.testkit.models.inputs import with_silent_ends
 
-__test__ = bool(GIVEN.clips)
-pytestmark = pytest.mark.parametrize("clip", [pytest.param(c, id=c.name) for c in GIVEN.clips])
+__test__ = bool(USER_INPUTS.clips)
+pytestmark = pytest.mark.parametrize(
+    "clip", [pytest.param(c, id=c.name) for c in USER_INPUTS.clips]
+)
 
 MAX_TOKENS = 224  # Whisper's own bound for 30 seconds
 

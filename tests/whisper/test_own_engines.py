@@ -6,12 +6,16 @@ from fixtures.executor import generate, generate_one, last_step, new_tokens_only
 from fixtures.own import BUILT_SPEECH, SPEECH, batch_of, beams_of
 from fixtures.setups import on
 from fixtures.whisper import MAX_TOKENS, speech_request
-from trtllm_gate.build.limits import FULL_CLIP
-from trtllm_gate.checks.outputs import assert_all_different, assert_outputs, assert_refused
-from trtllm_gate.checks.repeats import assert_alike
-from trtllm_gate.checks.scenario import assert_no_leak, assert_sane_counts, assert_shared_a_step
-from trtllm_gate.models.inputs import mel
 from trtllm_gate.plugin import unsupported
+from trtllm_gate.testkit.checks.outputs import assert_all_different, assert_outputs, assert_refused
+from trtllm_gate.testkit.checks.repeats import assert_alike
+from trtllm_gate.testkit.checks.scenario import (
+    assert_no_leak,
+    assert_sane_counts,
+    assert_shared_a_step,
+)
+from trtllm_gate.testkit.engines.limits import FULL_CLIP
+from trtllm_gate.testkit.models.inputs import mel
 
 MIXED = (200, 10, FULL_CLIP, 66, 1000)
 

@@ -10,9 +10,9 @@ import fixtures
 from fixtures.executor import generate_one
 from fixtures.setups import on
 from fixtures.whisper import float16, speech_request
-from trtllm_gate.models.audio import log_mel
-from trtllm_gate.models.inputs import with_silent_ends
 from trtllm_gate.plugin import unsupported
+from trtllm_gate.testkit.models.audio import log_mel
+from trtllm_gate.testkit.models.inputs import with_silent_ends
 
 # 16 kHz, mono. Synthesised with Piper's voice en_US-ljspeech-medium, which was trained on the
 # public-domain LJ Speech data set.

@@ -5,7 +5,7 @@ import tensorrt_llm.bindings.executor as trtllm
 from fixtures.executor import generate_one
 from fixtures.setups import on, setup_for
 from fixtures.whisper import MAX_TOKENS, speech_request, whisper_cache
-from trtllm_gate.models.inputs import mel
+from trtllm_gate.testkit.models.inputs import mel
 
 
 @setup_for("executor", "whisper")

@@ -13,8 +13,8 @@ from tools.upstream.check import Problem, Result, worst
 from tools.upstream.recordings import Recording
 from tools.upstream.tree import Tree, open_tree
 from tools.upstream.uses import Use
-from trtllm_gate.errors import ExitStatus, InputError
 from trtllm_gate.simulator.dialects import DIALECTS
+from trtllm_gate.util.errors import ExitStatus, InputError
 
 TREES_AT_ONCE = 4
 CONCLUSIONS = {

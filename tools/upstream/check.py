@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from trtllm_gate.errors import ExitStatus
+from trtllm_gate.util.errors import ExitStatus
 
 Case = TypeVar("Case")
 SHOWN_PLACES = 3

@@ -10,15 +10,15 @@ from typing import Any
 from fixtures.engines import TINY_MODELS, checkpoint_of
 from tools.upstream.check import Problem, Result, check
 from tools.upstream.rejection import SPARE_TENSORS, WRONG_DTYPE, strict_rejection
-from trtllm_gate.build.recipe import PARTS
-from trtllm_gate.models.checkpoints.checkpoint import Checkpoint
-from trtllm_gate.models.checkpoints.whisper import (
+from trtllm_gate.testkit.engines.recipe import PARTS
+from trtllm_gate.testkit.models.checkpoints.checkpoint import Checkpoint
+from trtllm_gate.testkit.models.checkpoints.whisper import (
     BOTH_ERAS,
     Era,
     decoder_checkpoint,
     encoder_checkpoint,
 )
-from trtllm_gate.models.whisper import Whisper
+from trtllm_gate.testkit.models.whisper import Whisper
 
 WHISPER_WRITERS = {"encoder": encoder_checkpoint, "decoder": decoder_checkpoint}
 

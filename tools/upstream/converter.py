@@ -17,11 +17,11 @@ from safetensors.numpy import load_file
 from tools.upstream.check import Problem, Result, check
 from tools.upstream.checkpoints import WHISPER_WRITERS, tiny_model
 from tools.upstream.rejection import rejection
-from trtllm_gate.build.recipe import PARTS
-from trtllm_gate.models.checkpoints.checkpoint import Checkpoint
-from trtllm_gate.models.checkpoints.whisper import Era
-from trtllm_gate.models.weights import Array
-from trtllm_gate.models.whisper import Whisper
+from trtllm_gate.testkit.engines.recipe import PARTS
+from trtllm_gate.testkit.models.checkpoints.checkpoint import Checkpoint
+from trtllm_gate.testkit.models.checkpoints.whisper import Era
+from trtllm_gate.testkit.models.weights import Array
+from trtllm_gate.testkit.models.whisper import Whisper
 
 TITLE = "Whisper checkpoints equal the converter's"
 FLOAT16_STEP = 2.0**-11  # between neighbouring values just under 1

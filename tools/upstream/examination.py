@@ -20,9 +20,9 @@ from tools.upstream.source import Source
 from tools.upstream.surface import surface_of
 from tools.upstream.tree import Tree
 from tools.upstream.uses import Use, reachable
-from trtllm_gate.models.checkpoints.whisper import Era
 from trtllm_gate.preflight import load_api
 from trtllm_gate.simulator.dialects import DIALECTS
+from trtllm_gate.testkit.models.checkpoints.whisper import Era
 
 
 def examine(tree: Tree, uses: list[Use], log: Path) -> list[Result]:
@@ -46,7 +46,7 @@ def _results(tree: Tree, uses: list[Use], scratch: Path) -> Iterator[Result]:
 
 
 def _with_python(tree: Tree, source: Source, uses: list[Use], scratch: Path) -> Iterator[Result]:
-    trtllm, compat = map(importlib.import_module, ("tensorrt_llm", "trtllm_gate.compat"))
+    trtllm, compat = map(importlib.import_module, ("tensorrt_llm", "trtllm_gate.testkit.compat"))
     capabilities, builds = compat.capabilities(), Builds(trtllm, scratch)
     lacking = ", ".join(sorted({need for use in uses for need in use.needs} - capabilities))
     uses = reachable(uses, capabilities)

@@ -15,7 +15,7 @@ from fixtures.engines import RECIPES, checkpoint_of
 from tools.upstream.check import Problem, Result, check
 from tools.upstream.checkpoints import tiny_model
 from tools.upstream.rejection import WRONG_DTYPE, strict_rejection
-from trtllm_gate.build.recipe import Recipe, load_recipe
+from trtllm_gate.testkit.engines.recipe import Recipe, load_recipe
 
 
 @dataclass(frozen=True)

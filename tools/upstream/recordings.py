@@ -10,16 +10,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tools.upstream.uses import Use, read_uses
-from trtllm_gate.record import FILE_NAME, load_run
+from trtllm_gate.records.run import FILE_NAME, load_run
 from trtllm_gate.targets import usable_cores
 
 ROOT = Path(__file__).resolve().parents[2]
-CAPABILITIES = "trtllm_gate.compat.capabilities"
+CAPABILITIES = "trtllm_gate.testkit.compat.capabilities"
 RECORDER = ("exports", "journal", "recorder", "spies", "uses", "values")
 SOURCES = (
     *("conftest.py", "tests/**/*.py", "fixtures/**/*.py", "fixtures/*.toml", "engines/*.toml"),
-    *(f"src/trtllm_gate/{part}/**/*.py" for part in ("simulator", "checks", "models", "build")),
-    *("src/trtllm_gate/compat.py", "src/trtllm_gate/workload.py"),
+    *(f"src/trtllm_gate/{part}/**/*.py" for part in ("simulator", "testkit")),
+    *("src/trtllm_gate/testkit/compat.py", "src/trtllm_gate/testkit/workload.py"),
     *(f"tools/upstream/{name}.py" for name in RECORDER),
 )
 
@@ -50,7 +50,7 @@ class Recording:
             return []
         call = {"call": [{"name": CAPABILITIES}, [], {"dict": {}}]}
         values = json.dumps({"call": call, "answer": {"set": sorted(runtime.capabilities)}})
-        return [Use("compat", CAPABILITIES, "src/trtllm_gate/compat.py", values=values)]
+        return [Use("compat", CAPABILITIES, "src/trtllm_gate/testkit/compat.py", values=values)]
 
 
 def source_key(root: Path = ROOT) -> str:

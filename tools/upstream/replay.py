@@ -41,7 +41,9 @@ def check_compat(uses: Sequence[Use], models: Models, own_dialect: bool) -> Resu
     wanted = (use for use in uses if use.kind == "compat")
     cases = _distinct([use for use in wanted if own_dialect or use.name != CAPABILITIES])
     question = {"config_class": {"name": _PARAMS}, "keyword": "n"}
-    planted = [(_planted("compat", "trtllm_gate.compat.takes", question, answer=False), "True")]
+    planted = [
+        (_planted("compat", "trtllm_gate.testkit.compat.takes", question, answer=False), "True")
+    ]
     return check("compat.py answers alike", partial(judge_answer, models), cases, planted)
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
-from trtllm_gate.errors import InputError
 from trtllm_gate.preflight import load_api
 from trtllm_gate.simulator.dialects import DIALECTS
+from trtllm_gate.util.errors import InputError
 
 
 @dataclass(frozen=True)

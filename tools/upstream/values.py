@@ -7,7 +7,7 @@ from enum import Enum
 from pathlib import Path
 from typing import Any
 
-from trtllm_gate.build.cache import MANIFEST
+from trtllm_gate.storage.cache import MANIFEST
 
 
 class NotPortable(Exception):

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from trtllm_gate.checks.signatures import CATALOGUE
-from trtllm_gate.tomlfile import read_toml
+from trtllm_gate.records.signatures import CATALOGUE
+from trtllm_gate.util.tomlfile import read_toml
 
 
 @dataclass(frozen=True)

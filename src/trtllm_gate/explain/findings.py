@@ -9,7 +9,7 @@ from typing import TextIO
 from trtllm_gate.explain.causes import ENTRIES, Entry, Explanation
 from trtllm_gate.explain.sizes import READERS, Message, Reading
 from trtllm_gate.explain.windows import Piece, Window, windows
-from trtllm_gate.redact import redact
+from trtllm_gate.util.redact import redact
 
 # A traceback shows source code, which may quote an error that never happened.
 _SOURCE_CODE = re.compile(r"\s*(?:raise \w[\w.]*\(|logger\.\w+\(|f[\"'])")

@@ -2,25 +2,32 @@
 
 import argparse
 import math
+import os
+import sysconfig
 from pathlib import Path
 
 import pytest
 
-from trtllm_gate.cache.location import cache_root
-from trtllm_gate.known_issues import KnownIssue, read_issues
+from trtllm_gate.records.known_issues import KnownIssue, read_issues
+from trtllm_gate.records.run import INSTALLED, is_simulator
+from trtllm_gate.simulator import switch
+from trtllm_gate.storage.cache import cache_root
+from trtllm_gate.targets import usable_cores
+from trtllm_gate.util.errors import InputError
 
 AREAS = ("whisper", "medusa", "sampling", "kv_cache", "executor")
+_DEADLINES = (
+    ("--test-timeout", 300, "each of a test's set-up, call and teardown"),
+    ("--startup-timeout", 600, "importing the runtime, and each start of it"),
+    ("--build-timeout", 1800, "one engine build"),
+)
+
 
 _MARKERS = (
     "needs(*capabilities): the test is unsupported on a runtime that lacks one of these",
     "private_api: the test is not applicable where the private API that it uses has changed",
     "smoke: a first answer with the fewest engines",
     *(f"{area}: the tests under tests/{area}" for area in AREAS),
-)
-_DEADLINES = (
-    ("--test-timeout", 300, "each of a test's set-up, call and teardown"),
-    ("--startup-timeout", 600, "importing the runtime, and each start of it"),
-    ("--build-timeout", 1800, "one engine build"),
 )
 
 
@@ -43,7 +50,7 @@ def _add_ini(parser: pytest.Parser) -> None:
     parser.addini(
         "gate_capabilities",
         "the function that lists the runtime's capabilities",
-        default="trtllm_gate.compat:capabilities",
+        default="trtllm_gate.testkit.compat:capabilities",
     )
     parser.addini("gate_loop_grace", "seconds that a test may outlast the event loop", default="5")
 
@@ -82,3 +89,31 @@ def _seconds(text: str) -> float:
     except ValueError:
         pass
     raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of seconds")
+
+
+def canonical_target(config: pytest.Config) -> str:
+    target: str = config.getoption("runtime")
+    if target != INSTALLED and not is_simulator(target):
+        raise InputError(f"--runtime takes 'installed' or a 'sim' target, not {target!r}")
+    return target if target == INSTALLED else switch.canonical(target)
+
+
+def patch_for(config: pytest.Config) -> pytest.MonkeyPatch:
+    patch = pytest.MonkeyPatch()
+    config.add_cleanup(patch.undo)
+    return patch
+
+
+def export(patch: pytest.MonkeyPatch, target: str, workers: int) -> list[str]:
+    """Set the variables that children inherit. Returns what goes in front of their `sys.path`.
+
+    They need that too, since xdist gives workers the controller's `sys.path`.
+    """
+    patch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
+    patch.setenv("PYTHONUNBUFFERED", "1")  # or a child's error would reach the log a test too late
+    threads = os.environ.get("OMP_NUM_THREADS") or str(max(1, usable_cores() // workers))
+    patch.setenv("OMP_NUM_THREADS", threads)
+    variables = {} if target == INSTALLED else switch.environment(target)
+    for name, value in variables.items():
+        patch.setenv(name, value)
+    return [entry for entry in variables.get("PYTHONPATH", "").split(os.pathsep) if entry]

@@ -2,9 +2,9 @@
 
 import pytest
 
-from trtllm_gate.plugin.collection import Lister
-from trtllm_gate.plugin.controller import Controller
-from trtllm_gate.plugin.execution import Execution
+from trtllm_gate.plugin.controller.hooks import Controller
+from trtllm_gate.plugin.worker.collection import Lister
+from trtllm_gate.plugin.worker.hooks import WorkerHooks
 
 _MANY_RESTARTS = "1000000"
 
@@ -34,7 +34,7 @@ def pytest_cmdline_main(config: pytest.Config) -> None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
     if hasattr(config, "workerinput"):
-        role: object = Execution(config)
+        role: object = WorkerHooks(config)
     else:
         role = Lister(config) if _only_lists(config) else Controller(config)
     config.pluginmanager.register(role, "trtllm-gate-role")

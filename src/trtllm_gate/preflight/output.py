@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import groupby
 
-from trtllm_gate.errors import ExitStatus
 from trtllm_gate.preflight.report import Finding, Report
 from trtllm_gate.preflight.scan.uses import Place, Unresolved
+from trtllm_gate.util.errors import ExitStatus
 
 FORMAT = 1
 _VERDICTS = {

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from trtllm_gate.errors import ExitStatus
 from trtllm_gate.preflight.scan.uses import Place, Unresolved
+from trtllm_gate.util.errors import ExitStatus
 
 Kind = Literal[
     "removed",

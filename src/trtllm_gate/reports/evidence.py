@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trtllm_gate.explain import Finding, explain_text
-from trtllm_gate.gate.changes import Change
-from trtllm_gate.record import OWN_TESTS, Run
-from trtllm_gate.watchdog.logs import excerpt
+from trtllm_gate.records.run import OWN_TESTS, Run
+from trtllm_gate.util.logs import excerpt
+from trtllm_gate.verdict.changes import Change
 
 _BYTES_READ = 32 << 10
 _LINES_BEFORE, _LINES_SHOWN, _LONGEST_LINE = 4, 24, 600

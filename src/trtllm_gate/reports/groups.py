@@ -4,12 +4,13 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
-from trtllm_gate.checks.signatures import CATALOGUE
-from trtllm_gate.gate.changes import WHOLE_RUN, Change, Effect, Kind
-from trtllm_gate.known_issues import KnownIssue, explaining, suite_issues
+from trtllm_gate.records.known_issues import KnownIssue, explaining
+from trtllm_gate.records.signatures import CATALOGUE
 from trtllm_gate.reports.evidence import Evidence, Side, examine
 from trtllm_gate.reports.matrix import Table
 from trtllm_gate.reports.text import counted, one_line, web_link
+from trtllm_gate.storage.suite import suite_issues
+from trtllm_gate.verdict.changes import WHOLE_RUN, Change, Effect, Kind
 
 LOGS_READ = 100
 """Beyond these, and the first of each group, a failure is listed without its log."""

@@ -3,14 +3,14 @@
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from trtllm_gate.errors import ExitStatus
-from trtllm_gate.gate.changes import Change, Effect, Kind, telling
-from trtllm_gate.record import Outcome, Result
+from trtllm_gate.records.run import Outcome, Result
 from trtllm_gate.reports import terminal
 from trtllm_gate.reports.evidence import rerun_command
 from trtllm_gate.reports.groups import Group
 from trtllm_gate.reports.report import Report
 from trtllm_gate.reports.text import clean, one_line
+from trtllm_gate.util.errors import ExitStatus
+from trtllm_gate.verdict.changes import Change, Effect, Kind, counted_attempt
 
 _TAGS = {Effect.BLOCKED: "failure", Effect.INCONCLUSIVE: "error", Effect.SHOWN: "skipped"}
 _VERDICT_TAGS = {ExitStatus.BLOCKED: "failure", ExitStatus.INCONCLUSIVE: "error"}
@@ -61,7 +61,7 @@ def _change(suite: Element, change: Change, group: Group, report: Report) -> Non
 
 
 def _unchanged(suite: Element, test: str, result: Result) -> None:
-    case, attempt = _case(suite, test), telling(result)
+    case, attempt = _case(suite, test), counted_attempt(result)
     case.set("time", f"{attempt.seconds if attempt else 0:.3f}")
     if attempt is None or attempt.outcome is not Outcome.PASSED:
         SubElement(case, "skipped", message=one_line(attempt.message) if attempt else "no result")

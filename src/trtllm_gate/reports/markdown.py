@@ -6,12 +6,12 @@ Text from a run goes in code spans, where nothing is markup, a link or a mention
 import re
 from collections.abc import Iterator
 
+from trtllm_gate.records.summary import identity, known_issues, outcome_counts
 from trtllm_gate.reports.evidence import rerun_command
 from trtllm_gate.reports.groups import Group
 from trtllm_gate.reports.matrix import STATES, Cell, Table
 from trtllm_gate.reports.report import SIMULATED, Report, describe
 from trtllm_gate.reports.text import clean, one_line
-from trtllm_gate.summary import identity, known_issues, outcome_counts
 
 MAX_CHARACTERS = 60_000
 """GitHub refuses a comment of more than 65,536."""

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 
-from trtllm_gate.gate.changes import doubt, telling
-from trtllm_gate.record import Outcome, Result, Run
+from trtllm_gate.records.run import Outcome, Result, Run
+from trtllm_gate.verdict.changes import counted_attempt, why_unusable
 
 STATES = {
     "passed": ("✓", "passed"),
@@ -85,8 +85,8 @@ def place(test: str, area: str) -> Place:
 
 
 def state(result: Result | None) -> str:
-    attempt = telling(result)
-    if result is None or attempt is None or doubt("", result, ""):
+    attempt = counted_attempt(result)
+    if result is None or attempt is None or why_unusable("", result, ""):
         return "unknown"
     if not attempt.outcome.failing:
         return "passed" if attempt.outcome is Outcome.PASSED else "unsupported"

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 from statistics import geometric_mean
 
-from trtllm_gate.gate.policy import Policy
-from trtllm_gate.gate.speed import interval, standing, threshold_of
-from trtllm_gate.perf import Ratio
+from trtllm_gate.verdict.policy import Policy
+from trtllm_gate.verdict.ratios import Ratio
+from trtllm_gate.verdict.speed import interval, standing, threshold_of
 
 _ROOM = 46  # each side of the middle
 _NARROWEST, _WIDEST = math.log(1.1), math.log(10)

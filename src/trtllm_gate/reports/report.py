@@ -6,18 +6,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from trtllm_gate.errors import ExitStatus
-from trtllm_gate.gate.changes import Effect, Kind
-from trtllm_gate.gate.drift import Drift
-from trtllm_gate.gate.policy import Policy
-from trtllm_gate.gate.speed import Speed, undecided
-from trtllm_gate.gate.verdict import Verdict
-from trtllm_gate.record import Run
+from trtllm_gate.records.run import Run
 from trtllm_gate.reports.evidence import Side
 from trtllm_gate.reports.groups import Group, group_changes
 from trtllm_gate.reports.matrix import Table, build_matrix
 from trtllm_gate.reports.plots import Plot, plots
 from trtllm_gate.reports.text import counted
+from trtllm_gate.util.errors import ExitStatus
+from trtllm_gate.verdict.changes import Effect, Kind
+from trtllm_gate.verdict.drift import Drift
+from trtllm_gate.verdict.judge import Verdict
+from trtllm_gate.verdict.policy import Policy
+from trtllm_gate.verdict.speed import Speed, undecided
 
 SIMULATED = "SIMULATED: the simulator ran, so this report says nothing about TensorRT-LLM."
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from trtllm_gate.records.summary import identity, known_issues, outcome_counts
 from trtllm_gate.reports.evidence import rerun_command
 from trtllm_gate.reports.groups import Group
 from trtllm_gate.reports.plots import Plot
 from trtllm_gate.reports.report import Report, describe
 from trtllm_gate.reports.text import one_line
-from trtllm_gate.summary import identity, known_issues, outcome_counts
 
 _SHOWN = 5
 _LONGEST_LINE = 1000

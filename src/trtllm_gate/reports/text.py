@@ -3,7 +3,7 @@
 import functools
 import re
 
-from trtllm_gate.redact import redact, secrets
+from trtllm_gate.util.redact import redact, secrets
 
 _WIDTH = 300
 _secrets = functools.cache(secrets)  # reading the environment costs more than all the rest

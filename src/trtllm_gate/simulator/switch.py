@@ -5,9 +5,9 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from trtllm_gate.errors import InputError, suggestion
 from trtllm_gate.simulator.dialects import DEFAULT_DIALECT, DIALECTS
 from trtllm_gate.simulator.faults import FAULTS
+from trtllm_gate.util.errors import InputError, suggestion
 
 TARGET_VARIABLE = "TRTLLM_GATE_SIMULATOR"
 SITE = Path(__file__).parent / "site"

@@ -1,4 +1,4 @@
-"""The watchdog process: `python -m trtllm_gate.watchdog STATION WORKER_PID CONTROLLER_PID`."""
+"""The watchdog process: `python -m trtllm_gate.watchdog STATUS_DIR WORKER_PID CONTROLLER_PID`."""
 
 import os
 import sys
@@ -8,22 +8,22 @@ from pathlib import Path
 
 import psutil
 
-from trtllm_gate.checks.signatures import Trait, having
-from trtllm_gate.record import Attempt, Outcome
-from trtllm_gate.watchdog.clock import STACK_SIGNAL
-from trtllm_gate.watchdog.logs import FLOOD_MESSAGE, LogScanner
+from trtllm_gate.records.run import Attempt, Outcome
+from trtllm_gate.records.signatures import Trait, having
+from trtllm_gate.watchdog.deadlines import STACK_SIGNAL
+from trtllm_gate.watchdog.log_scanner import FLOOD_MESSAGE, LogScanner
 from trtllm_gate.watchdog.processes import alive, descendants, reap
-from trtllm_gate.watchdog.station import State, Station
+from trtllm_gate.watchdog.status_dir import State, StatusDir
 
 _TICK = 0.1
 _TICKS_PER_CENSUS = 10
 
 
 class Watchdog:
-    def __init__(self, station: Station, worker: psutil.Process, controller_pid: int) -> None:
-        self._station, self._worker, self._controller_pid = station, worker, controller_pid
+    def __init__(self, status_dir: StatusDir, worker: psutil.Process, controller_pid: int) -> None:
+        self._status_dir, self._worker, self._controller_pid = status_dir, worker, controller_pid
         self._family = {worker}
-        self._scanner = LogScanner(station.log, 0)
+        self._scanner = LogScanner(status_dir.log, 0)
         self._stalled_since: dict[tuple[str, str], float] = {}
 
     def run(self) -> None:
@@ -31,19 +31,19 @@ class Watchdog:
             with suppress(psutil.NoSuchProcess):
                 self._watch()
         finally:
-            reap(self._station.tag, self._family)
+            reap(self._status_dir.tag, self._family)
             if not self._controller_lives():
-                self._station.remove()
+                self._status_dir.remove()
 
     def _watch(self) -> None:
         ticks = 0
         while os.getppid() == self._worker.pid and self._worker.ppid() == self._controller_pid:
             if ticks % _TICKS_PER_CENSUS == 0:
                 self._family = set(filter(alive, self._family)) | descendants(self._worker)
-            if self._station.stop_requested:
+            if self._status_dir.stop_requested:
                 return
-            if death := self._objection(self._station.read_state()):
-                self._station.announce_death(death)
+            if death := self._objection(self._status_dir.read_state()):
+                self._status_dir.announce_death(death)
                 self._worker.send_signal(STACK_SIGNAL)
                 time.sleep(2 * _TICK)  # for the stacks to reach the log
                 return
@@ -57,7 +57,7 @@ class Watchdog:
             message = f"{state.activity} did not end within {state.allowed:g} s"
             return Attempt(Outcome.HUNG, "timeout", message)
         if self._scanner.start != state.log_start:
-            self._scanner = LogScanner(self._station.log, state.log_start)
+            self._scanner = LogScanner(self._status_dir.log, state.log_start)
         seen = self._scanner.advance()
         if self._scanner.flooded:
             return Attempt(Outcome.CRASHED, "log-flood", FLOOD_MESSAGE)
@@ -78,5 +78,5 @@ class Watchdog:
 if __name__ == "__main__":
     with suppress(psutil.NoSuchProcess):
         Watchdog(
-            Station(Path(sys.argv[1])), psutil.Process(int(sys.argv[2])), int(sys.argv[3])
+            StatusDir(Path(sys.argv[1])), psutil.Process(int(sys.argv[2])), int(sys.argv[3])
         ).run()

@@ -8,7 +8,7 @@ from trtllm_gate.preflight import syntax
 from trtllm_gate.preflight.api.constants import evaluate, field_default
 from trtllm_gate.preflight.api.model import Flag, Symbol
 from trtllm_gate.preflight.api.package import Package
-from trtllm_gate.preflight.sides.files import PACKAGE
+from trtllm_gate.preflight.sources.files import PACKAGE
 from trtllm_gate.preflight.syntax import constant, last_name
 
 BUILD_MODULE = f"{PACKAGE}.commands.build"

@@ -12,7 +12,7 @@ from trtllm_gate.preflight.judge.problems import Result
 from trtllm_gate.preflight.judge.routes import Routes
 from trtllm_gate.preflight.report import Finding, PinChange
 from trtllm_gate.preflight.scan.uses import CALLED, BuildUse, CallUse, NameUse, Ref, Unresolved, Use
-from trtllm_gate.preflight.sides.metadata import PINNED, Metadata
+from trtllm_gate.preflight.sources.metadata import PINNED, Metadata
 
 
 def judge(uses: list[Use], baseline: Api, candidate: Api) -> tuple[list[Finding], list[Unresolved]]:

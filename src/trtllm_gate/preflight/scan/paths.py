@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from trtllm_gate.errors import InputError
 from trtllm_gate.preflight.scan import discovery, dockerfile, markdown
 from trtllm_gate.preflight.scan.python.program import Program
 from trtllm_gate.preflight.scan.recipe import read_recipe
 from trtllm_gate.preflight.scan.shell import Shell
 from trtllm_gate.preflight.scan.uses import Place, Scan, Unresolved, Use
+from trtllm_gate.util.errors import InputError
 
 _MENTION = re.compile(r"tensorrt_llm|trtllm-")
 _RECIPE = re.compile(r"""\bflags["']?\s*=""")

@@ -4,10 +4,10 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from trtllm_gate.errors import InputError
 from trtllm_gate.preflight.scan.commands import located
 from trtllm_gate.preflight.scan.uses import BUILD, BuildUse, Place, Word
-from trtllm_gate.tomlfile import read_toml
+from trtllm_gate.util.errors import InputError
+from trtllm_gate.util.tomlfile import read_toml
 
 
 def read_recipe(path: Path, source: str) -> Iterator[BuildUse]:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from trtllm_gate.tomlfile import read_toml
+from trtllm_gate.util.tomlfile import read_toml
 
 
 @dataclass(frozen=True)

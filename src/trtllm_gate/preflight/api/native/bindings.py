@@ -12,7 +12,7 @@ from trtllm_gate.preflight.api.native import arguments, cpp
 from trtllm_gate.preflight.api.native.cpp import Declarations, short_name
 from trtllm_gate.preflight.api.native.registration import Bound, Registration
 from trtllm_gate.preflight.api.package import BINDINGS
-from trtllm_gate.preflight.sides.files import read_file
+from trtllm_gate.preflight.sources.files import read_file
 from trtllm_gate.preflight.trees import text
 
 _ENTRY_POINTS = ("PYBIND11_MODULE", "NB_MODULE")

@@ -8,7 +8,7 @@ from pathlib import Path
 import tree_sitter_cpp
 from tree_sitter import Language, Node, Parser
 
-from trtllm_gate.preflight.sides.files import read_file
+from trtllm_gate.preflight.sources.files import read_file
 from trtllm_gate.preflight.trees import child, outermost, parts, text
 
 # Directives and trampoline macros derail the parser, and bind nothing.

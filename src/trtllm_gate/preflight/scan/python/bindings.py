@@ -7,7 +7,7 @@ from trtllm_gate.preflight.scan.python import values as v
 from trtllm_gate.preflight.scan.python.calls import Calls
 from trtllm_gate.preflight.scan.python.values import UNKNOWN, Values, merged
 from trtllm_gate.preflight.scan.uses import Ref
-from trtllm_gate.preflight.sides.files import PACKAGE
+from trtllm_gate.preflight.sources.files import PACKAGE
 from trtllm_gate.preflight.syntax import last_name
 
 

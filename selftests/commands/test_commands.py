@@ -1,0 +1,155 @@
+"""`run` and `check` on the real command line, with a small suite in place of ours."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+from rig import Suite, eventually, issue
+from rig.command import gate, start
+
+from trtllm_gate.cli import main
+from trtllm_gate.runner.pytest_process import suite_arguments
+from trtllm_gate.util.errors import InputError
+
+TESTS = """
+def test_steady(runtime):
+    if "FAKE_HANG" in os.environ:
+        event("hanging")
+        trt.hang()
+
+def test_fragile(runtime):
+    if trt.__version__ != "1.0.0":
+        trt.log(trt.BROADCAST)
+"""
+
+
+def verdict(run):
+    return json.loads((run.folder / "verdict.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def suite(tmp_path_factory):
+    issues = issue("test_fragile", "broadcast", versions=">=1.2")
+    return Suite(tmp_path_factory.mktemp("commands"), TESTS, issues=issues)
+
+
+@pytest.fixture(scope="module")
+def saved(suite):
+    return gate(suite, "run", "installed", "--out", "saved", "--", "-n", "1")
+
+
+def test_run_saves_a_folder(saved):
+    assert saved.status == 0
+    assert {"run.json", "junit.xml", "logs", "api.zip"} <= {p.name for p in saved.folder.iterdir()}
+    assert json.loads((saved.folder / "run.json").read_text())["runtime"]["simulated"] is False
+    assert saved.record.workers == 1
+    assert "tests/whisper/test_it.py::test_steady" in saved.record.tests
+
+
+def test_a_regression_blocks_even_as_a_known_issue(suite, saved):
+    run = gate(suite, "check", "saved", "installed", "--out", "d1", FAKE_VERSION="1.2.1")
+    assert run.status == 1
+    (change,) = verdict(run)["changes"]
+    assert change["test"] == "tests/whisper/test_it.py::test_fragile"
+    assert (change["kind"], change["signature"]) == ("regression", "broadcast")
+    assert "Broadcast" in (run.folder / "candidate" / change["log"]).read_text()
+    report = run.output.partition("BLOCKED")[2]
+    assert "regression [broadcast]" in report
+    assert "never checked against this release's source" in report
+    assert "known broken: Feature known" in report
+
+
+def test_a_candidate_that_does_not_import_blocks(suite, saved):
+    run = gate(suite, "check", "saved", "installed", "--out", "d2", FAKE_ON_IMPORT="1 / 0")
+    assert (run.status, verdict(run)["verdict"]) == (1, "blocked")
+    assert "ZeroDivisionError" in verdict(run)["changes"][0]["message"]
+
+
+def test_a_pass_on_a_selection_is_qualified(suite, saved):
+    test = "tests/whisper/test_it.py::test_steady"
+    run = gate(suite, "check", "installed", "installed", "--out", "d3", "--", test, "-n1")
+    assert (run.status, verdict(run)["partial"]) == (0, True)
+    assert f"only part of the suite: {test}" in run.output
+    assert gate(suite, "check", "saved", "d3/candidate", "--out", "d4").status == 3
+
+
+def test_selecting_nothing_is_inconclusive(suite):
+    assert gate(suite, "run", "installed", "--out", "d5", "--", "-k", "nil", "-n1").status == 3
+
+
+def test_an_old_result_does_not_outlive_a_failed_command(suite, saved):
+    assert gate(suite, "check", "saved", "saved", "--out", "d6").status == 0
+    run = gate(suite, "check", "saved", "installed", "--out", "d6", "--", "--no-such-option")
+    assert run.status == 2
+    assert not (run.folder / "verdict.json").exists()
+
+
+def test_a_killed_command_leaves_no_process(tmp_path):
+    suite = Suite(tmp_path, TESTS)
+    process = start(suite, "run", "installed", "--out", "d", "--", "-n1", FAKE_HANG="1")
+    assert eventually(lambda: "hanging" in suite.events())
+    process.kill()
+    process.communicate()
+    assert eventually(lambda: not suite.processes())
+    assert main(["check", *[str(tmp_path / "d")] * 2, "--out", str(tmp_path / "v")]) == 3
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        (["run", "sim"], "logs/mine"),
+        (["run", "sim"], "junit.xml"),
+        (["check", "sim", "sim"], "verdict.json"),
+        (["check", "sim", "sim"], "candidate/run.json"),
+    ],
+)
+def test_a_users_files_are_never_replaced(tmp_path, capsys, command, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("mine")
+    assert main([*command, "--out", str(tmp_path)]) == 2
+    assert "was not made by trtllm-gate" in capsys.readouterr().err
+    assert (tmp_path / name).read_text() == "mine"
+
+
+def test_a_saved_run_is_not_replaced_by_the_other_side(tmp_path, saved, capsys):
+    subprocess.run(["cp", "-r", saved.folder, tmp_path / "candidate"], check=True)
+    assert main(["check", str(tmp_path / "candidate"), "sim", "--out", str(tmp_path)]) == 2
+    assert "would replace the saved run" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("target", "complaint"),
+    [
+        ("http://127.0.0.1/x.whl", "URL"),
+        ("x.whl", "no such wheel"),
+        ("x" * 999, "is not 'installed'"),
+    ],
+    ids=["url", "wheel", "nonsense"],
+)
+def test_other_targets_are_refused(tmp_path, capsys, target, complaint):
+    assert main(["check", "sim", target, "--out", str(tmp_path)]) == 2
+    assert complaint in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ("./tests/whisper", "ROOT/tests/whisper"),
+        ("-k tests", "ROOT/tests -k tests"),
+        ("--deselect tests/whisper", "ROOT/tests --deselect tests/whisper"),
+        ("--ignore tests/whisper", "ROOT/tests --ignore ROOT/tests/whisper"),
+        ("--ignore=tests/whisper", "ROOT/tests --ignore=ROOT/tests/whisper"),
+        ("--audio tests/clips", "ROOT/tests --audio tests/clips"),
+        ("--whisper-model models/tiny", "ROOT/tests --whisper-model models/tiny"),
+    ],
+)
+def test_paths_select_in_the_suite(suite, given, expected):
+    arguments = suite_arguments(suite.root, given.split())[1:]
+    assert arguments == [word.replace("ROOT", str(suite.root)) for word in expected.split()]
+
+
+@pytest.mark.parametrize("argument", ["tests/wisper", "--runtime=sim", "--tx=popen"])
+def test_arguments_that_cannot_work_are_refused(argument):
+    with pytest.raises(InputError, match=argument.partition("=")[0]):
+        suite_arguments(Path("/no/suite"), [argument])

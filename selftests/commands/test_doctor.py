@@ -1,0 +1,71 @@
+"""Each check in turn, on a machine made of stand-ins."""
+
+import pytest
+from rig import IMPORTS, Suite
+from rig.command import gate
+
+TEST = """
+@pytest.mark.parametrize("case", ["tensorrt-n1", "pytorch-n1"])
+def test_hot_outputs_differ(gate, case):
+    if "BUILD_ERROR" in os.environ:
+        raise CheckFailed("build-failed", os.environ["BUILD_ERROR"])
+    gate.note_build("llama/decoder", 1.0, cached=False)
+    trt.log(os.environ.get("REQUEST_LOG", ""))
+"""
+MPI = """
+import os
+exec(os.environ.get("MPI_ON_IMPORT", ""))
+get_vendor = lambda: (os.environ.get("MPI_VENDOR", "Open MPI"), (4, 1, 6))
+"""
+FUTURES = """
+from concurrent.futures import ThreadPoolExecutor
+MPIPoolExecutor = lambda max_workers, path: ThreadPoolExecutor(max_workers)
+"""
+SMI = '#!/bin/sh\necho "${SMI:-0, GPU-1, 580.65.06, 23000, Fake L4}"\n'
+STEPS = ["Python", "driver", "GPU memory", "MPI", "disk", "import", "build", "request"]
+ROOMY = "import trtllm_gate.commands.doctor_checks as it; it._DISK_GIB = 0"
+
+
+@pytest.fixture(scope="module")
+def suite(tmp_path_factory):
+    suite = Suite(tmp_path_factory.mktemp("doctor"), "")
+    suite.write("tests/sampling/test_llm.py", IMPORTS + TEST)
+    suite.write("machine/mpi4py/MPI.py", MPI)
+    suite.write("machine/mpi4py/futures.py", FUTURES)
+    suite.write("machine/nvidia-smi", SMI)
+    (suite.root / "machine/nvidia-smi").chmod(0o755)
+    for variable in ("PATH", "PYTHONPATH"):
+        suite.env[variable] = f"{suite.root / 'machine'}:{suite.env[variable]}"
+    suite.env.pop("CUDA_VISIBLE_DEVICES", None)
+    return suite
+
+
+def steps(run, mark):
+    return [line[6:18].strip() for line in run.output.splitlines() if line.startswith(mark)]
+
+
+def test_a_fit_machine(suite):
+    run = gate(suite, "doctor", patch=ROOMY)
+    assert (run.status, steps(run, "ok  ")) == (0, STEPS)
+
+
+@pytest.mark.parametrize(
+    ("trouble", "step", "advice"),
+    [
+        ({"SMI": "No devices were found"}, "driver", "--gpus all"),
+        ({"CUDA_VISIBLE_DEVICES": "3"}, "driver", "choose from 0"),
+        ({"SMI": "0, GPU-1, 580, 900, L4"}, "GPU memory", "Stop what"),
+        ({"MPI_VENDOR": "MPICH"}, "MPI", "Install Open MPI"),
+        ({"MPI_ON_IMPORT": "exit('attempt to run as root')"}, "MPI", "PRTE_ALLOW_RUN_AS_ROOT=1"),
+        ({"TRTLLM_GATE_CACHE": "/dev/null/cache"}, "disk", "TRTLLM_GATE_CACHE"),
+        ({"FAKE_ON_IMPORT": "import libcudart"}, "import", "CUDA_HOME"),
+        ({"FAKE_GPU": "cpu"}, "import", "driver may be too old"),
+        ({"BUILD_ERROR": "it broke"}, "build", "Read the logs"),
+        ({"REQUEST_LOG": "Broadcast has incompatible dimensions"}, "request", "Read the logs"),
+    ],
+)
+def test_the_first_trouble_ends_the_visit(suite, trouble, step, advice):
+    run = gate(suite, "doctor", patch=ROOMY, **trouble)
+    assert (run.status, steps(run, "FAIL  ")) == (1, [step])
+    assert steps(run, "ok  ") == STEPS[: STEPS.index(step)]
+    assert advice in run.output.partition("To mend it:")[2]

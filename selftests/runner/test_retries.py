@@ -1,0 +1,116 @@
+"""Failures are repeated alone, within limits, and all that a run records about its machine."""
+
+import pytest
+from rig import Suite, issue
+from rig.command import gate
+
+from trtllm_gate.records.run import Attempt, Outcome, Result, Run
+from trtllm_gate.runner import retries as confirmation
+
+TESTS = """
+ALONE = os.environ["PYTEST_XDIST_WORKER_COUNT"] == "1"
+
+def test_fine(detailed, gate, record_output):
+    record_output("gpu", [os.environ["CUDA_VISIBLE_DEVICES"], gate.runtime.gpu_id])
+
+def test_broken(runtime):
+    trt.log(trt.BROADCAST)
+
+def test_known(runtime):
+    trt.log(trt.BROADCAST)
+
+def test_crowded():
+    assert ALONE, "CUDA out of memory"
+
+event(f"worker on {os.environ['CUDA_VISIBLE_DEVICES']}")
+"""
+FIXTURES = """
+@runtime_fixture()
+def detailed(gate):
+    gate.note_details({"backend": "pytorch"})
+    yield
+"""
+SMI = "#!/bin/sh\necho '0, GPU-1, 580.65.06, 23000, Fake L4'\n"
+
+
+@pytest.fixture(scope="module")
+def suite(tmp_path_factory):
+    base = tmp_path_factory.mktemp("confirmation")
+    return Suite(base, TESTS, FIXTURES, issue("test_known", "broadcast"))
+
+
+@pytest.fixture(scope="module")
+def run(suite):
+    suite.write("bin/nvidia-smi", SMI)
+    (suite.root / "bin/nvidia-smi").chmod(0o755)
+    machine = {
+        "PATH": f"{suite.root / 'bin'}:{suite.env['PATH']}",
+        "FAKE_GPU": "Fake L4,Fake H100,Fake L4",
+        "CUDA_VISIBLE_DEVICES": "5,6,7",
+    }
+    return gate(suite, "run", "installed", "--out", "out", "--", "-n2", **machine)
+
+
+def attempts(run, name):
+    return run.record.tests[f"tests/whisper/test_it.py::{name}"].attempts
+
+
+def test_a_consistent_failure_has_each_attempt_and_its_log(run):
+    found = attempts(run, "test_broken")
+    assert [attempt.signature for attempt in found] == ["broadcast"] * 3
+    assert len({attempt.log for attempt in found}) == 3
+    assert all("Broadcast" in (run.folder / attempt.log).read_text() for attempt in found)
+
+
+def test_a_pass_alone_is_recorded_and_does_not_replace_the_failure(run):
+    assert [it.signature for it in attempts(run, "test_crowded")] == ["out-of-memory", ""]
+    assert run.says("test_crowded") == ("failed", "out-of-memory")
+    assert run.status == 1
+
+
+def test_passes_and_known_issues_are_not_repeated(run):
+    assert len(attempts(run, "test_fine")) == len(attempts(run, "test_known")) == 1
+
+
+def test_the_record_says_what_ran(run):
+    assert run.record.runtime.versions["driver"] == "580.65.06"
+    assert run["test_fine"].details == {"backend": "pytorch"}
+    assert run["test_broken"].details == {}
+
+
+def test_workers_spread_over_the_gpus_of_one_model(suite, run):
+    assert {e for e in suite.events() if e.startswith("worker")} == {"worker on 5", "worker on 7"}
+    assert run["test_fine"].outputs["gpu"] in (["5", "selftest"], ["7", "selftest++"])
+
+
+def failures(**counts):
+    tests = {
+        f"test_{name}[{n}]": Result(
+            "", [Attempt(Outcome.FAILED, name.replace("_", "-"), seconds=at)]
+        )
+        for at, (name, count) in enumerate(counts.items())
+        for n in range(count)
+    }
+    return Run("installed", "", True, None, tests)
+
+
+def test_of_hundreds_of_failures_each_kind_gets_a_turn():
+    chosen = confirmation.worth_retrying(
+        failures(slice=500, timeout=300, not_run=9, out_of_memory=1)
+    )
+    assert len(chosen) == confirmation.MOST_TESTS
+    assert chosen[:3] == ["test_out_of_memory[0]", "test_slice[0]", "test_timeout[0]"]
+    assert not any("not_run" in test for test in chosen)
+
+
+def test_retries_that_hang_are_cut_short(tmp_path):
+    tests = """
+    def test_stuck(pytestconfig):
+        assert pytestconfig.getoption("gate_only")
+        trt.hang()
+    """
+    suite = Suite(tmp_path, tests)
+    shorter = "import trtllm_gate.runner.retries as it; it.MOST_SECONDS = 4\n"
+    run = gate(suite, "run", "installed", "--out", "out", "--", "-n1", patch=shorter)
+    assert (run.status, run.record.complete, len(attempts(run, "test_stuck"))) == (1, True, 1)
+    assert not suite.processes()

@@ -1,0 +1,84 @@
+from dataclasses import replace
+from datetime import date
+
+import pytest
+from rig.records import PASSED, RUNTIME, failed, lacks, run_of, said
+
+from trtllm_gate.verdict.judge import judge
+from trtllm_gate.verdict.policy import Policy, Waiver
+
+NO_ENGINES = replace(RUNTIME, capabilities=frozenset({"llm-pytorch", "llm-whisper", "ngram"}))
+ACCEPT = Policy(accept=("executor", "medusa", "prompt-table", "llm-tensorrt"))
+LOST = {
+    "tests/whisper/test_batches.py::test_a[batch1]": "trtllm-build",
+    "tests/whisper/test_batches.py::test_a[batch2]": "trtllm-build",
+    "tests/executor/test_random_workload.py::test_whisper[float16]": "trtllm-build",
+    "tests/medusa/test_executor.py::test_a[medusa]": "medusa",
+    "tests/medusa/test_executor.py::test_a[llama_table]": "prompt-table",
+    "tests/kv_cache/test_pressure.py::test_a": "executor-kv-events",
+    "tests/sampling/test_llm.py::test_a[tensorrt]": "llm-tensorrt",
+}
+WHISPER = [f"tests/whisper/test_llm.py::test_a[batch{n}]" for n in (1, 2)]
+NGRAM = "tests/medusa/test_ngram.py::test_a"
+STEADY = {"tests/sampling/test_llm.py::test_a[pytorch]": PASSED, NGRAM: PASSED}
+
+
+def migrate(policy=None, whisper=(PASSED, PASSED), runtime=NO_ENGINES):
+    successors = dict(zip(WHISPER, whisper, strict=False))
+    old = dict.fromkeys(LOST, PASSED) | dict.fromkeys(successors, lacks("llm-whisper"))
+    new = {test: lacks(capability) for test, capability in LOST.items()} | successors
+    return judge(run_of(old | STEADY), run_of(new | STEADY, runtime), policy)
+
+
+def test_each_loss_is_named_once():
+    verdict = migrate()
+    assert verdict.name == "blocked"
+    assert [change.message for change in verdict.condensed if change.kind == "lost"] == [
+        "Whisper via Executor: gone; Whisper via LLM API: 2 of 2 pass.",
+        "Medusa: gone, no successor; NGram passes.",
+        "Prompt tables: gone; multimodal: not tested.",
+        "Text generation via Executor: gone; LLM API on PyTorch: 1 of 1 pass.",
+        "LLM API on TensorRT: gone; LLM API on PyTorch: 1 of 1 pass.",
+    ]
+    assert {change.test for change in verdict.changes if change.kind == "lost"} == set(LOST)
+
+
+def test_every_loss_must_be_accepted():
+    assert (migrate(ACCEPT).name, migrate(ACCEPT).stale) == ("pass", [])
+    for name in ACCEPT.accept:
+        assert migrate(Policy(accept=tuple(set(ACCEPT.accept) - {name}))).name == "blocked"
+
+
+@pytest.mark.parametrize(
+    ("whisper", "effect", "words"),
+    [
+        ((PASSED, failed(known_issue="k")), "blocked", "1 of 2 pass, 1 failed"),
+        ((PASSED, [failed(), PASSED]), "blocked", "1 of 2 pass, 1 failed"),
+        ((PASSED, []), "inconclusive", "1 of 2 pass, 1 unknown"),
+        ((), "inconclusive", "its tests did not run"),
+        ((lacks(""), lacks("")), "inconclusive", "its tests did not run"),
+    ],
+)
+def test_acceptance_needs_the_successor_to_pass(whisper, effect, words):
+    verdict = migrate(ACCEPT, whisper)
+    assert verdict.name == effect
+    assert verdict.migrations[0].change.message.endswith(f"Whisper via LLM API: {words}.")
+
+
+def test_a_successor_may_be_waived_but_not_wholly():
+    policy = replace(ACCEPT, waivers=(Waiver("*", "wrong-token", "why", date.max),))
+    assert migrate(policy, (PASSED, failed())).name == "pass"
+    assert migrate(policy, (failed(), failed())).name == "inconclusive"
+
+
+def test_a_successor_that_the_release_lacks_blocks():
+    runtime = replace(NO_ENGINES, capabilities=NO_ENGINES.capabilities - {"llm-whisper"})
+    assert migrate(ACCEPT, [lacks("llm-whisper")] * 2, runtime).name == "blocked"
+
+
+def test_a_smaller_loss_is_not_taken_for_the_executors():
+    test = "tests/kv_cache/test_pressure.py::test_a"
+    runs = run_of({test: PASSED}), run_of({test: lacks("executor-kv-events")})
+    verdict = judge(*runs, Policy(accept=("executor",)))
+    assert said(verdict) == ("blocked", [("lost", "executor-kv-events")])
+    assert "accepts the loss of executor," in verdict.stale[0]

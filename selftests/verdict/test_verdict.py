@@ -1,0 +1,177 @@
+"""The verdict table, over every pair of outcomes."""
+
+from dataclasses import replace
+
+import pytest
+
+from trtllm_gate.records.run import Attempt, Outcome, Problem, Result, Run, Runtime
+from trtllm_gate.util.errors import ExitStatus
+from trtllm_gate.verdict.judge import judge, status_alone
+
+RUNTIME = Runtime("1.0.0", False, "build", "L4", frozenset({"executor"}))
+PASSED, FAILED = Attempt(Outcome.PASSED), Attempt(Outcome.FAILED, "a")
+STATES = {
+    "passed": [PASSED],
+    "failed": [FAILED],
+    "other": [Attempt(Outcome.FAILED, "b")],
+    "crashed": [Attempt(Outcome.CRASHED, "a")],
+    "hung": [Attempt(Outcome.HUNG, "a")],
+    "flaky": [FAILED, PASSED],
+    "unsupported": [Attempt(Outcome.UNSUPPORTED, capability="medusa")],
+    "private": [Attempt(Outcome.NOT_APPLICABLE)],
+}
+DOUBTS = {
+    "absent": None,
+    "no-result": [],
+    "skipped": [Attempt(Outcome.SKIPPED)],
+    **{
+        signature: [Attempt(Outcome.FAILED, signature)]
+        for signature in ("out-of-memory", "disk-full", "api-mismatch", "killed", "not-run")
+    },
+}
+# Baselines down, candidates across, both in the order of STATES.
+TABLE = """
+-     reg   reg   reg   reg   reg   lost  n/a
+fixed still chg   chg   chg   still lost  n/a
+fixed chg   still chg   chg   chg   lost  n/a
+fixed still chg   still still still lost  n/a
+fixed still chg   still still still lost  n/a
+fixed still chg   chg   chg   still lost  n/a
+fixed new   new   new   new   new   -     n/a
+n/a   new   new   new   new   new   lost  n/a
+"""
+MEANING = {  # the kinds, the verdict, and the verdict when a known issue covers the candidate
+    "-": ([], "pass", "pass"),
+    "reg": (["regression"], "blocked", "blocked"),
+    "lost": (["lost"], "blocked", "blocked"),
+    "chg": (["changed"], "blocked", "pass"),
+    "new": (["new-failing"], "blocked", "pass"),
+    "still": (["still-failing"], "inconclusive", "pass"),
+    "fixed": (["fixed"], "pass", "pass"),
+    "n/a": (["not-applicable"], "pass", "pass"),
+}
+CELLS = [
+    (old, new, cell)
+    for old, row in zip(STATES, TABLE.strip().splitlines(), strict=True)
+    for new, cell in zip(STATES, row.split(), strict=True)
+]
+
+
+def run_of(attempts=(PASSED,), **changes):
+    tests = {"control": Result("whisper", [PASSED])}
+    if attempts is not None:
+        tests["it"] = Result("whisper", list(attempts))
+    return replace(Run("installed", "suite", True, RUNTIME, tests), **changes)
+
+
+def said(verdict):
+    return verdict.name, [change.signature for change in verdict.changes]
+
+
+def test_the_states_cover_every_outcome():
+    attempts = [a for state in (*STATES.values(), *DOUBTS.values()) for a in state or ()]
+    assert {attempt.outcome for attempt in attempts} == set(Outcome)
+
+
+@pytest.mark.parametrize(("old", "new", "cell"), CELLS)
+def test_the_table(old, new, cell):
+    kinds, uncovered, covered = MEANING[cell]
+    known = [replace(a, known_issue="k") if a.outcome.failing else a for a in STATES[new]]
+    for attempts, expected in ((STATES[new], uncovered), (known, covered)):
+        verdict = judge(run_of(STATES[old]), run_of(attempts))
+        assert [change.kind.value for change in verdict.changes] == kinds
+        assert verdict.name == expected
+
+
+@pytest.mark.parametrize("doubt", DOUBTS)
+def test_a_doubt_on_either_side_is_unknown(doubt):
+    for other in (*STATES.values(), []):
+        sides = run_of(DOUBTS[doubt]), run_of(other)
+        for verdict in (judge(*sides), judge(*reversed(sides))):
+            assert [change.kind.value for change in verdict.changes] == ["unknown"]
+            assert verdict.name == "inconclusive"
+
+
+def test_two_flaky_sides_fail_alike_whatever_their_signatures():
+    other = [Attempt(Outcome.HUNG, "b"), PASSED]
+    assert judge(run_of(STATES["flaky"]), run_of(other)).changes[0].kind == "still-failing"
+
+
+def test_blocked_outranks_inconclusive():
+    verdict = judge(run_of(), run_of([FAILED], complete=False))
+    assert said(verdict) == ("blocked", ["a", "incomplete"])
+
+
+@pytest.mark.parametrize(
+    ("changes", "signature"),
+    [
+        ({"runtime": replace(RUNTIME, gpu="H100")}, "different-gpus"),
+        ({"suite": "another"}, "different-suites"),
+        ({"models": {"llama": "2"}}, "different-weights"),
+    ],
+)
+def test_runs_that_differ_in_more_than_the_release(changes, signature):
+    baseline = run_of(models={"llama": "1"})
+    assert said(judge(baseline, run_of(**changes))) == ("inconclusive", [signature])
+    assert said(judge(baseline, run_of([FAILED], **changes))) == ("inconclusive", ["a", signature])
+
+
+def test_simulated_is_never_compared_with_real():
+    verdict = judge(run_of(), run_of([FAILED], runtime=replace(RUNTIME, simulated=True)))
+    assert said(verdict) == ("inconclusive", ["simulated-and-real"])
+    assert verdict.simulated
+
+
+@pytest.mark.parametrize(
+    ("signature", "name"), [("timeout", "blocked"), ("no-gpu", "inconclusive")]
+)
+def test_a_candidate_that_does_not_import(signature, name):
+    broken = run_of(runtime=None, tests={}, problems=[Problem("import-failed", "no", signature)])
+    assert said(judge(run_of(), broken)) == (name, [signature])
+    assert judge(broken, run_of()).name == judge(broken, broken).name == "inconclusive"
+
+
+def test_never_a_pass_on_nothing():
+    barren = run_of()
+    barren.tests["m"] = Result("medusa", STATES["unsupported"])
+    assert said(judge(barren, barren)) == ("inconclusive", ["nothing-passed"])
+    troubled = run_of(problems=[Problem("probe-mismatch", "no medusa")])
+    for run in (run_of(tests={}), run_of(runtime=None), run_of(complete=False), troubled):
+        assert judge(run, run).name == "inconclusive"
+        assert status_alone(run) is ExitStatus.INCONCLUSIVE
+
+
+@pytest.mark.parametrize(
+    ("attempts", "status"),
+    [
+        ([PASSED], ExitStatus.PASS),
+        ([replace(FAILED, known_issue="k")], ExitStatus.PASS),
+        (STATES["flaky"], ExitStatus.BLOCKED),
+        (DOUBTS["out-of-memory"], ExitStatus.INCONCLUSIVE),
+    ],
+)
+def test_one_run_alone(attempts, status):
+    assert status_alone(run_of(attempts)) is status
+
+
+NO_MEMORY = Attempt(Outcome.CRASHED, "out-of-memory")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ([PASSED], [FAILED], ("blocked", "a", "")),
+        ([PASSED], [FAILED] * 3, ("blocked", "a", "consistent")),
+        ([PASSED], [FAILED, PASSED], ("blocked", "a", "intermittent")),
+        ([PASSED], [NO_MEMORY] * 2, ("blocked", "out-of-memory", "consistent")),
+        ([PASSED], [NO_MEMORY], ("inconclusive", "out-of-memory", "")),
+        ([PASSED], [NO_MEMORY, PASSED], ("inconclusive", "out-of-memory", "intermittent")),
+        ([NO_MEMORY] * 2, [NO_MEMORY] * 2, ("inconclusive", "out-of-memory", "consistent")),
+        ([PASSED], [NO_MEMORY, FAILED], ("blocked", "a", "consistent")),
+        ([PASSED], [FAILED, NO_MEMORY], ("blocked", "a", "consistent")),
+    ],
+)
+def test_what_retries_show(old, new, expected):
+    verdict = judge(run_of(old), run_of(new))
+    (change,) = verdict.changes
+    assert (verdict.name, change.signature, change.confirmation) == expected

@@ -1,1 +1,0 @@
-"""`trtllm-gate bisect`: the first release that an upgrade is blocked at."""

@@ -1,1 +1,0 @@
-"""From a recipe to an engine: `trtllm-build`, and the cache that all workers share."""

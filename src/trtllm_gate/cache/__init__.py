@@ -1,1 +1,0 @@
-"""The cache folder, which holds engines, environments and the runs of plain `pytest`."""

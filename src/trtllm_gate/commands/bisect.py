@@ -1,0 +1,214 @@
+"""`trtllm-gate bisect GOOD BAD [--between TARGET...] [-- PYTEST_ARGS]`"""
+
+import argparse
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
+
+from packaging.utils import parse_wheel_filename
+from packaging.version import Version
+
+from trtllm_gate.commands.options import TARGETS, add_pytest_args
+from trtllm_gate.records.run import Run, load_run
+from trtllm_gate.runner.environments.available import Catalogue
+from trtllm_gate.runner.environments.environment import InstallError
+from trtllm_gate.runner.launch import Launch
+from trtllm_gate.runner.pytest_process import cache_of
+from trtllm_gate.storage.folders import reserve_files
+from trtllm_gate.storage.prune import new_run_folder
+from trtllm_gate.targets import parse_runtime, parse_target, version_of
+from trtllm_gate.util.errors import ExitStatus, InputError
+from trtllm_gate.util.jsonfile import write_json
+from trtllm_gate.verdict.changes import Change, Effect
+from trtllm_gate.verdict.judge import judge
+
+_LISTING = "followed.json"
+_ORDER = (
+    "Upstream's version order is not always feature order: 0.18.0 lacks what 0.18.0.dev builds"
+    " had. The change may have come and gone in releases that were not tried."
+)
+
+
+class Answer(str, Enum):
+    GOOD = "good"
+    BAD = "bad"
+    PASSED_OVER = "passed over"
+
+
+@dataclass(frozen=True)
+class Symptom:
+    good: Run
+    blockers: list[Change]
+
+    @property
+    def tests(self) -> list[str]:
+        """There are none if the bad end does not even import."""
+        return sorted({change.test for change in self.blockers} & self.good.tests.keys())
+
+    def examine(self, run: Run) -> tuple[Answer, str]:
+        """The answer and its reason. Other tests do not count: they have other histories."""
+        followed = {change.test for change in self.blockers}
+        changes = [c for c in judge(self.good, run).changes if c.effect is not Effect.SHOWN]
+        ours = [change for change in changes if change.test in followed]
+        if blocked := [change for change in ours if change.effect is Effect.BLOCKED]:
+            return Answer.BAD, describe(blocked)
+        if run.runtime and not self.tests:
+            return Answer.GOOD, "it imports"
+        if run.problems:
+            return Answer.PASSED_OVER, run.problems[0].message.partition("\n")[0]
+        if ours or not run.runtime or run.runtime.simulated != self._simulated:
+            return Answer.PASSED_OVER, describe(ours or changes)
+        return Answer.GOOD, f"none of the {len(self.tests)} test(s) blocks"
+
+    @property
+    def _simulated(self) -> bool:
+        return bool(self.good.runtime and self.good.runtime.simulated)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    for end in ("good", "bad"):
+        add(end, metavar=end.upper(), help=f"a run folder, {TARGETS}")
+    which = parser.add_mutually_exclusive_group().add_argument
+    which("--between", nargs="+", metavar="TARGET", help="try these, in this order, not the index")
+    which("--pre", action="store_true", help="try the index's pre-releases too")
+    add("--out", type=Path, metavar="DIR", help="the folder for the runs (default: in the cache)")
+    add_pytest_args(parser)
+
+
+def run(args: argparse.Namespace) -> ExitStatus:
+    ends = [parse_target(args.good), parse_target(args.bad)]
+    between = list(map(parse_runtime, args.between or ())) or _from_index(ends, args.pre)
+    out = args.out or new_run_folder(cache_of(args.pytest_args))
+    return _Bisection(out.absolute(), args.pytest_args).run(ends, between)
+
+
+def _from_index(ends: list[str | Path], pre: bool) -> list[str]:
+
+    releases = releases_between(*ends)
+    chosen = to_try(releases, ends, pre)
+    if left_out := len(releases) - len(chosen):
+        print(f"bisect: {left_out} pre-release(s) are left out; --pre includes them")
+    return chosen
+
+
+class _Bisection:
+    def __init__(self, out: Path, pytest_args: Sequence[str]) -> None:
+        self._out, self._pytest_args = out, pytest_args
+        self._steps: list[str] = []
+
+    def run(self, ends: list[str | Path], between: list[str]) -> ExitStatus:
+        if saved := [e for e in ends if isinstance(e, Path) and self._holds(e)]:
+            raise InputError(f"the new runs could replace the saved run {saved[0]}")
+        reserve_files(self._out, [_LISTING])
+        only = [*self._pytest_args, f"--gate-only={self._out / _LISTING}"]
+        launches = {it: Launch(it, self._folder(n, it), only) for n, it in enumerate(between, 1)}
+        good, bad = self._ends(ends)
+        if (symptom := _symptom(good, bad)) is None:
+            return ExitStatus.INCONCLUSIVE
+        write_json(self._out / _LISTING, symptom.tests)
+        self._note(ends[1], Answer.BAD, describe(symptom.blockers))
+        targets = [str(ends[0]), *launches, str(ends[1])]
+        found = narrow(targets, lambda it: self._note(it, *symptom.examine(launches[it].run())))
+        return self._conclude(found, simulated=bool(good.runtime and good.runtime.simulated))
+
+    def _holds(self, folder: Path) -> bool:
+        return folder.resolve().parent == self._out.resolve()
+
+    def _ends(self, ends: list[str | Path]) -> list[Run]:
+        plans = [
+            load_run(end) if isinstance(end, Path) else Launch(end, folder, self._pytest_args)
+            for end, folder in zip(ends, (self._out / "good", self._out / "bad"), strict=True)
+        ]
+        for plan in plans:
+            if isinstance(plan, Launch):
+                plan.install()
+        return [plan if isinstance(plan, Run) else plan.run() for plan in plans]
+
+    def _folder(self, number: int, target: str) -> Path:
+        return self._out / f"{number}-{re.sub(r'[^A-Za-z0-9.+]+', '-', target)[-60:]}"
+
+    def _note(self, target: str | Path, answer: Answer, reason: str) -> Answer:
+        self._steps.append(f"{target}: {answer.value}: {reason}")
+        print(f"bisect: {self._steps[-1]}")
+        return answer
+
+    def _conclude(self, found: list[str], simulated: bool) -> ExitStatus:
+        last_good, *suspects = found
+        label = " (SIMULATED)" if simulated else ""
+        if len(suspects) == 1:
+            print(f"\nFIRST BAD{label}: {suspects[0]}. The last good one is {last_good}.")
+        else:
+            names = ", ".join(suspects)
+            print(f"\nINCONCLUSIVE{label}: the first bad one after {last_good} is among {names}.")
+        print(*(f"  {step}" for step in self._steps), sep="\n")
+        if any(map(version_of, found)):
+            print(_ORDER)
+        print(f"Saved in {self._out}")
+        return ExitStatus.PASS if len(suspects) == 1 else ExitStatus.INCONCLUSIVE
+
+
+def _symptom(good: Run, bad: Run) -> Symptom | None:
+    """Check both ends: what is searched for must pass at one and block at the other."""
+    verdict = judge(good, bad)
+    if verdict.status is ExitStatus.PASS:
+        raise InputError(f"nothing blocks the upgrade from {good.target} to {bad.target}")
+    if blockers := [change for change in verdict.changes if change.effect is Effect.BLOCKED]:
+        return Symptom(good, blockers)
+    reason = f"{describe(verdict.changes)}: {verdict.changes[0].message}"
+    print(f"\nINCONCLUSIVE: the two ends cannot be told apart: {reason}")
+    return None
+
+
+def narrow(targets: Sequence[str], ask: Callable[[str], Answer]) -> list[str]:
+    """The last good target, those after it that were passed over, and the first bad one.
+
+    The first of `targets` is taken to be good and the last to be bad. None is asked about twice.
+    """
+    good, bad = 0, len(targets) - 1
+    passed_over: set[int] = set()
+    while untried := [at for at in range(good + 1, bad) if at not in passed_over]:
+        at = untried[len(untried) // 2]
+        answer = ask(targets[at])
+        if answer is Answer.GOOD:
+            good = at
+        elif answer is Answer.BAD:
+            bad = at
+        else:
+            passed_over.add(at)
+    return list(targets[good : bad + 1])
+
+
+def releases_between(good: str | Path, bad: str | Path) -> list[Version]:
+    """Those on the index, pre-releases included, from `good` towards `bad`."""
+    first, last = _version(good), _version(bad)
+    try:
+        versions = Catalogue(last).versions()
+    except InstallError as error:
+        raise InputError(f"{error}; list the targets with --between") from error
+    between = [version for version in versions if min(first, last) < version < max(first, last)]
+    return sorted(between, reverse=last < first)
+
+
+def to_try(releases: Sequence[Version], ends: Sequence[str | Path], pre: bool) -> list[str]:
+    """Pre-releases count when they are asked for, or lead up to an end that is one."""
+    series = {version.release for version in map(_version, ends) if version.is_prerelease}
+    return [str(it) for it in releases if pre or not it.is_prerelease or it.release in series]
+
+
+def _version(end: str | Path) -> Version:
+    if isinstance(end, Path):
+        runtime = load_run(end).runtime
+        version = version_of(runtime.version) if runtime and not runtime.simulated else None
+    else:
+        version = parse_wheel_filename(Path(end).name)[1] if end.endswith(".whl") else None
+    if found := version or version_of(str(end)):
+        return found
+    raise InputError(f"{end} is not a release, so list the targets to try with --between")
+
+
+def describe(changes: list[Change]) -> str:
+    first, more = changes[0], f", and {len(changes) - 1} more" if changes[1:] else ""
+    return f"{first.kind.value} [{first.signature}] in {first.test}{more}"

@@ -1,0 +1,115 @@
+"""Finding and reading the policy. A misspelt name is refused before any test runs."""
+
+import math
+from collections.abc import Collection
+from datetime import date, datetime
+from pathlib import Path
+from typing import Any
+
+from trtllm_gate.records.perf import QUANTITIES
+from trtllm_gate.records.releases import CAPABILITIES
+from trtllm_gate.storage.suite import suite_issues, suite_root
+from trtllm_gate.util.errors import InputError, suggestion
+from trtllm_gate.util.tomlfile import Types, check_table, read_toml
+from trtllm_gate.verdict.policy import EVERY_METRIC, Policy, Waiver
+
+_TOOL = "trtllm-gate"
+_OWN_FILE, _PROJECT_FILE = f"{_TOOL}.toml", "pyproject.toml"
+_KEYS: Types = {"areas": list, "require": list, "accept": list, "thresholds": dict, "waiver": list}
+_WAIVER: Types = {"test": str, "signature": str, "reason": str, "expires": (date, datetime, str)}
+
+
+def find_policy(start: Path) -> Policy:
+    """The nearest policy at or above `start`, within its git checkout."""
+    folders = [start, *start.parents]
+    top = next((at for at, folder in enumerate(folders) if (folder / ".git").exists()), 0)
+    for folder in folders[: top + 1]:
+        paths = [path for name in (_OWN_FILE, _PROJECT_FILE) if (path := folder / name).exists()]
+        found = [path for path in paths if _table(path) is not None]
+        if len(found) > 1:
+            raise InputError(f"{found[0]} and {found[1]} both hold a policy; keep one")
+        if found:
+            return read_policy(found[0])
+    return Policy()
+
+
+def read_policy(path: Path) -> Policy:
+    if (table := _table(path)) is None:
+        raise InputError(f"{path}: no [tool.{_TOOL}] table")
+    check_table(table, str(path), {}, _KEYS)
+    known = {folder.parent.name for folder in suite_root().glob("tests/*/test_*.py")}
+    areas = _names(table, "areas", known, path)
+    if "areas" in table and not areas:
+        raise InputError(f"{path}: 'areas' is empty; leave it out to rely on every area")
+    waivers = enumerate(table.get("waiver", []), start=1)
+    return Policy(
+        source=str(path),
+        areas=areas,
+        other_areas=tuple(sorted(known - set(areas))) if areas else (),
+        require=_names(table, "require", {*suite_issues(), *CAPABILITIES}, path),
+        known_issues=suite_issues(),
+        accept=_names(table, "accept", CAPABILITIES, path),
+        thresholds=_thresholds(table.get("thresholds", {}), f"{path}: thresholds"),
+        waivers=tuple(_waiver(entry, f"{path}: waiver {number}") for number, entry in waivers),
+    )
+
+
+def percent(value: object, where: str) -> float:
+    """10 or "10%". A bare 0.1 could mean either 0.1% or 10%."""
+    text = str(value).strip()
+    try:
+        number = float(text.removesuffix("%"))
+    except ValueError:
+        number = math.nan
+    if not 0 <= number < math.inf:
+        raise InputError(f'{where} must be a percentage, such as 10 or "10%", not {value!r}')
+    if 0 < number < 1 and not text.endswith("%"):
+        raise InputError(f'{where}: {text} is ambiguous; write "{text}%" or "{number * 100:g}%"')
+    return number
+
+
+def _table(path: Path) -> dict[str, Any] | None:
+    document = read_toml(path)
+    tools = document.get("tool")
+    tools = tools if isinstance(tools, dict) else {}
+    for name in tools.keys() - {_TOOL}:
+        if "".join(filter(str.isalpha, name.lower())) in ("trtllmgate", "trtlmgate"):
+            raise InputError(f"{path}: unknown table [tool.{name}]. Did you mean [tool.{_TOOL}]?")
+    if _TOOL not in tools:
+        return None if path.name == _PROJECT_FILE else document
+    if not isinstance(table := tools[_TOOL], dict):
+        raise InputError(f"{path}: tool.{_TOOL} must be a table")
+    if stray := sorted(document.keys() & _KEYS.keys()):
+        raise InputError(f"{path}: {stray[0]!r} is outside the policy; use tool.{_TOOL}.{stray[0]}")
+    return table
+
+
+def _names(table: dict[str, Any], key: str, known: Collection[str], path: Path) -> tuple[str, ...]:
+    for name in table.get(key, []):
+        if not isinstance(name, str) or name not in known:
+            raise InputError(
+                f"{path}: {key}: unknown name {name!r}. {suggestion(str(name), known)}"
+            )
+    return tuple(dict.fromkeys(table.get(key, [])))
+
+
+def _thresholds(table: dict[str, Any], where: str) -> dict[str, float]:
+    check_table(table, where, {}, dict.fromkeys((EVERY_METRIC, *QUANTITIES), (int, float, str)))
+    return {metric: percent(value, f"{where}: {metric}") for metric, value in table.items()}
+
+
+def _waiver(table: object, where: str) -> Waiver:
+    if not isinstance(table, dict):
+        raise InputError(f"{where}: must be a [[waiver]] table")
+    check_table(table, where, _WAIVER, {})
+    texts = {key: table[key].strip() for key in ("test", "signature", "reason")}
+    if empty := [key for key, text in texts.items() if not text]:
+        raise InputError(f"{where}: {empty[0]!r} is empty")
+    return Waiver(**texts, expires=_day(table["expires"], where))
+
+
+def _day(value: date | str, where: str) -> date:
+    try:
+        return datetime.fromisoformat(str(value).strip()).date()
+    except ValueError as error:
+        raise InputError(f"{where}: 'expires' must be YYYY-MM-DD, not {value!r}") from error

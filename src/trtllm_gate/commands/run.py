@@ -1,0 +1,39 @@
+"""`trtllm-gate run TARGET --out DIR [--perf] [-- PYTEST_ARGS]`"""
+
+import argparse
+
+from trtllm_gate.commands.options import TARGETS, add_out_and_pytest_args
+from trtllm_gate.records.perf import load_samples
+from trtllm_gate.records.summary import outcome_counts
+from trtllm_gate.runner.launch import Launch
+from trtllm_gate.runner.measure import measure
+from trtllm_gate.targets import parse_runtime
+from trtllm_gate.util.errors import ExitStatus
+from trtllm_gate.verdict.judge import status_alone
+
+_WORDS = {
+    ExitStatus.PASS: "PASS",
+    ExitStatus.BLOCKED: "FAILED",
+    ExitStatus.INCONCLUSIVE: "INCONCLUSIVE",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("target", metavar="TARGET", help=TARGETS)
+    add_out_and_pytest_args(parser, "the run folder to write")
+    parser.add_argument("--perf", action="store_true", help="also measure speed and memory")
+
+
+def run(args: argparse.Namespace) -> ExitStatus:
+    target = parse_runtime(args.target)
+    launch = Launch(target, args.out, args.pytest_args)
+    record = launch.run()
+    if args.perf and record.runtime:
+        measure({launch.folder: target}, args.pytest_args)
+    status = status_alone(record)
+    if args.perf and status is ExitStatus.PASS and not load_samples(launch.folder).metrics:
+        print("trtllm-gate: --perf measured nothing")
+        status = ExitStatus.INCONCLUSIVE
+    simulated = " (SIMULATED)" if record.runtime and record.runtime.simulated else ""
+    print(f"{_WORDS[status]}{simulated}: {outcome_counts(record)}. Saved in {args.out}")
+    return status

@@ -1,1 +1,0 @@
-"""`trtllm-gate doctor`: whether this machine can run the suite, and what to mend."""

@@ -1,1 +1,0 @@
-"""The Python environments in which the suite runs. docs/environments.md is their manual."""

@@ -1,1 +1,0 @@
-"""Seeded tiny models, their inputs, TensorRT-LLM checkpoint writers and float32 oracles."""

@@ -1,1 +1,0 @@
-"""Writers of TensorRT-LLM checkpoints. Upstream's converters are not in its wheel."""

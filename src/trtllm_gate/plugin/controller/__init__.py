@@ -1,0 +1,1 @@
+"""What runs in pytest's own process, which never imports the runtime."""

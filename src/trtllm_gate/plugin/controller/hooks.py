@@ -1,0 +1,109 @@
+"""The controller's hooks that open and close a run. It never imports torch or tensorrt_llm."""
+
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from trtllm_gate.plugin.controller.opening import identify_runtime, open_record
+from trtllm_gate.plugin.controller.remote import HostLostError, Remotes
+from trtllm_gate.plugin.controller.results import Results
+from trtllm_gate.plugin.controller.workers import Machine, WorkerPool
+from trtllm_gate.plugin.options import (
+    canonical_target,
+    configured_issues,
+    export,
+    loop_grace,
+    patch_for,
+)
+from trtllm_gate.records.run import INSTALLED, Outcome
+from trtllm_gate.records.summary import identity, summarize
+from trtllm_gate.targets import NOT_INSTALLED, is_installed
+from trtllm_gate.util.errors import InputError
+from trtllm_gate.util.jsonfile import to_json
+
+_ORDERLY = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
+
+
+class Controller:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self) -> None:
+        try:
+            self._open(self._config)
+        except InputError as error:
+            raise pytest.UsageError(str(error)) from error
+
+    def _open(self, config: pytest.Config) -> None:
+        target, self._remotes = canonical_target(config), Remotes(config)
+        if target == INSTALLED and not is_installed():
+            raise InputError(NOT_INSTALLED)
+        if config.getoption("setuponly", False):
+            raise InputError("--setup-only and --setup-plan would record tests that did not run")
+        loop_grace(config)
+        issues = configured_issues(config)
+        path = export(patch_for(config), target, self._remotes.local_workers or 1)
+        self._recorder = open_record(config, target, len(config.option.tx))
+        self._runtime = identify_runtime(config, path, self._recorder)
+        here = Machine(self._runtime, path, self._recorder.work_dir)
+        self._pool = WorkerPool(self._recorder, here)
+        config.add_cleanup(here.close)
+        config.add_cleanup(self._pool.retire_all)
+        issues = [issue for issue in issues if issue.applies_to(self._runtime)]
+        config.pluginmanager.register(Results(self._recorder, self._pool, issues))
+
+    def pytest_report_header(self) -> str:
+        return f"runtime: {identity(self._recorder.run)}"
+
+    def pytest_xdist_setupnodes(self) -> None:
+        try:
+            self._pool.hosts |= self._remotes.connect(self._recorder.run, self._runtime)
+        except InputError as error:
+            raise pytest.UsageError(str(error)) from error
+
+    def pytest_configure_node(self, node: Any) -> None:
+        worker_config = self._pool.register(node.gateway.id, node.gateway.spec.via)
+        node.workerinput["gate"] = to_json(worker_config)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self) -> Generator[None, object, object]:
+        """xdist cannot go on without a machine, since it insists on replacing each dead worker."""
+        try:
+            return (yield)
+        except HostLostError as error:
+            self._recorder.add_problem("host-lost", str(error))
+            pytest.exit(str(error), returncode=pytest.ExitCode.INTERRUPTED)
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
+        # xdist is about to wait for workers, stuck or not, and to hang up on other machines.
+        self._pool.retire_all(spare_local=session.exitstatus in _ORDERLY)
+        self._remotes.hang_up()
+        yield
+        self._pool.retire_all()
+        run = self._recorder.run
+        answered = all(result.attempts for result in run.tests.values())
+        run.complete = session.exitstatus in _ORDERLY and answered
+        if session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = self._honest_status()
+        self._recorder.save()
+
+    def _honest_status(self) -> pytest.ExitCode:
+        """pytest is content with skips alone, and does not notice a lost result."""
+        run = self._recorder.run
+        attempts = run.decisive().values()
+        if run.problems or not run.complete:
+            return pytest.ExitCode.TESTS_FAILED
+        if not any(a.outcome is Outcome.PASSED or a.known_issue for a in attempts):
+            self._recorder.add_problem("nothing-tested", "no test ran, so nothing is known")
+            return pytest.ExitCode.NO_TESTS_COLLECTED
+        return pytest.ExitCode.OK
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._config.getoption("no_summary"):
+            return
+        terminalreporter.write_sep("=", "trtllm-gate")
+        for line in (*summarize(self._recorder.run), f"record and logs: {self._recorder.folder}"):
+            terminalreporter.write_line(line)

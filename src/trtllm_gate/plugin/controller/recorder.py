@@ -1,0 +1,85 @@
+"""Writing the run folder as the run goes."""
+
+import hashlib
+import re
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from trtllm_gate.plugin.options import area_of
+from trtllm_gate.records.known_issues import KnownIssue
+from trtllm_gate.records.run import Attempt, Issue, Problem, Result, Run, Span, save_run
+from trtllm_gate.util.redact import redact
+
+# The record is rewritten whole, so a large one is saved less often than after every test.
+_SHARE_OF_TIME = 0.05
+
+
+class Recorder:
+    def __init__(self, folder: Path, run: Run) -> None:
+        self.folder, self.run = folder, run
+        self.work_dir = folder / "work"
+        self.work_dir.mkdir()
+        (folder / "logs").mkdir()
+        self._outputs: dict[str, dict[str, Any]] = defaultdict(dict)
+        self._details: dict[str, dict[str, str]] = {}
+        self._began = self._next_save = time.monotonic()
+        self.save()
+
+    def expect(self, tests: Sequence[str], issues: list[KnownIssue]) -> None:
+        if self.run.tests:
+            return
+        self.run.tests = {test: Result(area_of(test)) for test in tests}
+        self.run.known_issues = [
+            Issue(i.id, i.feature, i.link, i.evidence, list(filter(i.lists, tests))) for i in issues
+        ]
+        self.save()
+
+    def add_problem(self, kind: str, message: str, signature: str = "") -> None:
+        problem = Problem(kind, redact(message), signature or kind)
+        if problem not in self.run.problems:
+            self.run.problems.append(problem)
+            self.save()
+
+    def add_attempt(self, test: str, attempt: Attempt, log: str) -> None:
+        """Record a finished test and its output. Add its worker's notes first."""
+        attempts = self.run.tests.setdefault(test, Result(area_of(test))).attempts
+        attempt.outputs = self._outputs.pop(test, {})
+        attempt.details = self._details.pop(test, {})
+        attempt.log = self.keep_log(f"{test}-{len(attempts) + 1}", log)
+        attempts.append(attempt)
+        if time.monotonic() >= self._next_save:
+            self.save()
+
+    def keep_log(self, name: str, text: str) -> str:
+        """The copy's path within the run folder, or "" if nothing was printed."""
+        if not text:
+            return ""
+        readable = re.sub(r"[^A-Za-z0-9_.]+", "-", name.rpartition(".py::")[2])[:100]
+        path = f"logs/{readable}-{hashlib.sha256(name.encode()).hexdigest()[:8]}.log"
+        (self.folder / path).write_text(text, encoding="utf-8")
+        return path
+
+    def add_notes(self, notes: list[dict[str, Any]]) -> None:
+        for note in notes:
+            kind = note.pop("kind")
+            if kind == "output":
+                self._outputs[note["test"]][note["name"]] = note["value"]
+            elif kind == "details":
+                self._details[note["test"]] = note["details"]
+            elif kind == "model":
+                self._add_model(note["name"], note["digest"])
+            else:
+                (self.run.builds if kind == "build" else self.run.starts).append(Span(**note))
+
+    def _add_model(self, name: str, digest: str) -> None:
+        if self.run.models.setdefault(name, digest) != digest:
+            self.add_problem("different-weights", f"the workers' weights for {name} differ")
+
+    def save(self) -> None:
+        now = time.monotonic()
+        self.run.seconds = round(now - self._began, 3)
+        save_run(self.run, self.folder)
+        self._next_save = now + (time.monotonic() - now) / _SHARE_OF_TIME

@@ -1,0 +1,137 @@
+"""The controller's hooks that turn reports and dead workers into the record."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import pytest
+
+from trtllm_gate.plugin.controller.recorder import Recorder
+from trtllm_gate.plugin.controller.workers import CrashReport, WorkerPool
+from trtllm_gate.plugin.failures import SHOWN_LOG_BYTES, attach_log, diagnose, show_failure
+from trtllm_gate.plugin.protocol import STARTING, Progress
+from trtllm_gate.records.known_issues import KnownIssue
+from trtllm_gate.records.run import Attempt, Outcome
+from trtllm_gate.util.jsonfile import decode
+
+_DEATHS_OUTSIDE_TESTS = 2
+
+_DEATHS_IN_START = 3
+_DEATHS_IN_TESTS = 6
+_FUNCTIONS = 3
+
+
+class Results:
+    def __init__(self, recorder: Recorder, pool: WorkerPool, issues: list[KnownIssue]) -> None:
+        self._recorder, self._pool, self._issues = recorder, pool, issues
+        self._crash_counter = CrashCounter(pool.abandon)
+        self._reports: dict[str, list[pytest.TestReport]] = {}
+        self._crashes: dict[str, CrashReport] = {}
+        self._deaths_outside_tests = 0
+
+    def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
+        self._recorder.expect(ids, self._issues)
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        """A module that is skipped whole hides its tests just as one that is broken does."""
+        last_line = report.longreprtext.strip().rpartition("\n")[2]
+        message = f"{report.nodeid} was not collected: {last_line}"
+        self._recorder.add_problem("collection-error", message)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if "gate" not in vars(report):
+            return
+        self._reports.setdefault(report.nodeid, []).append(report)
+        if report.when == "teardown":
+            reports, progress = self._reports.pop(report.nodeid), _progress(report)
+            attempt = progress.attempt
+            attempt.seconds = round(sum(phase.duration for phase in reports), 3)
+            attempt.configuration = progress.configuration
+            self._finish(report, attempt, range(progress.log_start, progress.log_end))
+
+    def pytest_testnodedown(self, node: Any, error: object) -> None:
+        worker = node.gateway.id
+        if not error or error == "keyboard-interrupt" or worker not in self._pool.workers:
+            return
+        for earlier in self._crashes.keys() & self._pool.workers.keys():
+            self._pool.retire(earlier)
+        crash = self._crashes[worker] = self._pool.workers[worker].examine(worker)
+        if not crash.state.test:
+            self._died_outside_a_test(worker, crash)
+
+    def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport) -> None:
+        worker = _worker(report)
+        if (crash := self._crashes.get(worker)) is None:
+            return
+        reports, state = self._reports.pop(crashitem, []), crash.state
+        before = _progress(reports[-1]).attempt if reports else Attempt(Outcome.PASSED)
+        attempt = diagnose(crashitem, before, crash.death, crash.seen, self._issues)
+        if state.test == crashitem:
+            attempt.seconds = round(crash.seconds, 3)
+            attempt.configuration = state.configuration
+        counted = any(phase.when == "call" or not phase.passed for phase in reports)
+        report.when, report.longrepr = "teardown" if counted else "call", None
+        show_failure(report, before, attempt)
+        attach_log(report, self._pool.log(worker, crash.span, SHOWN_LOG_BYTES))
+        self._finish(report, attempt, crash.span, starting=state.activity == STARTING)
+
+    def _finish(
+        self, report: pytest.TestReport, attempt: Attempt, span: range, starting: bool = False
+    ) -> None:
+        worker = _worker(report)
+        self._pool.read_notes(worker)
+        self._crash_counter.count(report.nodeid, attempt, starting)
+        self._recorder.add_attempt(report.nodeid, attempt, self._pool.log(worker, span))
+        if attempt.seconds or not attempt.outcome.died:
+            self._deaths_outside_tests = 0
+
+    def _died_outside_a_test(self, worker: str, crash: CrashReport) -> None:
+        """xdist would replace a worker that cannot start, for ever."""
+        self._deaths_outside_tests += 1
+        if self._deaths_outside_tests >= _DEATHS_OUTSIDE_TESTS:
+            log = self._pool.log(worker, crash.span, 6000)
+            message = f"workers keep dying outside any test: {crash.death.message}"
+            self._recorder.add_problem("workers-died", message, crash.death.signature)
+            self._pool.retire_all()
+            pytest.exit(f"{message}\n{log}", returncode=pytest.ExitCode.TESTS_FAILED)
+
+
+def _progress(report: pytest.TestReport) -> Progress:
+    return decode(Progress, json.loads(vars(report)["gate"]))
+
+
+def _worker(report: pytest.TestReport) -> str:
+    return str(vars(report)["node"].gateway.id)
+
+
+class CrashCounter:
+    """Counts consecutive deaths that no known issue explains.
+
+    Deaths inside tests may be those tests' own, so they count only while no test has survived
+    that configuration, and only when they span several test functions.
+    """
+
+    def __init__(self, give_up: Callable[[str], None]) -> None:
+        self._give_up = give_up
+        self._in_start: dict[str, int] = defaultdict(int)
+        self._in_tests: dict[str, list[str]] = defaultdict(list)
+        self._survived: set[str] = set()
+
+    def count(self, test: str, attempt: Attempt, starting: bool) -> None:
+        name = attempt.configuration
+        ran = attempt.outcome is Outcome.PASSED or attempt.outcome.failing
+        if not name or not ran or attempt.known_issue or attempt.signature == "not-run":
+            return
+        self._in_start[name] = self._in_start[name] + 1 if starting else 0
+        if attempt.outcome.died:
+            self._in_tests[name].append(test.partition("[")[0])
+        else:
+            self._survived.add(name)
+        if self._is_hopeless(name):
+            self._give_up(name)
+
+    def _is_hopeless(self, name: str) -> bool:
+        functions = [] if name in self._survived else self._in_tests[name]
+        widespread = len(functions) >= _DEATHS_IN_TESTS and len(set(functions)) >= _FUNCTIONS
+        return widespread or self._in_start[name] >= _DEATHS_IN_START

@@ -1,0 +1,164 @@
+"""One machine's workers: their status folders, their GPUs, and how they ended.
+
+What its methods take and give is JSON data, since the controller may be on another machine.
+"""
+
+import os
+import time
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from trtllm_gate.plugin import protocol
+from trtllm_gate.plugin.controller.recorder import Recorder
+from trtllm_gate.plugin.protocol import WorkerConfig
+from trtllm_gate.records.run import Attempt, Runtime
+from trtllm_gate.records.signatures import CATALOGUE, Sightings, find
+from trtllm_gate.util.logs import KEPT_LOG_BYTES, excerpt
+from trtllm_gate.util.redact import redact
+from trtllm_gate.watchdog.log_scanner import LogScanner
+from trtllm_gate.watchdog.processes import TAG_VARIABLE, new_tag
+from trtllm_gate.watchdog.status_dir import State, StatusDir
+
+
+@dataclass(frozen=True)
+class CrashReport:
+    death: Attempt
+    state: State
+    seconds: float  # since its last test began
+    lines: dict[str, str]  # on which each signature was seen
+    log_end: int
+
+    @property
+    def seen(self) -> Sightings:
+        return {each: self.lines[each.id] for each in CATALOGUE if each.id in self.lines}
+
+    @property
+    def span(self) -> range:
+        return range(self.state.log_start, self.log_end)
+
+
+class Machine:
+    """A worker inherits its tag when it starts, so the next worker's tag is set in advance."""
+
+    def __init__(self, runtime: Runtime, path: list[str], work_dir: Path) -> None:
+        self._placement, self._path, self._work_dir = Placement(runtime), path, work_dir
+        self._status_dirs: dict[str, StatusDir] = {}
+        os.environ[TAG_VARIABLE] = new_tag()
+
+    def register(self, worker: str) -> WorkerConfig:
+        """Call this for each worker after it was started, and before the next one is."""
+        status_dir = self._status_dirs[worker] = StatusDir.create(os.environ[TAG_VARIABLE])
+        os.environ[TAG_VARIABLE] = new_tag()
+        runtime, device = self._placement.place(worker)
+        return WorkerConfig(
+            runtime, self._path, str(self._work_dir), str(status_dir.folder), device
+        )
+
+    def notes(self, worker: str) -> list[dict[str, Any]]:
+        return self._status_dirs[worker].new_notes()
+
+    def excerpt(self, worker: str, start: int, end: int, limit: int) -> str:
+        return excerpt(self._status_dirs[worker].log, start, end, limit)
+
+    def abandon(self, configuration: str) -> None:
+        protocol.abandon(self._work_dir, configuration)
+
+    def examine(self, worker: str) -> CrashReport:
+        """Find out why a worker died, once nothing that it started is left."""
+        status_dir = self._status_dirs[worker]
+        state = status_dir.read_state()
+        status = _exit_status(state.pid)
+        self.stop(worker)
+        death, scanner = (
+            status_dir.cause_of_death(status),
+            LogScanner(status_dir.log, state.log_start),
+        )
+        seen = find(death.message.partition("\n\n")[0]) | scanner.advance()
+        lines = {signature.id: line for signature, line in seen.items()}
+        return CrashReport(death, state, time.monotonic() - state.began, lines, scanner.end)
+
+    def stop(self, worker: str) -> int:
+        """End a worker and all that it started. Gives the size of its log."""
+        self._placement.release(worker)
+        self._status_dirs[worker].clear_processes()
+        return self._status_dirs[worker].log.stat().st_size
+
+    def remove(self, worker: str) -> None:
+        self._status_dirs.pop(worker).remove()
+
+    def close(self) -> None:
+        for worker in list(self._status_dirs):
+            with suppress(OSError):
+                self.stop(worker)
+            self.remove(worker)
+        os.environ.pop(TAG_VARIABLE, None)
+
+
+def _exit_status(pid: int) -> int | None:
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        if process.ppid() == os.getpid():
+            return process.wait(timeout=5)
+    return None
+
+
+class Placement:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._devices: dict[str, str] = {}
+
+    def place(self, worker: str) -> tuple[Runtime, str | None]:
+        """The runtime as this worker sees it, and its CUDA_VISIBLE_DEVICES if there is a choice."""
+        gpus, load = self._runtime.devices, Counter(self._devices.values())
+        if len(gpus) < 2:
+            return self._runtime, None
+        device = self._devices[worker] = min(gpus, key=load.__getitem__)
+        return replace(self._runtime, gpu_id=gpus[device]), device
+
+    def release(self, worker: str) -> None:
+        self._devices.pop(worker, None)
+
+
+class WorkerPool:
+    def __init__(self, recorder: Recorder, here: Machine) -> None:
+        self._recorder = recorder
+        self.hosts: dict[str | None, Machine] = {None: here}  # by the gateway that leads there
+        self.workers: dict[str, Machine] = {}
+
+    def register(self, worker: str, via: str | None) -> WorkerConfig:
+        worker_config = self.hosts[via].register(worker)
+        self.workers[worker] = self.hosts[via]
+        return worker_config
+
+    def log(self, worker: str, span: range, limit: int = KEPT_LOG_BYTES) -> str:
+        """Redacted once more, since another machine does not know this one's secrets."""
+        text = self.workers[worker].excerpt(worker, span.start, span.stop, limit) if span else ""
+        return redact(text)
+
+    def read_notes(self, worker: str) -> None:
+        self._recorder.add_notes(self.workers[worker].notes(worker))
+
+    def abandon(self, configuration: str) -> None:
+        for host in self.hosts.values():
+            host.abandon(configuration)
+
+    def retire(self, worker: str) -> None:
+        host = self.workers[worker]
+        try:
+            size = host.stop(worker)
+            self.read_notes(worker)
+            self._recorder.keep_log(worker, self.log(worker, range(size)))
+        finally:
+            del self.workers[worker]
+            host.remove(worker)
+
+    def retire_all(self, spare_local: bool = False) -> None:
+        for worker, host in list(self.workers.items()):
+            if not (spare_local and host is self.hosts[None]):
+                with suppress(OSError):  # a full disk or a lost host must not spare the others
+                    self.retire(worker)

@@ -1,0 +1,111 @@
+"""Naming a failure from its exception and its log."""
+
+import re
+import traceback
+from collections.abc import Iterator
+from dataclasses import replace
+
+import pytest
+
+from trtllm_gate.records.known_issues import KnownIssue, explaining
+from trtllm_gate.records.run import Attempt, Outcome
+from trtllm_gate.records.signatures import CheckFailed, Sightings, Trait, having, root_cause
+from trtllm_gate.util.redact import redact
+
+API_ERRORS = (AttributeError, TypeError, ImportError)
+
+_RUNTIME_MODULES = ("tensorrt_llm", "trtllm_gate.simulator")
+_MAX_MESSAGE = 4000
+
+SHOWN_LOG_BYTES = 16000
+_PYTEST_FRAME = re.compile(
+    r'^  File ".*/(?:_pytest|pluggy|xdist|execnet)/.*", line \d+ in .*\n', re.M
+)
+
+
+def exception_text(error: BaseException) -> str:
+    """The messages of `error` and its causes. No source lines, which may quote an error text."""
+    return "".join("".join(traceback.format_exception_only(e)) for e in _chain(error, set()))
+
+
+def _chain(error: BaseException | None, seen: set[int]) -> Iterator[BaseException]:
+    if error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        context = None if error.__suppress_context__ else error.__context__
+        for cause in (error.__cause__ or context, *getattr(error, "exceptions", ())):
+            yield from _chain(cause, seen)
+
+
+def from_exception(error: BaseException) -> Attempt:
+    if isinstance(error, CheckFailed):
+        return Attempt(Outcome.FAILED, error.signature, str(error))
+    signature = "api-mismatch" if _is_rejected_call(error) else type(error).__name__
+    return Attempt(Outcome.FAILED, signature, exception_text(error).strip())
+
+
+def _is_rejected_call(error: BaseException) -> bool:
+    """Whether our code asked for a name or keyword that is not there. Inside the runtime, or on a
+    None that it returned, the same exceptions are the runtime's own bugs."""
+    frames = traceback.walk_tb(error.__traceback__)
+    inside = any(f.f_globals.get("__name__", "").startswith(_RUNTIME_MODULES) for f, _ in frames)
+    return isinstance(error, API_ERRORS) and not inside and "NoneType" not in str(error)
+
+
+def diagnose(
+    test: str, so_far: Attempt, failure: Attempt, seen: Sightings, issues: list[KnownIssue]
+) -> Attempt:
+    """Add `failure` to what a test has done `so_far`, and name the cause of it all.
+
+    After a first failure, only a fatal signature can rename it: the rest are its consequences.
+    """
+    again = so_far.outcome.failing
+    first = so_far if again else failure
+    candidates = [
+        s for s in seen if not again or s.id == first.signature or Trait.FATAL in s.traits
+    ]
+    cause = root_cause(candidates)
+    signature = cause.id if cause else first.signature
+    message = "\nThen: ".join(filter(None, [so_far.message if again else "", failure.message]))
+    if cause and seen[cause] not in message:
+        message = f"{cause.meaning}: {seen[cause]}\n{message}"
+    issue = explaining(issues, test, signature)
+    return replace(
+        failure,
+        signature=signature,
+        message=redact(message)[:_MAX_MESSAGE].strip(),
+        known_issue=issue.id if issue else "",
+    )
+
+
+def fatal(seen: Sightings) -> set[str]:
+    return {signature.id for signature in having(Trait.FATAL, seen)}
+
+
+def show_failure(report: pytest.TestReport, before: Attempt, attempt: Attempt) -> None:
+    """Turn `report` into that of a failure, or of an expected one."""
+    headline = f"{attempt.outcome.value} [{attempt.signature}]: {attempt.message}"
+    vars(report).pop("wasxfail", None)
+    if not report.failed or report.longrepr is None:
+        report.longrepr = headline
+    else:
+        _redact_traceback(report)
+        report.sections.append(("Diagnosis", headline.partition("\n")[0]))
+    report.outcome = "failed"
+    if attempt.known_issue and before.known_issue:
+        report.outcome, report.longrepr = "passed", None  # counted once already
+    elif attempt.known_issue:
+        report.outcome = "skipped"
+        report.wasxfail = f"known issue {attempt.known_issue} [{attempt.signature}]"
+
+
+def attach_log(report: pytest.TestReport, log: str) -> None:
+    if text := _PYTEST_FRAME.sub("", log):
+        report.sections.append(("Captured stdout and stderr, native code included", text))
+
+
+def _redact_traceback(report: pytest.TestReport) -> None:
+    """Tracebacks show arguments, such as a child's environment."""
+    text = str(report.longrepr)
+    if (clean := redact(text)) != text:
+        report.longrepr = clean

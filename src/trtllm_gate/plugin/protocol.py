@@ -1,0 +1,45 @@
+"""What the controller and its workers tell each other."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from trtllm_gate.records.run import Attempt, Runtime
+from trtllm_gate.records.signatures import CheckFailed
+
+STARTING = "the runtime's start"
+
+
+def abandon(work_dir: Path, configuration: str) -> None:
+    _flag(work_dir, configuration).touch()
+
+
+def check_not_abandoned(work_dir: Path, configuration: str) -> None:
+    __tracebackhide__ = True
+    if _flag(work_dir, configuration).exists():
+        raise CheckFailed("not-run", f"not run, because the runtime {configuration} keeps dying")
+
+
+def _flag(work_dir: Path, configuration: str) -> Path:
+    return work_dir / f"abandoned-{hashlib.sha256(configuration.encode()).hexdigest()[:16]}"
+
+
+@dataclass(frozen=True)
+class WorkerConfig:
+    """What the controller tells a new worker."""
+
+    runtime: Runtime
+    path: list[str]
+    run_dir: str
+    status_dir: str
+    device: str | None
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Travels with each report, from the worker to the controller."""
+
+    attempt: Attempt
+    configuration: str
+    log_start: int
+    log_end: int

@@ -1,0 +1,132 @@
+"""The user's own models, clips, recipes and engines. A bad one ends the run before it starts."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import pytest
+
+from trtllm_gate.plugin.protocol import WorkerConfig
+from trtllm_gate.testkit.engines.prebuilt import Prebuilt, built_by, find_engines
+from trtllm_gate.testkit.engines.recipe import Recipe, find_recipes
+from trtllm_gate.util.errors import InputError
+from trtllm_gate.util.jsonfile import decode
+
+if TYPE_CHECKING:
+    from trtllm_gate.testkit.models.clips import Clip
+
+Found = TypeVar("Found")
+
+_MODEL_OPTIONS = {"whisper": "--whisper-model", "llama": "--llm-model"}
+# In a child, since this process must not import torch. It also fetches a model once for all.
+_TRY_MODEL = """
+import sys
+sys.path = [entry for entry in sys.path if entry]
+from trtllm_gate.util.errors import InputError
+from trtllm_gate.testkit.models.pretrained import load
+try:
+    load(*sys.argv[1:])
+except InputError as error:
+    print(error)
+    sys.exit(1)
+"""
+
+
+@dataclass
+class UserInputs:
+    models: dict[str, str] = field(default_factory=dict)  # by the kind that each replaces
+    clips: list["Clip"] = field(default_factory=list)
+    recipes: dict[Path, Recipe] = field(default_factory=dict)
+    engines: list[Prebuilt] = field(default_factory=list)
+
+
+USER_INPUTS = UserInputs()
+"""Filled in before collection, so that test modules can be parametrized from it."""
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("trtllm-gate").addoption
+    add("--llm-model", metavar="MODEL", help="a real Llama or Qwen2, in place of the tiny one")
+    add("--audio", metavar="DIR", help="also transcribe the WAV, FLAC and MP3 files in DIR")
+    add("--recipes", metavar="DIR", help="also build and test the recipes in DIR")
+    add("--engine-dir", metavar="DIR", help="also test the built engines in DIR")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> None:
+    """pytest 8 overlooks a path that follows an option when it loads the first conftest.py files.
+
+    The user's could then no longer ask for `trtllm_gate.testing`.
+    """
+    early, paths = config.known_args_namespace, config.option.file_or_dir
+    if set(paths) - set(early.file_or_dir):
+        early.file_or_dir = paths
+        config.pytest_load_initial_conftests(config)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    USER_INPUTS.recipes = dict(_search(config, "--recipes", find_recipes))
+    USER_INPUTS.engines = _search(config, "--engine-dir", find_engines)
+    USER_INPUTS.clips = _search(config, "--audio", _find_clips)
+    named = {kind: config.getoption(option) for kind, option in _MODEL_OPTIONS.items()}
+    USER_INPUTS.models = {
+        kind: _source(config, name) for kind, name in named.items() if name is not None
+    }
+    if not (hasattr(config, "workerinput") or config.getoption("collectonly")):
+        for kind, source in USER_INPUTS.models.items():
+            _try_model(kind, source)
+
+
+@pytest.hookimpl(trylast=True, optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    """Another version's engine would fail to load, and look like a regression."""
+    runtime = decode(WorkerConfig, json.loads(node.workerinput["gate"])).runtime
+    for engine in USER_INPUTS.engines if "executor" in runtime.capabilities else ():
+        with _blamed_on("--engine-dir"):
+            built_by(runtime.version, engine.name, USER_INPUTS.engines)
+
+
+def _search(config: pytest.Config, option: str, find: Callable[[Path], list[Found]]) -> list[Found]:
+    if (name := config.getoption(option)) is None:
+        return []
+    with _blamed_on(option):
+        if not (name and (folder := _path(config, name)).is_dir()):
+            raise InputError(f"{name!r} is not a folder")
+        return find(folder)
+
+
+def _find_clips(folder: Path) -> list["Clip"]:
+    from trtllm_gate.testkit.models.clips import find_clips  # only this option needs libsndfile
+
+    return find_clips(folder)
+
+
+def _path(config: pytest.Config, name: str) -> Path:
+    return config.invocation_params.dir / Path(name).expanduser()
+
+
+def _source(config: pytest.Config, name: str) -> str:
+    return str(path) if name and (path := _path(config, name)).exists() else name
+
+
+def _try_model(kind: str, source: str) -> None:
+    with _blamed_on(_MODEL_OPTIONS[kind]):
+        if not source:
+            raise InputError("the name is empty")
+        command = [sys.executable, "-c", _TRY_MODEL, kind, source]
+        child = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+        if child.returncode:
+            raise InputError(child.stdout.strip() or f"loading {source} failed; see above")
+
+
+@contextmanager
+def _blamed_on(option: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise pytest.UsageError(f"{option}: {error}") from error

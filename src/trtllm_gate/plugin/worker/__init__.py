@@ -1,0 +1,1 @@
+"""What runs in the xdist workers, beside the runtime."""

@@ -1,0 +1,93 @@
+"""The `gate` fixture's object: what fixtures may ask of the harness."""
+
+import json
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+
+import pytest
+from filelock import BaseFileLock, FileLock
+
+from trtllm_gate.plugin.options import cache_dir
+from trtllm_gate.plugin.protocol import WorkerConfig
+from trtllm_gate.watchdog.deadlines import Clock
+from trtllm_gate.watchdog.status_dir import StatusDir
+
+# Not under TMPDIR or the cache, which differ between the users and jobs that share a GPU.
+_LOCKS = Path("/tmp/trtllm-gate-locks")
+
+MAX_OUTPUT_BYTES = 1 << 20
+
+
+class Worker:
+    def __init__(self, config: pytest.Config, worker_config: WorkerConfig) -> None:
+        self.runtime = worker_config.runtime
+        self.cache_dir = cache_dir(config)
+        self.run_dir = Path(worker_config.run_dir)
+        self.build_timeout: float = config.getoption("build_timeout")
+        self.clean_env = dict(os.environ)
+        self.details: dict[str, str] = {}
+        self.status_dir = StatusDir(Path(worker_config.status_dir))
+        self.clock = Clock(self.status_dir, config.getoption("startup_timeout"))
+
+    def off_the_clock(self) -> AbstractContextManager[None]:
+        """Suspend the deadline, for a wait or a job that has a limit of its own."""
+        return self.clock.suspended()
+
+    @contextmanager
+    def gpu_turn(self) -> Iterator[None]:
+        """Be the only one on this machine to build or start something on this GPU."""
+        if self.runtime.gpu == "cpu":
+            yield
+            return
+        with self.off_the_clock():
+            self._gpu_lock.acquire()
+        try:
+            yield
+        finally:
+            self._gpu_lock.release()
+
+    def note_model(self, name: str, digest: str) -> None:
+        """Record a model's weights. Runs with different weights are not compared."""
+        self.status_dir.add_note("model", name=name, digest=digest)
+
+    def note_details(self, details: Mapping[str, str]) -> None:
+        """From a runtime fixture: record what it runs on, with each test that uses it."""
+        self.details = dict(details)
+
+    def note_build(self, name: str, seconds: float, cached: bool) -> None:
+        self.status_dir.add_note("build", name=name, seconds=seconds, cached=cached)
+
+    @cached_property
+    def _gpu_lock(self) -> BaseFileLock:
+        with suppress(FileExistsError):
+            _LOCKS.mkdir()
+            _LOCKS.chmod(0o777)
+        return FileLock(_LOCKS / f"gpu-{self.runtime.gpu_id}.lock", mode=0o666)
+
+
+WORKER = pytest.StashKey[Worker]()
+
+
+@pytest.fixture(scope="session")
+def gate(pytestconfig: pytest.Config) -> Worker:
+    """The runtime's identity, the run's folders, the clock and the GPU lock."""
+    return pytestconfig.stash[WORKER]
+
+
+@pytest.fixture
+def record_output(request: pytest.FixtureRequest, gate: Worker) -> Callable[[str, object], None]:
+    """Store small JSON data, such as token lists, with this test's result."""
+
+    def record(name: str, value: object) -> None:
+        try:
+            size = len(json.dumps(value, allow_nan=False))
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"output {name!r} is not JSON data: {error}") from error
+        if size > MAX_OUTPUT_BYTES:
+            raise ValueError(f"output {name!r} is {size} bytes; the limit is {MAX_OUTPUT_BYTES}")
+        gate.status_dir.add_note("output", test=request.node.nodeid, name=name, value=value)
+
+    return record

@@ -1,0 +1,141 @@
+"""Runtime fixtures: one runtime is alive in a worker, and consecutive tests share it."""
+
+import gc
+import inspect
+import sys
+import time
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any, NamedTuple
+
+import pytest
+
+from trtllm_gate.plugin.protocol import STARTING
+from trtllm_gate.plugin.worker.fixtures import Worker
+from trtllm_gate.plugin.worker.requirements import require
+
+NEEDS: dict[str, Sequence[str]] = {}
+
+
+Starter = Callable[..., Iterator[Any]]
+
+
+class Configuration(NamedTuple):
+    fixture: str
+    param: Hashable
+
+
+"""The capabilities that each runtime fixture needs, by its name."""
+
+
+def runtime_fixture(
+    *,
+    needs: Sequence[str] = (),
+    params: Iterable[object] | None = None,
+    ids: Sequence[str] | Callable[[Any], object] | None = None,
+) -> Callable[[Starter], Any]:
+    """Make a fixture of a generator function that starts a runtime, yields it and shuts it down."""
+
+    def decorate(start: Starter) -> Any:
+        if not inspect.isgeneratorfunction(start):
+            raise TypeError(f"runtime fixture {start.__name__!r} must yield its runtime")
+        NEEDS[start.__name__] = (needs,) if isinstance(needs, str) else needs
+        return pytest.fixture(params=params, ids=ids)(_as_fixture(start))
+
+    return decorate
+
+
+def _as_fixture(start: Starter) -> Callable[..., object]:
+    def fixture(request: pytest.FixtureRequest, **fixtures: object) -> object:
+        return request.config.stash[LIVE_RUNTIME].lend(start, request, fixtures)
+
+    names = dict.fromkeys(["request", *inspect.signature(start).parameters])
+    parameters = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in names]
+    vars(fixture)["__signature__"] = inspect.Signature(parameters)
+    fixture.__name__, fixture.__doc__ = start.__name__, start.__doc__
+    return fixture
+
+
+def configuration_of(item: pytest.Item | None) -> Configuration | None:
+    params = getattr(getattr(item, "callspec", None), "params", {})
+    names = [name for name in getattr(item, "fixturenames", ()) if name in NEEDS]
+    return Configuration(names[0], params.get(names[0])) if names else None
+
+
+class LiveRuntime:
+    """Holds a worker's one live runtime."""
+
+    def __init__(self, worker: Worker, startup_timeout: float, grace: float) -> None:
+        self._worker, self._timeout, self._grace = worker, startup_timeout, grace
+        self.configuration: Configuration | None = None
+        self._fixtures: dict[str, object] = {}
+        self._runtime: object = None
+        self._borrower: object = None
+        self._shutdown = ExitStack()
+        self._garbage = False
+
+    def lend(
+        self, start: Starter, request: pytest.FixtureRequest, fixtures: dict[str, object]
+    ) -> object:
+        wanted = Configuration(start.__name__, getattr(request, "param", None))
+        if self._borrower is request.node:
+            raise ValueError(f"a test can use one runtime, and {wanted.fixture!r} is its second")
+        require(NEEDS[wanted.fixture], self._worker.runtime)
+        same_inputs = all(value is self._fixtures.get(name) for name, value in fixtures.items())
+        if wanted != self.configuration or not same_inputs:
+            self.discard()
+            self._start(start, request, fixtures)
+            self.configuration, self._fixtures = wanted, fixtures
+        self._borrower = request.node
+        if details := self._worker.details:
+            self._worker.status_dir.add_note("details", test=request.node.nodeid, details=details)
+        request.addfinalizer(lambda: setattr(self, "_borrower", None))
+        return self._runtime
+
+    def discard(self) -> None:
+        """Shut the runtime down, and give its GPU memory back."""
+        try:
+            self._stop()
+        finally:
+            if self._garbage:
+                self._garbage = False
+                _free_memory()
+
+    def _stop(self) -> None:
+        self.configuration, self._runtime, self._fixtures = None, None, {}
+        self._shutdown.close()
+
+    def _start(
+        self, start: Starter, request: pytest.FixtureRequest, fixtures: dict[str, object]
+    ) -> None:
+        extra = {"request": request} if "request" in inspect.signature(start).parameters else {}
+        self._garbage, self._worker.details = True, {}
+        with self._worker.gpu_turn(), self._timed(start.__name__):
+            self._runtime = self._shutdown.enter_context(contextmanager(start)(**fixtures, **extra))
+        # At the session's end it must stop before the fixtures that it was given.
+        request.session.addfinalizer(self._stop)
+
+    @contextmanager
+    def _timed(self, name: str) -> Generator[None]:
+        began = time.monotonic()
+        with self._worker.off_the_clock():
+            self._worker.clock.allow(STARTING, self._timeout, self._grace)
+            try:
+                yield
+            finally:
+                self._worker.status_dir.add_note(
+                    "start", name=name, seconds=time.monotonic() - began
+                )
+
+
+def _free_memory() -> None:
+    """A ModelRunner has no shutdown: it holds its memory until the last reference goes."""
+    for name in ("last_type", "last_value", "last_traceback", "last_exc"):
+        with suppress(AttributeError):
+            delattr(sys, name)  # pytest keeps a failed test's frames there
+    gc.collect()
+    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        torch.cuda.empty_cache()
+
+
+LIVE_RUNTIME = pytest.StashKey[LiveRuntime]()

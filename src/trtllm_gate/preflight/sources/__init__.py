@@ -1,0 +1,1 @@
+"""Where a release's files come from: a folder, a wheel, an environment or an index."""

@@ -1,0 +1,93 @@
+"""Failures that a release is known to have. One is expected only with its own signature."""
+
+import fnmatch
+import functools
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from trtllm_gate.records.releases import in_range
+from trtllm_gate.records.run import Runtime
+from trtllm_gate.util.errors import InputError
+from trtllm_gate.util.tomlfile import Types, check_table, read_toml
+
+_REQUIRED: Types = {
+    **dict.fromkeys(("id", "feature", "link", "versions", "evidence"), str),
+    "signature": (str, list),
+    "tests": list,
+}
+
+
+@dataclass(frozen=True)
+class KnownIssue:
+    id: str
+    feature: str
+    link: str
+    versions: str
+    evidence: str
+    signatures: tuple[str, ...]
+    tests: tuple[str, ...]
+    note: str = ""
+
+    def lists(self, test: str) -> bool:
+        return any(matches(pattern, test) for pattern in self.tests)
+
+    def applies_to(self, runtime: Runtime) -> bool:
+        return (runtime.stock or not runtime.simulated) and in_range(runtime.version, self.versions)
+
+
+def matches(pattern: str, text: str) -> bool:
+    """Only `*` is special, since test ids hold brackets."""
+    return _compiled(pattern).match(text) is not None
+
+
+@functools.cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(fnmatch.translate(pattern.replace("[", "[[]").replace("?", "[?]")))
+
+
+def explaining(issues: Iterable[KnownIssue], test: str, signature: str) -> KnownIssue | None:
+    return next((i for i in issues if signature in i.signatures and i.lists(test)), None)
+
+
+def read_issues(path: Path) -> list[KnownIssue]:
+    document = read_toml(path)
+    check_table(document, str(path), {}, {"issue": list})
+    tables = enumerate(document.get("issue", []), start=1)
+    issues = [_parse(table, f"{path}: issue {number}") for number, table in tables]
+    for name, count in Counter(issue.id for issue in issues).items():
+        if count > 1:
+            raise InputError(f"{path}: {count} issues have the id {name!r}")
+    return issues
+
+
+def _parse(table: Any, where: str) -> KnownIssue:
+    if not isinstance(table, dict):
+        raise InputError(f"{where}: must be an [[issue]] table")
+    check_table(table, where, _REQUIRED, {"note": str})
+    if not table["id"]:
+        raise InputError(f"{where}: 'id' is empty")
+    if table["evidence"] not in ("report", "source"):
+        raise InputError(f'{where}: \'evidence\' must be "report" or "source"')
+    try:
+        SpecifierSet(table["versions"])
+    except InvalidSpecifier as error:
+        raise InputError(f"{where}: 'versions' is not a PEP 440 range: {error}") from error
+    return KnownIssue(
+        **{key: table[key] for key in ("id", "feature", "link", "versions", "evidence")},
+        signatures=_strings(table, "signature", where),
+        tests=_strings(table, "tests", where),
+        note=table.get("note", ""),
+    )
+
+
+def _strings(table: dict[str, Any], key: str, where: str) -> tuple[str, ...]:
+    values = [table[key]] if isinstance(table[key], str) else table[key]
+    if not values or not all(value and isinstance(value, str) for value in values):
+        raise InputError(f"{where}: {key!r} must hold one or more strings")
+    return tuple(values)

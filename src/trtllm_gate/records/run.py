@@ -1,0 +1,188 @@
+"""The run record, `run.json`: all that a verdict needs to know about one run of the suite.
+
+A field with a default can be added without a new format, since readers ignore what they don't know.
+"""
+
+import json
+import re
+from dataclasses import dataclass, field
+from enum import Enum
+from pathlib import Path
+from typing import Any
+
+from trtllm_gate.util.errors import InputError
+from trtllm_gate.util.jsonfile import decode, write_json
+
+FORMAT = 1
+FILE_NAME = "run.json"
+MAX_BYTES = 256 << 20
+OWN_TESTS = "tests/own/"  # how the ids of a user's own tests begin
+
+
+INSTALLED = "installed"
+
+
+class Outcome(str, Enum):
+    PASSED = "passed"
+    FAILED = "failed"
+    CRASHED = "crashed"
+    HUNG = "hung"
+    UNSUPPORTED = "unsupported"
+    NOT_APPLICABLE = "not-applicable"
+    SKIPPED = "skipped"
+
+    @property
+    def died(self) -> bool:
+        return self in (Outcome.CRASHED, Outcome.HUNG)
+
+    @property
+    def failing(self) -> bool:
+        return self is Outcome.FAILED or self.died
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """The TensorRT-LLM that was really imported."""
+
+    version: str
+    simulated: bool
+    build_id: str
+    gpu: str
+    capabilities: frozenset[str]
+    stock: bool = False
+    gpu_id: str = ""
+    package_dir: str = ""
+    versions: dict[str, str] = field(default_factory=dict)  # libraries, `cuda` and `driver`
+    devices: dict[str, str] = field(default_factory=dict)  # CUDA_VISIBLE_DEVICES entry: GPU id
+
+
+@dataclass
+class Attempt:
+    outcome: Outcome
+    signature: str = ""
+    message: str = ""
+    known_issue: str = ""
+    capability: str = ""
+    configuration: str = ""
+    seconds: float = 0.0
+    log: str = ""
+    outputs: dict[str, Any] = field(default_factory=dict)
+    details: dict[str, str] = field(default_factory=dict)  # `backend`, `sampler`, `kv_manager`
+
+
+@dataclass
+class Result:
+    """One selected test. It has no attempt until it has run.
+
+    Attempts after the first are retries of a failure, made with no other worker on the GPU.
+    """
+
+    area: str
+    attempts: list[Attempt] = field(default_factory=list)
+
+    @property
+    def decisive(self) -> Attempt | None:
+        """The worst attempt: a retry never turns a failure into a pass."""
+        if len(self.attempts) == 1:
+            return self.attempts[0]
+        return max(self.attempts, key=_severity, default=None)
+
+    @property
+    def intermittent(self) -> bool:
+        outcomes = {attempt.outcome for attempt in self.attempts}
+        return Outcome.PASSED in outcomes and any(outcome.failing for outcome in outcomes)
+
+
+def _severity(attempt: Attempt) -> tuple[bool, ...]:
+    outcome = attempt.outcome
+    unexplained = outcome.failing and not attempt.known_issue
+    return unexplained, outcome.died, outcome.failing, outcome is not Outcome.PASSED
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Something that went wrong with the run as a whole.
+
+    After `install-failed`, `import-failed` or `probe-failed` there is no runtime and no test.
+    """
+
+    kind: str
+    message: str
+    signature: str = ""
+
+
+@dataclass(frozen=True)
+class Issue:
+    """A known issue that applies to this runtime, with the selected tests that it lists."""
+
+    id: str
+    feature: str
+    link: str
+    evidence: str
+    tests: list[str]
+
+
+@dataclass(frozen=True)
+class Span:
+    """Time spent on an engine build or a runtime start."""
+
+    name: str
+    seconds: float
+    cached: bool = False
+
+
+@dataclass
+class Run:
+    target: str
+    suite: str
+    complete: bool
+    runtime: Runtime | None
+    tests: dict[str, Result]
+    selection: list[str] = field(default_factory=list)
+    options: list[str] = field(default_factory=list)  # those that a test needs to run as it did
+    own_paths: list[str] = field(default_factory=list)  # where the user's own tests were found
+    started: str = ""
+    seconds: float = 0.0
+    workers: int = 0
+    problems: list[Problem] = field(default_factory=list)
+    known_issues: list[Issue] = field(default_factory=list)
+    models: dict[str, str] = field(default_factory=dict)
+    builds: list[Span] = field(default_factory=list)
+    starts: list[Span] = field(default_factory=list)
+
+    def decisive(self) -> dict[str, Attempt]:
+        """The attempt that counts, for each test that has one."""
+        return {test: at for test, result in self.tests.items() if (at := result.decisive)}
+
+
+def save_run(run: Run, folder: Path) -> None:
+    write_json(folder / FILE_NAME, {"format": FORMAT, **vars(run)})
+
+
+def load_run(folder: Path) -> Run:
+    path = folder / FILE_NAME
+    data = _read(path)
+    found = data.get("format") if isinstance(data, dict) else None
+    if type(found) is not int or found < 1:
+        raise InputError(f"{path}: not a run record of trtllm-gate")
+    if found > FORMAT:
+        raise InputError(f"{path}: format {found} is newer than {FORMAT}; upgrade trtllm-gate")
+    try:
+        return decode(Run, data)
+    except ValueError as error:
+        raise InputError(f"{path}: damaged run record: {error}") from error
+
+
+def _read(path: Path) -> object:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MiB")
+        return json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: truncated or not JSON: {error}") from error
+
+
+def is_simulator(text: str) -> bool:
+    return re.match(r"sim(?:$|[:+])", text) is not None

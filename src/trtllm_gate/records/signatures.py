@@ -1,0 +1,167 @@
+"""The catalogue of error texts. A signature names a failure, so that two runs can be compared."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Flag, auto
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_CONTEXT = 200
+
+
+class Trait(Flag):
+    NONE = 0
+    FATAL = auto()  # fails a test even when every call returned normally
+    DEAD_LOOP = auto()  # nobody is left to answer, so the caller will wait for ever
+    POISON = auto()  # the process cannot use the GPU again
+    NOT_THE_RELEASE = auto()  # a fault of the machine or of this suite
+
+
+@dataclass(frozen=True)
+class Signature:
+    id: str
+    meaning: str
+    patterns: tuple[str, ...]
+    traits: Trait = Trait.NONE
+
+
+# Causes come before their consequences: the first that was seen names the failure.
+CATALOGUE = (
+    Signature(
+        "disk-full",
+        "a disk is full",
+        ("No space left on device", "Disk quota exceeded"),
+        Trait.NOT_THE_RELEASE,
+    ),
+    Signature(
+        "no-gpu",
+        "there is no usable GPU or driver",
+        (
+            "no CUDA-capable device is detected",
+            "No CUDA GPUs are available",
+            "Found no NVIDIA driver",
+            "CUDA driver version is insufficient",
+            r"libcuda\.so\.1: cannot open",
+        ),
+        Trait.NOT_THE_RELEASE,
+    ),
+    Signature(
+        "out-of-memory",
+        "the GPU ran out of memory",
+        (
+            "CUDA out of memory",
+            r"CUDA [^\n]{0,300}: out of memory",
+            r"Cuda Runtime \(out of memory",
+            "CUDA_ERROR_OUT_OF_MEMORY",
+            "cudaErrorMemoryAllocation",
+        ),
+        Trait.NOT_THE_RELEASE,
+    ),
+    Signature(
+        "mpi-setup",
+        "MPI refuses to start a process on this machine",
+        ("There are not enough slots available", "has detected an attempt to run as root"),
+        Trait.NOT_THE_RELEASE,
+    ),
+    Signature(
+        "broadcast",
+        "two tensors in the engine disagree about a dimension",
+        ("Broadcast has incompatible dimensions",),
+        Trait.FATAL,
+    ),
+    Signature(
+        "slice",
+        "a slice reaches past the end of its tensor",
+        (r"slice \d+ (?:\+ \d+ )?exceeds buffer size \d+", "ISliceLayer has out of bounds access"),
+        Trait.FATAL,
+    ),
+    Signature(
+        "kv-leaf",
+        "a KV cache block was evicted while it had children",
+        (r"Assertion failed: (?:isLeaf\(\)|mNextBlocks\.empty\(\))",),
+        Trait.FATAL,
+    ),
+    Signature(
+        "unschedulable",
+        "the scheduler found no request that it could run",
+        ("fail to schedule any pending request",),
+        Trait.FATAL | Trait.DEAD_LOOP,
+    ),
+    Signature(
+        "cuda-error",
+        "a CUDA call failed",
+        (
+            r"CUDA (?:runtime error in|driver error|error:|error code=|ERROR:)",
+            r"Error Code \d+: Cuda (?:Runtime|Driver) \(",
+            "an illegal memory access was encountered",
+            "device-side assert triggered",
+        ),
+        Trait.FATAL | Trait.POISON,
+    ),
+    Signature(
+        "event-loop",
+        "the runtime's event loop died",
+        ("Error in event loop",),
+        Trait.FATAL | Trait.DEAD_LOOP,
+    ),
+    Signature(
+        "api-mismatch",
+        "the release rejects a call, flag or checkpoint of this suite",
+        (
+            "unrecognized arguments: ",
+            "got invalid argument",
+            r"incompatible (?:function|constructor) arguments",
+            "Extra inputs are not permitted",
+            "Required but not provided tensors",
+        ),
+        Trait.NOT_THE_RELEASE,
+    ),
+    Signature(
+        "no-kernel",
+        "the release has no attention kernel for this model on this GPU",
+        ("is not supported by MMHA", "No available XQA kernels are found"),
+    ),
+    Signature(
+        "invalid-shape",
+        "the engine refused the shape of an input",
+        ("Invalid input shape", "has invalid shape"),
+    ),
+    Signature("engine-step", "a step of the engine failed", ("Executing TRT engine failed",)),
+    Signature("segfault", "native code read or wrote a bad address", ("Segmentation fault",)),
+)
+
+_COMPILED = [(entry, re.compile(pattern)) for entry in CATALOGUE for pattern in entry.patterns]
+
+Sightings = dict[Signature, str]
+"""Signatures that were seen, each with the line on which it was seen."""
+
+
+def find(text: str) -> Sightings:
+    text = _COLOUR.sub("", text)
+    seen: Sightings = {}
+    for entry, pattern in _COMPILED:
+        if entry not in seen and (match := pattern.search(text)):
+            seen[entry] = _line_around(match)
+    return seen
+
+
+def root_cause(seen: Iterable[Signature]) -> Signature | None:
+    return min(seen, key=CATALOGUE.index, default=None)
+
+
+def having(trait: Trait, seen: Iterable[Signature] = CATALOGUE) -> list[Signature]:
+    return [entry for entry in seen if trait in entry.traits]
+
+
+def _line_around(match: re.Match[str]) -> str:
+    before = match.string[max(0, match.start() - _CONTEXT) : match.start()]
+    after = match.string[match.end() : match.end() + _CONTEXT]
+    return (before.rpartition("\n")[2] + match[0] + after.partition("\n")[0]).strip()
+
+
+class CheckFailed(AssertionError):
+    """A broken promise. `signature` names its kind, so that two runs' failures can be compared."""
+
+    def __init__(self, signature: str, message: str) -> None:
+        super().__init__(message)
+        self.signature = signature

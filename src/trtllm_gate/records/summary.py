@@ -1,0 +1,68 @@
+"""A run in a few lines of text."""
+
+from collections import Counter
+
+from trtllm_gate.records.releases import CHECKED_AGAINST_SOURCE
+from trtllm_gate.records.run import Attempt, Issue, Outcome, Run
+
+_EVIDENCE = {"report": "reported upstream", "source": "from a reading of source"}
+
+
+def summarize(run: Run) -> list[str]:
+    problems = [f"problem: {problem.message}" for problem in run.problems]
+    counts = f"outcomes: {outcome_counts(run)}"
+    return [f"runtime: {identity(run)}", counts, *problems, *known_issues(run), *_costs(run)]
+
+
+def identity(run: Run) -> str:
+    runtime = run.runtime
+    if runtime is None:
+        return f"{run.target}, which did not start"
+    if runtime.simulated:
+        what = f"{run.target} as version {runtime.version} on {runtime.gpu}"
+        return f"SIMULATED ({what}), which says nothing about TensorRT-LLM"
+    checked = runtime.version.partition("+")[0] in CHECKED_AGAINST_SOURCE
+    caveat = "" if checked else " (the suite was never checked against this release's source)"
+    return f"TensorRT-LLM {runtime.version} on {runtime.gpu}{caveat}"
+
+
+def outcome_counts(run: Run) -> str:
+    counts = Counter(_label(result.decisive) for result in run.tests.values())
+    return ", ".join(f"{count} {label}" for label, count in counts.most_common()) or "no tests"
+
+
+def known_issues(run: Run) -> list[str]:
+    """The features that known issues leave broken, and the listed tests that passed even so."""
+    attempts = run.decisive()
+    return [f"{issue_status(issue, attempts)} {issue.link}" for issue in run.known_issues]
+
+
+def _label(attempt: Attempt | None) -> str:
+    if attempt is None:
+        return "with no result"
+    return "failed as known issues" if attempt.known_issue else attempt.outcome.value
+
+
+def issue_status(issue: Issue, attempts: dict[str, Attempt]) -> str:
+    listed = [attempts[test] for test in issue.tests if test in attempts]
+    failed = sum(attempt.known_issue == issue.id for attempt in listed)
+    passed = sum(attempt.outcome is Outcome.PASSED for attempt in listed)
+    lead = "known issue not seen" if passed and not failed else "known broken"
+    seen = [f"{failed} failed as expected"] * bool(failed) + [f"{passed} passed"] * bool(passed)
+    tests = f"listed tests: {', '.join(seen)}" if seen else "not reproduced in this run"
+    evidence = _EVIDENCE.get(issue.evidence, issue.evidence)
+    return f"{lead}: {issue.feature} ({issue.id}, {evidence}; {tests})"
+
+
+def _costs(run: Run) -> list[str]:
+    built = [build for build in run.builds if not build.cached]
+    reused = {build.name for build in run.builds} - {build.name for build in built}
+    building, starting = (sum(span.seconds for span in spans) for spans in (built, run.starts))
+    total = sum(attempt.seconds for result in run.tests.values() for attempt in result.attempts)
+    return [
+        f"engine builds: {len(built)} ({len(reused)} more from the cache);"
+        f" runtime starts: {len(run.starts)}",
+        f"time: {run.seconds:.1f} s on {run.workers} worker(s), who spent {building:.1f} s"
+        f" building, {starting:.1f} s starting runtimes and"
+        f" {max(0, total - building - starting):.1f} s testing or waiting for each other",
+    ]

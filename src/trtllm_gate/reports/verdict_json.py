@@ -1,0 +1,39 @@
+"""`verdict.json`, for programs. docs/verdict.md describes it."""
+
+from trtllm_gate.reports.evidence import Side
+from trtllm_gate.reports.report import Report
+from trtllm_gate.reports.text import clean
+from trtllm_gate.util.jsonfile import to_json
+
+FORMAT = 1
+
+
+def render(report: Report) -> str:
+    verdict = report.verdict
+    document = {
+        "format": FORMAT,
+        "verdict": verdict.name,
+        "simulated": verdict.simulated,
+        "partial": bool(report.selection),
+        "summary": [group.title for group in report.groups],
+        "notes": report.notes,
+        "policy": report.policy.source,
+        "changes": [vars(c) | {"message": clean(c.message)} for c in verdict.condensed],
+        "lost": [
+            {
+                "capability": each.change.signature,
+                "summary": each.change.message,
+                "tests": each.tests,
+            }
+            for each in verdict.migrations
+        ],
+        "drift": [{**vars(drift), "margin": drift.margin} for drift in verdict.drift],
+        "perf": report.speed.ratios if report.speed else [],
+        **{name: _describe(side) for name, side in report.sides.items()},
+    }
+    return to_json(document) + "\n"
+
+
+def _describe(side: Side) -> dict[str, object]:
+    kept = ("target", "runtime", "selection", "known_issues")
+    return {"folder": str(side.folder.resolve()), **{key: vars(side.run)[key] for key in kept}}

@@ -1,0 +1,1 @@
+"""Installs a target, starts pytest, repeats failures and measures speed."""

@@ -1,0 +1,60 @@
+"""The releases on the package indexes, and where their wheels are."""
+
+from functools import cached_property
+
+from packaging.version import Version
+from unearth import Link
+
+from trtllm_gate.preflight.sources.index import Release
+from trtllm_gate.runner.environments.environment import InstallError
+from trtllm_gate.util.errors import InputError
+
+Offers = list[tuple[Version, Link]]
+
+
+class Catalogue(Release):
+    """pip's indexes, and the one that their stubs name, which also has releases without a stub."""
+
+    def versions(self) -> list[Version]:
+        """Those that were not withdrawn."""
+        offers = self._near + self._far
+        return sorted({version for version, link in offers if not link.is_yanked})
+
+    def wheels(self) -> tuple[list[str], list[str]]:
+        """The file names of this version's wheels, and the indexes that must be added for them."""
+        if names := self._wheels_in(self._near):
+            return names, []
+        if self._home and (names := self._wheels_in(self._far)):
+            return names, [self._home]
+        if self._home and not self._far:
+            raise InstallError(
+                f"the configured indexes have no wheel of {self._version}, and {self._home}, which"
+                " their stubs name, could not be reached. Add a mirror of it to pip's indexes."
+            )
+        if self._version in self.versions():
+            raise InstallError(f"only a stub of {self._version} could be reached, and no wheel")
+        newest = ", ".join(map(str, self.versions()[-5:]))
+        raise InputError(f"the index has no tensorrt_llm {self._version}; the newest are {newest}")
+
+    def _wheels_in(self, offers: Offers) -> list[str]:
+        return [it.filename for version, it in offers if version == self._version and it.is_wheel]
+
+    @cached_property
+    def _near(self) -> Offers:
+        offers = [offer for url in self._indexes for offer in self._offered(index_urls=[url])]
+        offers += [o for it in self._settings.find_links for o in self._offered(find_links=[it])]
+        if not offers:
+            raise InstallError("none of pip's indexes could be reached, or none has tensorrt_llm")
+        return offers
+
+    @cached_property
+    def _far(self) -> Offers:
+        return self._offered(index_urls=[self._home]) if self._home else []
+
+    @cached_property
+    def _home(self) -> str | None:
+        """The index that this version's stub names, or else the newest stub."""
+        stubs = {version: it for version, it in self._near if it.filename.endswith(".tar.gz")}
+        if not stubs or self._settings.no_index:
+            return None
+        return self._read_stub(stubs.get(self._version) or stubs[max(stubs)])

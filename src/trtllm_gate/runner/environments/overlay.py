@@ -1,0 +1,127 @@
+"""An environment that the user made. We read it, and never write to it."""
+
+import json
+import subprocess
+import sys
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.version import InvalidVersion, Version
+
+from trtllm_gate.runner.environments import store
+from trtllm_gate.runner.environments.environment import Environment, InstallError
+from trtllm_gate.runner.environments.store import suite_requirements
+from trtllm_gate.runner.environments.uv import Uv
+from trtllm_gate.util.errors import InputError
+from trtllm_gate.util.jsonfile import decode
+from trtllm_gate.util.pip_settings import pip_settings
+from trtllm_gate.util.redact import redact
+
+RUNTIME_MODULES = ("tensorrt_llm", "torch", "triton", "numpy", "transformers")
+
+_TIMEOUT = 120
+
+# The only packages that may be shadowed, and only when they are too old. No runtime imports them.
+_TEST_TOOLS = frozenset({"pytest", "pytest-xdist", "pluggy", "execnet", "iniconfig"})
+_ANY_VERSION = "9999"
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    python: str
+    version: str
+    sites: list[str]
+    scripts: list[str]
+    distributions: dict[str, str]
+    modules: list[str]  # those of RUNTIME_MODULES that it can find
+
+    @property
+    def has_runtime(self) -> bool:
+        return "tensorrt_llm" in self.modules
+
+
+def survey(python: Path) -> Interpreter:
+    """Ask an interpreter what it has. None of its packages is imported."""
+    source = Path(__file__).with_name("inventory.py").read_text()
+    command = [str(python), "-B", "-c", source, *RUNTIME_MODULES]
+    try:
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT, check=False
+        )
+    except OSError as error:
+        raise InputError(f"{python} does not start: {error.strerror}") from error
+    except subprocess.TimeoutExpired:
+        raise InputError(f"{python} did not answer within {_TIMEOUT} s") from None
+    try:
+        return decode(Interpreter, json.loads(done.stdout.splitlines()[-1]))
+    except (ValueError, IndexError):
+        said = redact(done.stderr.decode(errors="replace")).strip()[-500:]
+        raise InputError(f"{python} is not a working Python 3.10 or later. {said}") from None
+
+
+def overlay(host: Interpreter, cache: Path) -> Environment:
+    if Version(host.version) < Version("3.10"):
+        raise InstallError(f"{host.python} is Python {host.version}; the suite needs 3.10 or later")
+    wanted = suite_requirements()
+    key = {"target": host.python, "host": vars(host), "requirements": wanted}
+    folder = store.ensure(cache, key, lambda folder: _make(folder, host, wanted))
+    return store.activated(folder, host.scripts)
+
+
+def _make(folder: Path, host: Interpreter, wanted: list[str]) -> None:
+    print(f"trtllm-gate: adding the suite's packages beside {host.python}", file=sys.stderr)
+    uv = Uv(folder, pip_settings())
+    uv.create(host.python)
+    if missing := _missing(uv, folder, _kept(host, wanted), wanted):
+        uv.pip("install", "--no-deps", *missing)
+    (site,) = folder.glob("lib/python*/site-packages")
+    # addsitedir, unlike a bare path, follows the host's own .pth files and editable installs.
+    lines = (f"import site; site.addsitedir({entry!a})\n" for entry in host.sites)
+    (site / "host.pth").write_text("".join(lines))
+
+
+def _kept(host: Interpreter, wanted: list[str]) -> dict[str, str]:
+    """The packages that must not be installed, with the versions that the rest must suit.
+
+    NVIDIA's images may have triton under another distribution's name. Where there is none we add
+    none: openai-whisper asks for it, we don't use it, and torch would behave differently.
+    """
+    unnamed = (name for name in RUNTIME_MODULES if name in host.modules or name == "triton")
+    kept = {name.replace("_", "-"): _ANY_VERSION for name in unnamed}
+    kept |= {name: _usable(version) for name, version in host.distributions.items()}
+    tools = (it for it in map(Requirement, wanted) if it.name in _TEST_TOOLS & kept.keys())
+    if all(it.specifier.contains(kept[it.name], prereleases=True) for it in tools):
+        return kept
+    return {name: version for name, version in kept.items() if name not in _TEST_TOOLS}
+
+
+def _usable(version: str) -> str:
+    try:
+        return str(Version(version))
+    except InvalidVersion:
+        return _ANY_VERSION
+
+
+def _missing(uv: Uv, folder: Path, kept: dict[str, str], wanted: list[str]) -> list[str]:
+    """Resolve with an empty wheel in place of each kept package.
+
+    The resolver then respects their versions, without looking for them on an index, where a
+    vendor's builds are not, or following their own requirements, which images often leave unmet.
+    """
+    pins = (f"{name} @ {_placeholder(folder, name, version)}" for name, version in kept.items())
+    (folder / "kept.txt").write_text("\n".join(pins))
+    (folder / "wanted.txt").write_text("\n".join(wanted))
+    plan = uv.pip("compile", "wanted.txt", "-c", "kept.txt", "--no-header", "--no-annotate")
+    return [line for line in plan.splitlines() if line and Requirement(line).name not in kept]
+
+
+def _placeholder(folder: Path, name: str, version: str) -> str:
+    stem = f"{name.replace('-', '_')}-{version}"
+    path = folder / "kept" / f"{stem}-py3-none-any.whl"
+    path.parent.mkdir(exist_ok=True)
+    with zipfile.ZipFile(path, "w") as wheel:
+        metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+        wheel.writestr(f"{stem}.dist-info/METADATA", metadata)
+    return path.as_uri()

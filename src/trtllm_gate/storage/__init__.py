@@ -1,0 +1,1 @@
+"""The cache, output folders, and where the suite's files are."""

@@ -1,0 +1,1 @@
+"""What tests import: models, engines, clients and checks."""

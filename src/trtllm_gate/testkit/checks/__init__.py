@@ -1,0 +1,1 @@
+"""Checkers, which are pure functions of what a runtime returned."""

@@ -1,0 +1,151 @@
+"""Replays KV cache events, as a router that mirrors the reuse tree would.
+
+It demands only what a correct release keeps to. Such a release evicts inner blocks and detaches
+their descendants with no event, takes over idle leaves with no event, and drops the oldest events
+when its buffer is full. docs/coverage.md lists the rules.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from trtllm_gate.records.signatures import CheckFailed
+from trtllm_gate.testkit.checks.kv_events import Created, Event, Hash, Removed, Stored, Tokens
+
+
+@dataclass
+class Tally:
+    stored: int = 0
+    partial: int = 0
+    removed: int = 0
+    gaps: int = 0
+
+
+def assert_sound_events(
+    events: Iterable[Event], sequences: Iterable[Sequence[int]], block_size: int, *, strict: bool
+) -> Tally:
+    """`events` are all since the runtime started, and `sequences` each prompt plus output.
+
+    `strict` adds two rules about full blocks, which hold only with partial reuse off.
+    """
+    replay = _Replay(_prefix_tree(sequences, block_size), block_size, strict)
+    for event in events:
+        try:
+            replay.apply(event)
+        except _Broken as broken:
+            raise CheckFailed("kv-events", f"event {event.id}: {broken}") from None
+    return replay.tally
+
+
+class _Broken(Exception):
+    pass
+
+
+@dataclass(slots=True)
+class _Prefix:
+    """Where the requests' tokens go on from here, a block at a time."""
+
+    following: dict[Tokens, "_Prefix"] = field(default_factory=dict)
+    ordered: list[Tokens] | None = None
+
+    def may_continue_with(self, tokens: Tokens) -> bool:
+        self.ordered = self.ordered or sorted(self.following)
+        at = bisect_left(self.ordered, tokens)
+        return at < len(self.ordered) and self.ordered[at][: len(tokens)] == tokens
+
+
+def _prefix_tree(sequences: Iterable[Sequence[int]], block_size: int) -> _Prefix:
+    root = _Prefix()
+    for sequence in sequences:
+        node, cached = root, tuple(sequence[:-1])  # the last token never goes through the model
+        for at in range(0, len(cached), block_size):
+            tokens = cached[at : at + block_size]
+            node = node.following.get(tokens) or node.following.setdefault(tokens, _Prefix())
+    return root
+
+
+class _Replay:
+    def __init__(self, root: _Prefix, block_size: int, strict: bool) -> None:
+        self.block_size, self.strict, self.tally = block_size, strict, Tally()
+        self.next_id = self.pool_size = 0
+        self.prefixes: dict[Hash | None, _Prefix] = {None: root}
+        self.contents: dict[Hash, tuple[Hash | None, Tokens]] = {}
+        self.hashes: dict[tuple[Hash | None, Tokens], Hash] = {}
+        self.present: dict[Hash, bool] = {}  # as far as is known since the last gap
+        self.live_children: dict[Hash, set[Hash]] = {}  # of each live full block
+
+    def apply(self, event: Event) -> None:
+        self._count(event)
+        if isinstance(event, Created):
+            self.pool_size += event.blocks
+        elif isinstance(event, Stored):
+            parent = event.parent
+            for block, tokens in event.chain:
+                self._store(parent, block, tokens)
+                parent = block
+        elif isinstance(event, Removed):
+            for block in event.hashes:
+                self._remove(block)
+
+    def _count(self, event: Event) -> None:
+        if event.id < self.next_id:
+            raise _Broken(f"ids must rise, and this follows {self.next_id - 1}")
+        if event.id == 0 and not isinstance(event, Created):
+            raise _Broken("the first event must be `created`")
+        if event.id > self.next_id:
+            self.tally.gaps += 1
+            self.present.clear()
+            self.strict = False
+        self.next_id = event.id + 1
+
+    def _store(self, parent: Hash | None, block: Hash, tokens: Tokens) -> None:
+        if not 0 < len(tokens) <= self.block_size:
+            raise _Broken(f"block {block} has {len(tokens)} tokens")
+        if parent is not None:
+            self._require_present(parent, "the parent")
+            if parent in self.contents and len(self.contents[parent][1]) < self.block_size:
+                raise _Broken(f"the partial block {parent} must be a leaf, and has a child")
+        self._name(parent, block, tokens)
+        self._follow(parent, block, tokens)
+        self.present[block] = True
+        self.tally.stored += 1
+        self.tally.partial += len(tokens) < self.block_size
+        if self.strict and len(tokens) == self.block_size:
+            self._add_live(parent, block)
+
+    def _name(self, parent: Hash | None, block: Hash, tokens: Tokens) -> None:
+        content = parent, tokens
+        if self.contents.setdefault(block, content) != content:
+            raise _Broken(f"hash {block} was stored before with another parent or other tokens")
+        if self.hashes.setdefault(content, block) != block:
+            raise _Broken(f"block {block} was stored before as {self.hashes[content]}")
+
+    def _follow(self, parent: Hash | None, block: Hash, tokens: Tokens) -> None:
+        if (prefix := self.prefixes.get(parent)) is None:
+            return  # its parent's event was dropped
+        if tokens in prefix.following:
+            self.prefixes[block] = prefix.following[tokens]
+        elif not prefix.may_continue_with(tokens):
+            raise _Broken(f"no request has the tokens of block {block} after those of its parent")
+
+    def _add_live(self, parent: Hash | None, block: Hash) -> None:
+        if block in self.live_children:
+            raise _Broken(f"block {block} is stored while it is in the tree")
+        self.live_children[block] = set()
+        if parent in self.live_children:
+            self.live_children[parent].add(block)
+        if len(self.live_children) > self.pool_size:
+            raise _Broken(f"the tree has more full blocks than the pool's {self.pool_size}")
+
+    def _remove(self, block: Hash) -> None:
+        self._require_present(block, "the removed block")
+        self.present[block] = False
+        self.tally.removed += 1
+        subtree = [block]
+        while subtree:
+            subtree += self.live_children.pop(subtree.pop(), ())
+
+    def _require_present(self, block: Hash, role: str) -> None:
+        if not self.present.get(block, self.tally.gaps > 0):
+            state = "was removed" if block in self.present else "was never stored"
+            raise _Broken(f"{role}, {block}, {state}")

@@ -1,0 +1,92 @@
+"""What a request got back, and checks of its shape that need no oracle."""
+
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from trtllm_gate.records.signatures import CheckFailed
+
+
+@dataclass
+class Output:
+    """One generated sequence: a sample or a beam."""
+
+    index: int
+    tokens: list[int] = field(default_factory=list)
+    finish: str | None = None  # "length", "stop" or "cancelled"
+    chunks: list[int] = field(default_factory=list)  # how many tokens each response brought
+    steps: int | None = None
+    log_probs: list[float] | None = None
+    score: float | None = None  # the cumulative log probability
+    logits: Any = None
+
+
+@dataclass
+class Reply:
+    outputs: list[Output] = field(default_factory=list)
+    error: str | None = None
+
+
+def assert_outputs(reply: Reply, n: int = 1) -> list[Output]:
+    """The request succeeded with outputs 0 to n - 1, one each. Gives them in that order."""
+    if reply.error is not None:
+        raise CheckFailed("response-error", f"the request failed: {reply.error}")
+    outputs = sorted(reply.outputs, key=lambda output: output.index)
+    if (indices := [output.index for output in outputs]) != list(range(n)):
+        raise CheckFailed("output-count", f"asked for {n} outputs, and got the indices {indices}")
+    return outputs
+
+
+def assert_complete(reply: Reply, length: int, n: int = 1) -> list[Output]:
+    """As `assert_outputs`, and each output has exactly `length` tokens."""
+    outputs = assert_outputs(reply, n)
+    for output in outputs:
+        assert_length(output, length)
+    return outputs
+
+
+def assert_length(output: Output, length: int) -> None:
+    if len(output.tokens) != length:
+        message = f"output {output.index} has {len(output.tokens)} tokens, not {length}"
+        raise CheckFailed("output-length", f"{message} (finish reason: {output.finish})")
+
+
+def assert_finish(outputs: Sequence[Output], reason: str) -> None:
+    if any(output.finish != reason for output in outputs):
+        reasons = [output.finish for output in outputs]
+        raise CheckFailed("finish-reason", f"each should end with {reason!r}; got {reasons}")
+
+
+def assert_stops_at(output: Output, expected: Sequence[int], last: Sequence[int]) -> None:
+    """The tokens are `expected`, with or without the `last` that ended them. Backends differ."""
+    if output.tokens not in (list(expected), [*expected, *last]):
+        message = f"output {output.index} should stop at {list(last)} after {list(expected)}"
+        raise CheckFailed("stop", f"{message}, and is {output.tokens}")
+
+
+def assert_ends_at_first_stop(output: Output, stops: Container[int]) -> bool:
+    """No token follows a stop token. Says whether there is one."""
+    if early := [token for token in output.tokens[:-1] if token in stops]:
+        raise CheckFailed("stop", f"output {output.index} goes on after the stop token {early[0]}")
+    return any(token in stops for token in output.tokens[-1:])
+
+
+def assert_tokens(output: Output, expected: Sequence[int]) -> None:
+    if output.tokens != list(expected):
+        raise CheckFailed("wrong-token", f"got {output.tokens}, not {list(expected)}")
+
+
+def assert_all_different(outputs: Sequence[Output]) -> None:
+    if (count := len({tuple(output.tokens) for output in outputs})) != len(outputs):
+        raise CheckFailed("same-samples", f"{len(outputs)} outputs hold {count} different ones")
+
+
+def assert_refused(reply: Reply) -> None:
+    if not reply.error:
+        raise CheckFailed("not-refused", f"a bad request got no error message: {reply.outputs}")
+
+
+def refused_on_admission(reply: Reply) -> bool:
+    """Such an error costs one request. An error in a step fails all that are in the batch."""
+    _, found, reason = (reply.error or "").partition("error when fetching new request:")
+    return bool(found and reason.strip())

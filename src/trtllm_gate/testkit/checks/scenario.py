@@ -1,0 +1,99 @@
+"""Checks that what a test set out to provoke really happened, and of the runtime's counters."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from trtllm_gate.records.signatures import CheckFailed
+from trtllm_gate.testkit.checks.outputs import Output
+
+
+@dataclass(frozen=True)
+class Step:
+    """One iteration's statistics."""
+
+    starting: int  # requests in their context phase
+    generating: int
+    paused: int
+    queued: int
+    context_tokens: int
+    max_blocks: int
+    free_blocks: int
+    used_blocks: int
+    reused_blocks: int  # since the runtime started, as is the next
+    allocated_blocks: int
+    block_size: int
+    used_cross_blocks: int = 0
+
+    @classmethod
+    def from_binding(cls, stats: Any) -> "Step":
+        batch, kv = stats.inflight_batching_stats, stats.kv_cache_stats
+        return cls(
+            *(batch.num_context_requests, batch.num_gen_requests, batch.num_paused_requests),
+            *(stats.num_queued_requests, batch.num_ctx_tokens),
+            *(kv.max_num_blocks, kv.free_num_blocks, kv.used_num_blocks),
+            *(kv.reused_blocks, kv.alloc_total_blocks, kv.tokens_per_block),
+            stats.cross_kv_cache_stats.used_num_blocks if stats.cross_kv_cache_stats else 0,
+        )
+
+    @classmethod
+    def from_json(cls, stats: Mapping[str, Any]) -> "Step":
+        batch, kv = stats["inflightBatchingStats"], stats["kvCacheStats"]
+        return cls(
+            *(batch["numContextRequests"], batch["numGenRequests"], batch["numPausedRequests"]),
+            *(stats["numQueuedRequests"], batch["numCtxTokens"]),
+            *(kv["maxNumBlocks"], kv["freeNumBlocks"], kv["usedNumBlocks"]),
+            *(kv["reusedBlocks"], kv["allocTotalBlocks"], kv["tokensPerBlock"]),
+        )
+
+
+def assert_happened(condition: object, scenario: str) -> None:
+    if not condition:
+        raise CheckFailed("not-exercised", f"the test proves nothing unless {scenario}")
+
+
+def assert_shared_a_step(steps: Sequence[Step], requests: int) -> None:
+    most = max((step.starting + step.generating for step in steps), default=0)
+    assert_happened(most >= requests, f"{requests} requests share a step; at most {most} did")
+
+
+def assert_drafts_accepted_and_rejected(outputs: Sequence[Output], depth: int) -> None:
+    """The first step gives one token; a later one up to `depth` more, if drafts are accepted."""
+    counts = [(len(output.tokens), output.steps or 0) for output in outputs]
+    seen = f"(tokens and steps: {counts})"
+    assert_happened(any(0 < steps < tokens for tokens, steps in counts), f"a draft is kept {seen}")
+    rejected = any((steps - 2) * (depth + 1) >= tokens - 1 for tokens, steps in counts)
+    assert_happened(rejected, f"a draft is rejected {seen}")
+
+
+def assert_no_leak(before: Step, after: Step) -> None:
+    """Each is the last record of a one-token request on an otherwise idle runtime.
+
+    A release that writes a record once it is idle must show no block in use. One that doesn't
+    shows that request's blocks, the same both times.
+    """
+    used = [(step.used_blocks, step.used_cross_blocks) for step in (before, after)]
+    expected = used[0] if after.starting + after.generating else (0, 0)
+    if used[1] != expected:
+        message = f"{used[1]} self and cross blocks are in use when idle, not {expected}"
+        raise CheckFailed("kv-leak", message)
+
+
+def assert_sane_counts(steps: Sequence[Step]) -> None:
+    for step in steps:
+        if not 0 <= step.free_blocks <= step.max_blocks or step.used_blocks < 0:
+            raise CheckFailed("kv-stats", f"impossible block counts: {step}")
+
+
+def assert_as_many_free(before: Step, after: Step) -> None:
+    """For a host cache, whose blocks some releases count as used for ever."""
+    if after.free_blocks != before.free_blocks:
+        message = f"{after.free_blocks} blocks are free when idle, and {before.free_blocks} were"
+        raise CheckFailed("kv-stats", message)
+
+
+def assert_pool_holds(step: Step, tokens: int) -> None:
+    """Workers share a GPU, so a runtime must not take more than it was given."""
+    if step.max_blocks * step.block_size >= tokens + 2 * step.block_size:
+        message = f"asked for {tokens} tokens, got {step.max_blocks} blocks of {step.block_size}"
+        raise CheckFailed("kv-pool", message)

@@ -1,0 +1,66 @@
+"""Recipes: which model to build, and with which `trtllm-build` flags."""
+
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from trtllm_gate.util.errors import InputError, suggestion
+from trtllm_gate.util.tomlfile import check_table, read_toml
+
+# The engines that each kind of model consists of.
+PARTS = {
+    "whisper": ("encoder", "decoder"),
+    "whisper-128": ("encoder", "decoder"),
+    "llama": ("decoder",),
+    "tiny-llama": ("decoder",),  # which --llm-model does not replace
+    "llama-medusa": ("decoder",),
+    "qwen2-medusa": ("decoder",),
+}
+OUR_FLAGS = ("--checkpoint_dir", "--output_dir")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    model: str
+    int8: bool
+    flags: dict[str, tuple[str, ...]]  # by part
+
+
+def load_recipe(path: Path) -> Recipe:
+    table = read_toml(path)
+    check_table(table, str(path), {"model": str, "build": dict}, {"quantization": str})
+    model = table["model"]
+    if model not in PARTS:
+        raise InputError(f"{path}: unknown model {model!r}. {suggestion(model, PARTS)}")
+    if table.get("quantization", "int8") != "int8":
+        raise InputError(f"{path}: quantization is 'int8' or absent, not {table['quantization']!r}")
+    check_table(table["build"], f"{path}: [build]", dict.fromkeys(PARTS[model], dict), {})
+    flags = {part: _flags(table["build"][part], f"{path}: [build.{part}]") for part in PARTS[model]}
+    return Recipe(path.stem, model, "quantization" in table, flags)
+
+
+def find_recipes(folder: Path) -> list[tuple[Path, Recipe]]:
+    files = sorted(path for path in folder.iterdir() if path.suffix.lower() == ".toml")
+    if not (visible := [path for path in files if not path.name.startswith(".")]):
+        raise InputError(f"{folder} holds no .toml file")
+    return [(path, load_recipe(path)) for path in visible]
+
+
+def _flags(table: dict[str, Any], where: str) -> tuple[str, ...]:
+    check_table(table, where, {"flags": list}, {})
+    words = tuple(word for entry in table["flags"] for word in _split(entry, where))
+    for word in words:
+        if word.partition("=")[0] in OUR_FLAGS:
+            raise InputError(f"{where}: leave out {word}; the suite chooses the folders")
+    return words
+
+
+def _split(entry: object, where: str) -> list[str]:
+    if not isinstance(entry, str):
+        raise InputError(f"{where}: a flag is a string like '--max_batch_size 8', not {entry!r}")
+    try:
+        return shlex.split(entry)
+    except ValueError as error:
+        raise InputError(f"{where}: cannot split {entry!r}: {error}") from error

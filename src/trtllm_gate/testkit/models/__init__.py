@@ -1,0 +1,1 @@
+"""Tiny and trained models, their inputs and their float32 references."""

@@ -1,0 +1,1 @@
+"""Writers of TensorRT-LLM's checkpoint format."""

@@ -1,0 +1,1 @@
+"""From two run records and a policy to a verdict."""
