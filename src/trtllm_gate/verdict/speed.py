@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from trtllm_gate.records import perf
 from trtllm_gate.records.perf import load_samples
 from trtllm_gate.records.run import Outcome
+from trtllm_gate.verdict import ratios
 from trtllm_gate.verdict.changes import WHOLE_RUN, Change, Effect, Kind, unknown
 from trtllm_gate.verdict.policy import Policy
 from trtllm_gate.verdict.ratios import Ratio
@@ -28,7 +28,7 @@ def load_speed(baseline: Path, candidate: Path) -> Speed:
     worked = {metric.partition(".")[0] for metric in load_samples(baseline).metrics}
     absent = load_samples(candidate).absent.items()
     failed = {name: why for name, why in absent if name in worked and why.startswith(_FAILING)}
-    return Speed(perf.compare(baseline, candidate), perf.notes(baseline, candidate), failed)
+    return Speed(ratios.compare(baseline, candidate), ratios.notes(baseline, candidate), failed)
 
 
 def threshold_of(ratio: Ratio, policy: Policy) -> float | None:
