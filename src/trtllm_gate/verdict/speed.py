@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from trtllm_gate.records.perf import load_samples
+from trtllm_gate.records.perf import load_samples, was_measured
 from trtllm_gate.records.run import Outcome
 from trtllm_gate.verdict import ratios
 from trtllm_gate.verdict.changes import WHOLE_RUN, Change, Effect, Kind, unknown
@@ -23,7 +23,7 @@ class Speed:
 
 
 def load_speed(baseline: Path, candidate: Path) -> Speed:
-    if not (perf.was_measured(baseline) and perf.was_measured(candidate)):
+    if not (was_measured(baseline) and was_measured(candidate)):
         return Speed([])
     worked = {metric.partition(".")[0] for metric in load_samples(baseline).metrics}
     absent = load_samples(candidate).absent.items()
