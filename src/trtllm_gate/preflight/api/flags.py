@@ -89,11 +89,8 @@ def _read_argument(
 
 
 def _flag(names: tuple[str, ...], options: dict[str, object]) -> Flag:
-    action, nargs, choices = (
-        str(options.get("action")),
-        options.get("nargs"),
-        options.get("choices"),
-    )
+    action = str(options.get("action"))
+    nargs, choices = options.get("nargs"), options.get("choices")
     return Flag(
         names,
         nargs=0 if action in _SWITCHES else nargs if isinstance(nargs, int | str) else 1,

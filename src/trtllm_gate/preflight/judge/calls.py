@@ -91,10 +91,7 @@ def _backend_change(
     after = llm.backend(new.package, callee.symbol)
     if before and after and before != after and all(k.name != "backend" for k in use.keywords):
         message = f"the backend changes from {before} to {after}"
-        kept = (
-            f"{_ENGINE_LLM}.LLM"
-            if before == "tensorrt" and new.package.module(_ENGINE_LLM)
-            else None
-        )
+        is_kept = before == "tensorrt" and new.package.module(_ENGINE_LLM)
+        kept = f"{_ENGINE_LLM}.LLM" if is_kept else None
         message += f"; {kept} keeps it" if kept else ""
         yield Finding(use.place, f"{use.ref}()", "backend", message, suggestion=kept)

@@ -31,11 +31,8 @@ def compare(before: list[Problem], after: list[Problem]) -> Iterator[Result]:
             message = f"both releases refuse this: {problem.message}"
             yield Finding(problem.place, problem.name, "already-broken", message)
         elif not problem.guarded:
-            yield Unresolved(
-                problem.place,
-                problem.name,
-                "neither release has it; it may be meant for something else",
-            )
+            reason = "neither release has it; it may be meant for something else"
+            yield Unresolved(problem.place, problem.name, reason)
 
 
 def _new(problem: Problem) -> Finding:

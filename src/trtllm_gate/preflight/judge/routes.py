@@ -55,10 +55,9 @@ class Routes:
     def follow(self, ref: Ref) -> Outcome:
         if ref not in self._known:
             outcome = self._step(ref)
-            use_fallback = ref.fallback and isinstance(outcome, Missing | Beyond)
-            self._known[ref] = (
-                self.follow(ref.fallback) if ref.fallback and use_fallback else outcome
-            )
+            if ref.fallback and isinstance(outcome, Missing | Beyond):
+                outcome = self.follow(ref.fallback)
+            self._known[ref] = outcome
         return self._known[ref]
 
     def overloads(self, callee: Found) -> list[Signature]:

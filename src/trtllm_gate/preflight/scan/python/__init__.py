@@ -1,6 +1,7 @@
 """Tracing TensorRT-LLM objects, keyword dicts and command lines through Python source.
 
-The reader steps through the code with symbolic values and takes every branch. It is built in
-layers, each a subclass of the one before: `frame` (state), `containers` and `members`,
-`expressions`, `library` and `calls`, `bindings` and `statements`. `program` drives it.
+The reader steps through the code with symbolic values and takes every branch. Its state is a
+`Frame`, which plain functions pass along. Each module uses only those after it: `program`,
+`functions`, `statements`, `expressions`, `calls`, `library`, `objects`.
+The one way back up is `Frame.invoke`, which steps into a function of the user's.
 """

@@ -33,13 +33,12 @@ class CommandLines:
 
     def uses(self) -> Iterator[Use]:
         for value, place in self._pending.items():
-            if value not in self._dropped:
-                found = (
-                    _from_text(value, place)
-                    if isinstance(value, Text)
-                    else _from_list(value, place)
-                )
-                yield from (use for use in found if _is_meant(use))
+            if value in self._dropped:
+                continue
+            found = (
+                _from_text(value, place) if isinstance(value, Text) else _from_list(value, place)
+            )
+            yield from (use for use in found if _is_meant(use))
 
 
 def _is_meant(use: BuildUse) -> bool:

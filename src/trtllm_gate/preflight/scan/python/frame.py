@@ -1,7 +1,6 @@
 """The state of the reader while it is inside one module or one run of a function."""
 
 import ast
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -35,6 +34,7 @@ class Shared:
     """What all frames of one scan share. `find_module` takes the importing file and a name."""
 
     find_module: Callable[[str, str], Scope | None]
+    run_function: Callable[["Frame", Function, dict[str, Values]], Values]
     uses: list[Use] = field(default_factory=list)
     commands: CommandLines = field(default_factory=CommandLines)
     defined: dict[ast.AST, tuple[Function, Context]] = field(default_factory=dict)
@@ -43,7 +43,7 @@ class Shared:
 
 
 @dataclass
-class Frame(ABC):
+class Frame:
     shared: Shared
     scope: Scope
     context: Context = field(default_factory=Context)
@@ -52,17 +52,8 @@ class Frame(ABC):
     conditional: bool = False
     returned: Values = ()
 
-    @abstractmethod
-    def evaluate(self, node: ast.expr) -> Values: ...
-
-    @abstractmethod
-    def call(self, node: ast.Call) -> Values: ...
-
-    @abstractmethod
-    def invoke(self, function: Function, given: dict[str, Values]) -> Values: ...
-
-    @abstractmethod
-    def bind(self, target: ast.expr, values: Values) -> None: ...
+    def invoke(self, function: Function, given: dict[str, Values]) -> Values:
+        return self.shared.run_function(self, function, given)
 
     @property
     def guarded(self) -> bool:

@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 
 from trtllm_gate.preflight import syntax
-from trtllm_gate.preflight.scan.python.frame import Shared
-from trtllm_gate.preflight.scan.python.reader import Reader
+from trtllm_gate.preflight.scan.python import functions, statements
+from trtllm_gate.preflight.scan.python.frame import Frame, Shared
 from trtllm_gate.preflight.scan.python.values import Scope
 from trtllm_gate.preflight.scan.uses import Place, Scan, Unresolved
 
@@ -28,7 +28,7 @@ class Program:
     def __init__(self) -> None:
         self._sources: list[_Source] = []
         self._by_name: dict[str, dict[Path, _Source]] = defaultdict(dict)
-        self._shared = Shared(self._find_module)
+        self._shared = Shared(self._find_module, functions.invoke)
         self._unread: list[Unresolved] = []
 
     def add(self, text: str, start: Place, matters: bool) -> None:
@@ -56,14 +56,15 @@ class Program:
             for node in sorted(pending, key=lambda node: getattr(node, "name", "") != "__init__"):
                 function, context = self._shared.defined[node]
                 if node not in self._shared.results:
-                    reader = Reader(self._shared, function.scope, context)
+                    frame = Frame(self._shared, function.scope, context)
                     source = _Source("", function.scope.start, matters=True)
-                    self._attempt(source, partial(reader.invoke, function, {}))
+                    self._attempt(source, partial(frame.invoke, function, {}))
 
     def _read(self, source: _Source, outer: Scope | None = None) -> Scope:
         if source.scope is None:
-            scope = source.scope = Scope(source.start, source.text.split("\n"), outer=outer)
-            self._attempt(source, lambda: Reader(self._shared, scope).run(_parse(source.text)))
+            source.scope = Scope(source.start, source.text.split("\n"), outer=outer)
+            frame = Frame(self._shared, source.scope)
+            self._attempt(source, lambda: statements.run(frame, syntax.parse(source.text).body))
         return source.scope
 
     def _attempt(self, source: _Source, step: Callable[[], object]) -> None:
@@ -96,7 +97,3 @@ class Program:
         if not found and not dots:
             found = [p for p in self._by_name[parts[-1]] if list(p.parts[-len(parts) :]) == parts]
         return self._read(self._by_name[found[0].name][found[0]]) if len(found) == 1 else None
-
-
-def _parse(text: str) -> list[ast.stmt]:
-    return syntax.parse(text).body

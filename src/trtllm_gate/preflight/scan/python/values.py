@@ -84,11 +84,13 @@ class Function:
     owner: Class | None = None
 
     @property
+    def decorators(self) -> list[str]:
+        return [last_name(decorator) for decorator in self.node.decorator_list]
+
+    @property
     def takes_self(self) -> bool:
-        is_static = "staticmethod" in map(last_name, self.node.decorator_list)
-        return bool(
-            self.owner and not is_static and (self.node.args.posonlyargs or self.node.args.args)
-        )
+        has_parameter = self.node.args.posonlyargs or self.node.args.args
+        return bool(self.owner and has_parameter and "staticmethod" not in self.decorators)
 
 
 @dataclass(eq=False)
