@@ -11,10 +11,10 @@ from trtllm_gate.preflight.judge.comparison import judge, pin_changes
 from trtllm_gate.preflight.report import Report
 from trtllm_gate.preflight.scan.paths import scan_paths
 from trtllm_gate.preflight.scan.uses import Scan, Unresolved
-from trtllm_gate.preflight.sources.files import UnreachableError
 from trtllm_gate.preflight.sources.open import Side, open_side
 from trtllm_gate.storage.suite import suite_root
 from trtllm_gate.util.errors import ExitStatus
+from trtllm_gate.util.release_files import UnreachableError
 
 _SIDE = "a version, a wheel, an environment, a source tree, a run folder or 'installed'"
 

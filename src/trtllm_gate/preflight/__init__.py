@@ -1,6 +1,6 @@
 """Finding what an upgrade breaks from source alone.
 
-`sides` opens a release and `api` reads it. `scan` finds the uses in a user's files, without
+`sources` opens a release and `api` reads it. `scan` finds the uses in a user's files, without
 knowing any release. `judge` tries each use on both releases, and `output` prints the differences.
 """
 

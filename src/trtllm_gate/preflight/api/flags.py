@@ -8,8 +8,8 @@ from trtllm_gate.preflight import syntax
 from trtllm_gate.preflight.api.constants import evaluate, field_default
 from trtllm_gate.preflight.api.model import Flag, Symbol
 from trtllm_gate.preflight.api.package import Package
-from trtllm_gate.preflight.sources.files import PACKAGE
 from trtllm_gate.preflight.syntax import constant, last_name
+from trtllm_gate.util.release_files import PACKAGE
 
 BUILD_MODULE = f"{PACKAGE}.commands.build"
 _SWITCHES = {"store_true": False, "store_false": True, "store_const": None, "count": None}

@@ -5,7 +5,7 @@ import ast
 from trtllm_gate.preflight import syntax
 from trtllm_gate.preflight.api.model import FunctionNode, Symbol
 from trtllm_gate.preflight.api.package import Package
-from trtllm_gate.preflight.sources.files import PACKAGE
+from trtllm_gate.util.release_files import PACKAGE
 
 _MODULES = (f"{PACKAGE}.llmapi.llm", f"{PACKAGE}.hlapi.llm")
 _ARGUMENTS = {"pytorch": ("TorchLlmArgs", "LlmArgs"), "tensorrt": ("TrtLlmArgs", "LlmArgs")}

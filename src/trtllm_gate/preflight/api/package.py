@@ -8,8 +8,8 @@ from functools import cached_property
 from trtllm_gate.preflight.api import foreign
 from trtllm_gate.preflight.api.model import Symbol
 from trtllm_gate.preflight.api.module import read_module
-from trtllm_gate.preflight.sources.files import EXTENSION_SUFFIXES, PACKAGE, SOURCE_SUFFIXES, Files
 from trtllm_gate.preflight.syntax import constant
+from trtllm_gate.util.release_files import EXTENSION_SUFFIXES, PACKAGE, SOURCE_SUFFIXES, Files
 
 BINDINGS = f"{PACKAGE}.bindings"
 _PREFERENCE = ("/__init__.py", "/__init__.pyi", ".py", ".pyi")

@@ -9,8 +9,8 @@ from trtllm_gate.preflight.api.flags import BuildCommand, read_build_command
 from trtllm_gate.preflight.api.model import Kind, Signature, Symbol
 from trtllm_gate.preflight.api.package import Package
 from trtllm_gate.preflight.api.signatures import signatures
-from trtllm_gate.preflight.sources.files import PACKAGE
 from trtllm_gate.preflight.sources.metadata import Metadata
+from trtllm_gate.util.release_files import PACKAGE
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 
 from trtllm_gate.preflight.api.model import Symbol
 from trtllm_gate.preflight.api.package import BINDINGS, Package
-from trtllm_gate.preflight.sources.files import PACKAGE
+from trtllm_gate.util.release_files import PACKAGE
 
 _SIMILAR = 0.8
 _SYNONYMS = {"length": "token"}

@@ -7,7 +7,7 @@ from trtllm_gate.preflight.api.package import Package
 from trtllm_gate.preflight.api.signatures import signatures
 from trtllm_gate.preflight.api.types import Instance, instances, is_stream
 from trtllm_gate.preflight.scan.uses import CALLED, ITEM, Context, Ref
-from trtllm_gate.preflight.sources.files import PACKAGE
+from trtllm_gate.util.release_files import PACKAGE
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal
 
-from trtllm_gate.preflight.sources.files import read_file
 from trtllm_gate.util.errors import InputError
+from trtllm_gate.util.release_files import read_file
 
 Language = Literal["python", "shell", "dockerfile", "markdown", "recipe", "other"]
 MAX_BYTES = 2 << 20

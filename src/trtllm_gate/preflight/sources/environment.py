@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from trtllm_gate.preflight.sources.files import PACKAGE
+from trtllm_gate.util.release_files import PACKAGE
 
 _LAYOUTS = ("lib*/{}/site-packages", "local/lib/{}/dist-packages", "lib/{}/dist-packages")
 

@@ -9,11 +9,11 @@ from trtllm_gate.preflight.api.model import Symbol
 from trtllm_gate.preflight.api.package import Package
 from trtllm_gate.preflight.api.release import Api
 from trtllm_gate.preflight.sources.environment import find_package
-from trtllm_gate.preflight.sources.files import PACKAGE, Files, in_archive, in_folder
 from trtllm_gate.preflight.sources.metadata import archived_metadata, folder_metadata
 from trtllm_gate.preflight.sources.snapshot import open_saved_api
 from trtllm_gate.records.run import FILE_NAME
 from trtllm_gate.util.errors import InputError
+from trtllm_gate.util.release_files import PACKAGE, Files, in_archive, in_folder
 
 
 def load_api(location: str | PathLike[str]) -> Api:

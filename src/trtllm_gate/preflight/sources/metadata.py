@@ -10,7 +10,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
-from trtllm_gate.preflight.sources.files import PACKAGE, Files, read_file
+from trtllm_gate.util.release_files import PACKAGE, Files, read_file
 
 PINNED = ("python", "torch", "tensorrt", "transformers", "numpy")
 _SERVER = {"sys_platform": "linux", "platform_system": "Linux", "platform_machine": "x86_64"}

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
+from trtllm_gate.preflight.api.package import Package
 from trtllm_gate.preflight.api.release import Api
 from trtllm_gate.preflight.sources.environment import installed_package
-from trtllm_gate.preflight.sources.files import PACKAGE, UnreachableError
 from trtllm_gate.preflight.sources.local import load_api
-from trtllm_gate.preflight.sources.metadata import Metadata
+from trtllm_gate.preflight.sources.metadata import Metadata, archived_metadata, parse_metadata
 from trtllm_gate.util.errors import InputError
+from trtllm_gate.util.release_files import PACKAGE, UnreachableError
 
 
 @dataclass(frozen=True)
@@ -54,11 +55,13 @@ def _version(target: str) -> Version | None:
 
 
 def _from_index(version: Version) -> Side:
-    from trtllm_gate.preflight.sources.index import Release  # loads the HTTP libraries
+    from trtllm_gate.util.package_index import PackageIndex  # loads the HTTP libraries
 
-    release = Release(version)
+    index = PackageIndex()
     try:
-        api = release.open()
+        files = index.open_wheel(version)
+        metadata = archived_metadata(files)
     except UnreachableError as error:
-        return Side(release.metadata, trouble=str(error))
-    return Side(api.metadata, api)
+        stub = index.stub(version).get("PKG-INFO")
+        return Side(parse_metadata(stub) if stub else Metadata(str(version)), trouble=str(error))
+    return Side(metadata, Api(Package(files), metadata))

@@ -9,12 +9,18 @@ import json
 import zipfile
 from pathlib import Path
 
-from trtllm_gate.preflight.sources import files
-from trtllm_gate.preflight.sources.files import PACKAGE, SOURCE_SUFFIXES, Files
 from trtllm_gate.preflight.sources.metadata import installed_metadata_file
 from trtllm_gate.records.run import FILE_NAME
 from trtllm_gate.storage.folders import API_FILE
 from trtllm_gate.util.errors import InputError
+from trtllm_gate.util.release_files import (
+    PACKAGE,
+    SOURCE_SUFFIXES,
+    Files,
+    in_archive,
+    in_folder,
+    read_file,
+)
 
 FORMAT = 1
 _HEADER = "format.json"
@@ -39,7 +45,7 @@ def open_saved_api(run_dir: Path) -> Files:
         raise InputError(f"{run_dir}: a simulated run, which holds no real TensorRT-LLM API")
     if not path.is_file():
         raise InputError(f"{run_dir}: this run saved no API ({API_FILE} is missing)")
-    saved = files.in_archive(path)
+    saved = in_archive(path)
     version = _format(saved)
     if version is None:
         raise InputError(f"{path}: not a saved API ({_HEADER} is missing or damaged)")
@@ -50,11 +56,11 @@ def open_saved_api(run_dir: Path) -> Files:
 
 def _fill(archive: zipfile.ZipFile, package_dir: Path) -> None:
     archive.writestr(_HEADER, json.dumps({"format": FORMAT}))
-    package = files.in_folder(package_dir)
+    package = in_folder(package_dir)
     for name in sorted(package.names):
         archive.writestr(name, package.read(name) if name.endswith(SOURCE_SUFFIXES) else b"")
     if metadata := installed_metadata_file(package_dir):
-        archive.writestr(f"{PACKAGE}.dist-info/METADATA", files.read_file(metadata))
+        archive.writestr(f"{PACKAGE}.dist-info/METADATA", read_file(metadata))
 
 
 def _format(saved: Files) -> int | None:

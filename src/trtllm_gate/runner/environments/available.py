@@ -3,17 +3,18 @@
 from functools import cached_property
 
 from packaging.version import Version
-from unearth import Link
 
-from trtllm_gate.preflight.sources.index import Release
 from trtllm_gate.runner.environments.environment import InstallError
 from trtllm_gate.util.errors import InputError
+from trtllm_gate.util.package_index import Offers, PackageIndex
 
-Offers = list[tuple[Version, Link]]
 
-
-class Catalogue(Release):
+class Catalogue:
     """pip's indexes, and the one that their stubs name, which also has releases without a stub."""
+
+    def __init__(self, version: Version) -> None:
+        self._version = version
+        self._index = PackageIndex()
 
     def versions(self) -> list[Version]:
         """Those that were not withdrawn."""
@@ -39,22 +40,20 @@ class Catalogue(Release):
     def _wheels_in(self, offers: Offers) -> list[str]:
         return [it.filename for version, it in offers if version == self._version and it.is_wheel]
 
-    @cached_property
+    @property
     def _near(self) -> Offers:
-        offers = [offer for url in self._indexes for offer in self._offered(index_urls=[url])]
-        offers += [o for it in self._settings.find_links for o in self._offered(find_links=[it])]
-        if not offers:
+        if not self._index.offers:
             raise InstallError("none of pip's indexes could be reached, or none has tensorrt_llm")
-        return offers
+        return self._index.offers
 
     @cached_property
     def _far(self) -> Offers:
-        return self._offered(index_urls=[self._home]) if self._home else []
+        return self._index.offered([self._home]) if self._home else []
 
     @cached_property
     def _home(self) -> str | None:
         """The index that this version's stub names, or else the newest stub."""
-        stubs = {version: it for version, it in self._near if it.filename.endswith(".tar.gz")}
-        if not stubs or self._settings.no_index:
+        stubs = {version for version, link in self._near if link.filename.endswith(".tar.gz")}
+        if not stubs:
             return None
-        return self._read_stub(stubs.get(self._version) or stubs[max(stubs)])
+        return self._index.home(self._version if self._version in stubs else max(stubs))

@@ -12,8 +12,8 @@ from trtllm_gate.preflight.api.native import arguments, cpp
 from trtllm_gate.preflight.api.native.cpp import Declarations, short_name
 from trtllm_gate.preflight.api.native.registration import Bound, Registration
 from trtllm_gate.preflight.api.package import BINDINGS
-from trtllm_gate.preflight.sources.files import read_file
 from trtllm_gate.preflight.trees import text
+from trtllm_gate.util.release_files import read_file
 
 _ENTRY_POINTS = ("PYBIND11_MODULE", "NB_MODULE")
 _EXECUTOR = f"{BINDINGS}.executor"

@@ -11,8 +11,8 @@ from trtllm_gate.preflight.scan.python.expressions import annotated, bind, evalu
 from trtllm_gate.preflight.scan.python.frame import Frame
 from trtllm_gate.preflight.scan.python.values import PROBE, UNKNOWN, Values, merged
 from trtllm_gate.preflight.scan.uses import ALL_ERRORS, Condition, Context, NameUse, Ref
-from trtllm_gate.preflight.sources.files import PACKAGE
 from trtllm_gate.preflight.syntax import last_name
+from trtllm_gate.util.release_files import PACKAGE
 
 Variables = dict[str, Values]
 

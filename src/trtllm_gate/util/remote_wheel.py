@@ -11,7 +11,7 @@ import remotezip
 import requests
 import urllib3
 
-from trtllm_gate.preflight.sources.files import ZIP_ERRORS, Files, UnreachableError, read_member
+from trtllm_gate.util.release_files import ZIP_ERRORS, Files, UnreachableError, read_member
 
 T = TypeVar("T")
 TIMEOUT_S = 30
