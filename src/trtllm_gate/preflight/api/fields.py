@@ -6,21 +6,21 @@ from dataclasses import replace
 from trtllm_gate.preflight import syntax
 from trtllm_gate.preflight.api import foreign
 from trtllm_gate.preflight.api.constants import FIELD_CALLS, evaluate, field_default
-from trtllm_gate.preflight.api.model import Parameter, Signature, Symbol
+from trtllm_gate.preflight.api.model import CallSignature, Parameter, Symbol
 from trtllm_gate.preflight.api.package import Package
 from trtllm_gate.preflight.syntax import constant, last_name
 
 
-def generated_constructor(package: Package, cls: Symbol) -> Signature | None:
+def generated_constructor(package: Package, cls: Symbol) -> CallSignature | None:
     lineage = package.lineage(cls)
     if foreign.inherits(lineage, "BaseModel"):
         return _pydantic(package, lineage)
     if foreign.inherits(lineage, "NamedTuple"):
-        return Signature(_dataclass_fields(package, [cls]))
+        return CallSignature(_dataclass_fields(package, [cls]))
     decorator = _dataclass_decorator(cls)
     if decorator is None or constant(syntax.keywords(decorator).get("init")) is False:
         return None
-    return Signature(_dataclass_fields(package, list(filter(_dataclass_decorator, lineage))))
+    return CallSignature(_dataclass_fields(package, list(filter(_dataclass_decorator, lineage))))
 
 
 def _dataclass_decorator(cls: Symbol) -> ast.expr | None:
@@ -60,10 +60,10 @@ def _dataclass_field(package: Package, field: Symbol, keyword_only: bool) -> Par
     return Parameter(field.name, default, positional=not options.get("kw_only", keyword_only))
 
 
-def _pydantic(package: Package, lineage: list[Symbol]) -> Signature:
+def _pydantic(package: Package, lineage: list[Symbol]) -> CallSignature:
     fields = {field.name: field for cls in reversed(lineage) for field in _fields(cls)}
     public = [f for name, f in fields.items() if name[0] != "_" and name != "model_config"]
-    signature = Signature(tuple(_pydantic_field(package, field) for field in public))
+    signature = CallSignature(tuple(_pydantic_field(package, field) for field in public))
     extra = next(filter(None, (_extra(package, cls) for cls in lineage)), "ignore")
     if extra == "forbid":
         return signature

@@ -8,17 +8,17 @@ from trtllm_gate.preflight import syntax
 from trtllm_gate.preflight.api.model import (
     ANYTHING,
     REQUIRED,
+    CallSignature,
     Computed,
     FunctionNode,
     Parameter,
-    Signature,
 )
 from trtllm_gate.preflight.syntax import is_name
 
 
 def with_forwarded(
-    own: Signature, node: FunctionNode, overloads_of: Callable[[ast.Call], list[Signature]]
-) -> Signature:
+    own: CallSignature, node: FunctionNode, overloads_of: Callable[[ast.Call], list[CallSignature]]
+) -> CallSignature:
     """Other keywords are refused only if all go to one callee that refuses them."""
     if node.args.kwarg is None:
         return own
@@ -37,7 +37,7 @@ def _passes(call: ast.Call, rest: str) -> bool:
     return any(keyword.arg is None and is_name(keyword.value, rest) for keyword in call.keywords)
 
 
-def _left_open(target: Signature, call: ast.Call) -> list[Parameter]:
+def _left_open(target: CallSignature, call: ast.Call) -> list[Parameter]:
     """The parameters of `target` that `call` leaves to its caller's keywords."""
     count = sum(not isinstance(arg, ast.Starred) for arg in call.args)
     filled = {p.name for p in [p for p in target.parameters if p.positional][:count]}

@@ -38,7 +38,7 @@ class Parameter:
 
 
 @dataclass(frozen=True)
-class Signature:
+class CallSignature:
     """One overload, without `self`. `raises` names the error of a body that does nothing else."""
 
     parameters: tuple[Parameter, ...] = ()
@@ -51,7 +51,8 @@ class Signature:
         return next(accepting, None)
 
 
-ANYTHING = Signature(more_positional=True, other_keywords="unknown")
+ANYTHING = CallSignature(more_positional=True, other_keywords="unknown")
+Signature = CallSignature  # the name that tools/upstream imports
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class Symbol:
     sealed: bool = False  # assigning an unknown attribute raises
     # Functions: Python definitions, or the signatures of a native one
     definitions: list[FunctionNode] = field(default_factory=list)
-    native: list[Signature] = field(default_factory=list)
+    native: list[CallSignature] = field(default_factory=list)
     # Attributes, and the results of functions
     annotations: list[ast.expr] = field(default_factory=list)
     value: ast.expr | None = None

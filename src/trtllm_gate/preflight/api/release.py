@@ -6,7 +6,7 @@ from functools import cached_property
 from trtllm_gate.preflight.api import llm
 from trtllm_gate.preflight.api.constants import field_default
 from trtllm_gate.preflight.api.flags import BuildCommand, read_build_command
-from trtllm_gate.preflight.api.model import Kind, Signature, Symbol
+from trtllm_gate.preflight.api.model import CallSignature, Kind, Symbol
 from trtllm_gate.preflight.api.package import Package
 from trtllm_gate.preflight.api.signatures import signatures
 from trtllm_gate.preflight.sources.metadata import Metadata
@@ -63,7 +63,7 @@ class Definition:
         return {name: Definition(package, it, owner) for name, it in found.items() if it}
 
     @property
-    def overloads(self) -> list[Signature]:
+    def overloads(self) -> list[CallSignature]:
         """The ways to call a function or construct a class, with forwarded keywords."""
         owner = self._owner if self._owner and self._owner.kind == "class" else None
         return signatures(self._package, self._symbol, owner)

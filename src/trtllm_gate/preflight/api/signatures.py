@@ -10,9 +10,9 @@ from trtllm_gate.preflight.api.forwarding import with_forwarded
 from trtllm_gate.preflight.api.model import (
     ANYTHING,
     REQUIRED,
+    CallSignature,
     FunctionNode,
     Parameter,
-    Signature,
     Symbol,
 )
 from trtllm_gate.preflight.api.package import Package
@@ -24,7 +24,7 @@ _REPLACING_DECORATORS = {"command", "group", "fixture", "singledispatch", "singl
 
 def signatures(
     package: Package, symbol: Symbol, owner: Symbol | None = None, unbound: bool = False
-) -> list[Signature]:
+) -> list[CallSignature]:
     """The overloads of `symbol`. `owner` is the class that a method was reached through."""
     return _Reader(package, owner, hops=0).of(symbol, unbound)
 
@@ -35,14 +35,14 @@ class _Reader:
     owner: Symbol | None
     hops: int
 
-    def of(self, symbol: Symbol, unbound: bool = False) -> list[Signature]:
+    def of(self, symbol: Symbol, unbound: bool = False) -> list[CallSignature]:
         if self.hops > _MAX_HOPS or symbol.kind not in ("class", "function"):
             return [ANYTHING]
         if symbol.kind == "class":
             return replace(self, owner=symbol).constructor(self.package.lineage(symbol))
         return symbol.native or [self._read(node, symbol, unbound) for node in symbol.definitions]
 
-    def constructor(self, lineage: list[Symbol]) -> list[Signature]:
+    def constructor(self, lineage: list[Symbol]) -> list[CallSignature]:
         if foreign.is_enum(lineage):
             return [ANYTHING]
         for cls in lineage:
@@ -54,14 +54,14 @@ class _Reader:
                 return [generated]
             if foreign.may_construct(cls):
                 return [ANYTHING]
-        return [Signature()]
+        return [CallSignature()]
 
     def _inherits_constructor(self, cls: Symbol) -> bool:
         lineage = self.package.lineage(cls)
         is_model = foreign.inherits(lineage, "BaseModel")
         return is_model and any("__init__" in base.members for base in lineage)
 
-    def _read(self, node: FunctionNode, symbol: Symbol, unbound: bool) -> Signature:
+    def _read(self, node: FunctionNode, symbol: Symbol, unbound: bool) -> CallSignature:
         decorators = set(map(last_name, node.decorator_list))
         if decorators & _REPLACING_DECORATORS:
             return ANYTHING
@@ -69,7 +69,7 @@ class _Reader:
         bound = "classmethod" in decorators or not (unbound or "staticmethod" in decorators)
         skipped = is_method and bound and bool(node.args.posonlyargs or node.args.args)
         parameters = self._parameters(node.args, symbol.module)[skipped:]
-        own = Signature(parameters, bool(node.args.vararg), raises=_raised(node))
+        own = CallSignature(parameters, bool(node.args.vararg), raises=_raised(node))
         return with_forwarded(own, node, lambda call: self._targets(call, symbol))
 
     def _parameters(self, args: ast.arguments, module: str) -> tuple[Parameter, ...]:
@@ -87,7 +87,7 @@ class _Reader:
             )
         )
 
-    def _targets(self, call: ast.Call, symbol: Symbol) -> list[Signature]:
+    def _targets(self, call: ast.Call, symbol: Symbol) -> list[CallSignature]:
         deeper, owner = replace(self, hops=self.hops + 1), self.owner
         match call.func:
             case ast.Attribute(value=ast.Call(func=ast.Name(id="super")), attr="__init__") if owner:
@@ -100,7 +100,7 @@ class _Reader:
         target = self.package.resolve(call.func, symbol.module)
         return deeper.of(target) if target and target.kind == "class" else []
 
-    def _inherited_constructor(self, owner: Symbol, method: Symbol) -> list[Signature]:
+    def _inherited_constructor(self, owner: Symbol, method: Symbol) -> list[CallSignature]:
         lineage = self.package.lineage(owner)
         at = next((i for i, cls in enumerate(lineage) if method in cls.members.values()), None)
         if at is None:

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from trtllm_gate.preflight.judge.problems import Result
+from trtllm_gate.preflight.judge.objections import Result
 from trtllm_gate.preflight.judge.routes import Found, Routes
 from trtllm_gate.preflight.report import Finding
 from trtllm_gate.preflight.scan.uses import CallUse, NameUse, Place

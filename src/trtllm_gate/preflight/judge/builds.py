@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from trtllm_gate.preflight.api.flags import BuildCommand
 from trtllm_gate.preflight.api.model import Flag
-from trtllm_gate.preflight.judge.problems import Problem, Result, compare, default_change
+from trtllm_gate.preflight.judge.objections import Objection, Result, compare, default_change
 from trtllm_gate.preflight.judge.renames import likely_name
 from trtllm_gate.preflight.report import Kind
 from trtllm_gate.preflight.scan.uses import BUILD, HOLE, BuildUse, Unresolved, Word
@@ -19,7 +19,7 @@ def judge_build(
     use: BuildUse, old: BuildCommand | None, new: BuildCommand | None
 ) -> Iterator[Result]:
     before, after = _Parse(use, old, old), _Parse(use, new, old)
-    yield from compare(before.problems, after.problems)
+    yield from compare(before.objections, after.objections)
     yield from after.unresolved
     if old and new and not after.unresolved and "--help" not in after.given:
         for name, flag in new.flags.items():
@@ -37,7 +37,7 @@ class _Parse:
     use: BuildUse
     command: BuildCommand | None
     earlier: BuildCommand | None
-    problems: list[Problem] = field(default_factory=list)
+    objections: list[Objection] = field(default_factory=list)
     unresolved: list[Unresolved] = field(default_factory=list)
     given: set[str] = field(default_factory=set)
 
@@ -57,8 +57,8 @@ class _Parse:
         self, word: Word, name: str, kind: Kind, message: str, likely: str | None = None
     ) -> None:
         guarded = word.guarded or self.use.command.guarded
-        self.problems.append(
-            Problem(word.place, name, kind, message, likely, guarded, self.use.certain)
+        self.objections.append(
+            Objection(word.place, name, kind, message, likely, guarded, self.use.certain)
         )
 
     def _doubt(self, word: Word, name: str, reason: str) -> None:

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from trtllm_gate.preflight.api import llm
 from trtllm_gate.preflight.api.model import ANYTHING
-from trtllm_gate.preflight.judge.attempt import Attempt
-from trtllm_gate.preflight.judge.problems import Problem, Result, compare, default_change
+from trtllm_gate.preflight.judge.binding import CallBinding
+from trtllm_gate.preflight.judge.objections import Objection, Result, compare, default_change
 from trtllm_gate.preflight.judge.routes import Found, Routes
 from trtllm_gate.preflight.report import Finding
 from trtllm_gate.preflight.scan.uses import CallUse, Unresolved
@@ -20,12 +20,12 @@ def judge_call(use: CallUse, old: Routes, new: Routes, assigned: set[str]) -> It
     if not isinstance(callee, Found):
         return
     was = earlier if isinstance(earlier, Found) else None
-    before = _best_attempts(use, was, old)[0]
-    attempts = _best_attempts(use, callee, new)
-    after = min(attempts, key=lambda attempt: len(list(_reordered(before, attempt))))
-    old_problems = before.problems(before.signature)
-    shifted = [] if old_problems else list(_reordered(before, after))
-    yield from compare(old_problems, after.problems(before.signature) + shifted)
+    before = _best_bindings(use, was, old)[0]
+    bindings = _best_bindings(use, callee, new)
+    after = min(bindings, key=lambda binding: len(list(_reordered(before, binding))))
+    old_objections = before.objections(before.signature)
+    shifted = [] if old_objections else list(_reordered(before, after))
+    yield from compare(old_objections, after.objections(before.signature) + shifted)
     yield from _backend_change(use, was, callee, old, new)
     yield from _unnamed_keywords(before, after)
     yield from _default_changes(before, after, assigned)
@@ -33,14 +33,14 @@ def judge_call(use: CallUse, old: Routes, new: Routes, assigned: set[str]) -> It
         yield Unresolved(use.place, after.name(), "not all of its arguments are evident")
 
 
-def _best_attempts(use: CallUse, callee: Found | None, routes: Routes) -> list[Attempt]:
+def _best_bindings(use: CallUse, callee: Found | None, routes: Routes) -> list[CallBinding]:
     """The overloads that fit best, with the keywords that the code passes on this release."""
     use = replace(use, keywords=tuple(k for k in use.keywords if routes.reaches(k.context)))
     if callee is None or _switches_backend(use, callee, routes):
-        return [Attempt(use, ANYTHING)]
-    attempts = [Attempt(use, signature) for signature in routes.overloads(callee)]
-    fewest = min(len(attempt.problems()) for attempt in attempts)
-    return [attempt for attempt in attempts if len(attempt.problems()) == fewest]
+        return [CallBinding(use, ANYTHING)]
+    bindings = [CallBinding(use, signature) for signature in routes.overloads(callee)]
+    fewest = min(len(binding.objections()) for binding in bindings)
+    return [binding for binding in bindings if len(binding.objections()) == fewest]
 
 
 def _switches_backend(use: CallUse, callee: Found, routes: Routes) -> bool:
@@ -49,7 +49,7 @@ def _switches_backend(use: CallUse, callee: Found, routes: Routes) -> bool:
     return bool(chosen) and llm.backend(routes.package, callee.symbol) not in (None, *chosen)
 
 
-def _reordered(before: Attempt, after: Attempt) -> Iterator[Problem]:
+def _reordered(before: CallBinding, after: CallBinding) -> Iterator[Objection]:
     """A position that now belongs to another parameter. One that was only renamed is fine."""
     known = {p.name for p in before.signature.parameters}
     still = {p.name for p in after.signature.parameters if p.positional}
@@ -57,11 +57,11 @@ def _reordered(before: Attempt, after: Attempt) -> Iterator[Problem]:
     for number, (old, new) in enumerate(pairs, 1):
         if old.name != new.name and (new.name in known or old.name in still):
             message = f"positional argument {number} was {old.name} and is now {new.name}"
-            yield after.problem(after.name(old.name), "reordered", message)
+            yield after.objection(after.name(old.name), "reordered", message)
             return
 
 
-def _unnamed_keywords(before: Attempt, after: Attempt) -> Iterator[Result]:
+def _unnamed_keywords(before: CallBinding, after: CallBinding) -> Iterator[Result]:
     others = after.signature.other_keywords
     unnamed = after.unnamed if others != "refused" and not after.signature.raises else []
     was_named = [k for k in unnamed if k not in before.unnamed and after.signature != ANYTHING]
@@ -75,7 +75,9 @@ def _unnamed_keywords(before: Attempt, after: Attempt) -> Iterator[Result]:
         yield Unresolved(after.use.place, after.name(), f"could not follow the keywords {names}")
 
 
-def _default_changes(before: Attempt, after: Attempt, assigned: set[str]) -> Iterator[Finding]:
+def _default_changes(
+    before: CallBinding, after: CallBinding, assigned: set[str]
+) -> Iterator[Finding]:
     defaults = {p.name: p.default for p in before.omitted if p.name not in assigned}
     for parameter in (p for p in after.omitted if p.name in defaults):
         name = after.name(parameter.name)

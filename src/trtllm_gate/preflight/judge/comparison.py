@@ -8,7 +8,7 @@ from trtllm_gate.preflight.judge.alternatives import with_alternatives
 from trtllm_gate.preflight.judge.builds import judge_build
 from trtllm_gate.preflight.judge.calls import judge_call
 from trtllm_gate.preflight.judge.names import judge_name
-from trtllm_gate.preflight.judge.problems import Result
+from trtllm_gate.preflight.judge.objections import Result
 from trtllm_gate.preflight.judge.routes import Routes
 from trtllm_gate.preflight.report import Finding, PinChange
 from trtllm_gate.preflight.scan.uses import CALLED, BuildUse, CallUse, NameUse, Ref, Unresolved, Use

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from trtllm_gate.preflight.api import foreign
 from trtllm_gate.preflight.api.model import Symbol
 from trtllm_gate.preflight.judge import renames
-from trtllm_gate.preflight.judge.problems import Problem, Result, compare
+from trtllm_gate.preflight.judge.objections import Objection, Result, compare
 from trtllm_gate.preflight.judge.routes import Found, Missing, Objects, Routes, Unsure
 from trtllm_gate.preflight.report import Finding
 from trtllm_gate.preflight.scan.uses import NameUse, Ref, Unresolved
@@ -32,8 +32,8 @@ def _missing(use: NameUse, outcome: Missing, old: Routes, new: Routes) -> Iterat
     guarded = ("ImportError" if use.imported else "AttributeError") in use.context.handled
     likely = _suggestion(use.ref, outcome.owner, old, new) if had_it else None
     message = "removed" if had_it else "no such name"
-    problem = Problem(use.place, str(use.ref), "removed", message, likely, guarded, certain)
-    yield from compare([] if is_new else [problem], [problem])
+    objection = Objection(use.place, str(use.ref), "removed", message, likely, guarded, certain)
+    yield from compare([] if is_new else [objection], [objection])
 
 
 def _refuses(owner: Symbol | None, name: str, new: Routes) -> bool:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from trtllm_gate.preflight.api.model import ANYTHING, Signature, Symbol
+from trtllm_gate.preflight.api.model import ANYTHING, CallSignature, Symbol
 from trtllm_gate.preflight.api.package import Package
 from trtllm_gate.preflight.api.signatures import signatures
 from trtllm_gate.preflight.api.types import Instance, instances, is_stream
@@ -50,7 +50,7 @@ Outcome = Found | Objects | Missing | Unsure | Beyond
 class Routes:
     package: Package
     _known: dict[Ref, Outcome] = field(default_factory=dict)
-    _overloads: dict[Found, list[Signature]] = field(default_factory=dict)
+    _overloads: dict[Found, list[CallSignature]] = field(default_factory=dict)
 
     def follow(self, ref: Ref) -> Outcome:
         if ref not in self._known:
@@ -60,7 +60,7 @@ class Routes:
             self._known[ref] = outcome
         return self._known[ref]
 
-    def overloads(self, callee: Found) -> list[Signature]:
+    def overloads(self, callee: Found) -> list[CallSignature]:
         if callee not in self._overloads:
             unbound = callee.owner is not None and not callee.on_instance
             self._overloads[callee] = signatures(self.package, callee.symbol, callee.owner, unbound)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from tree_sitter import Node
 
-from trtllm_gate.preflight.api.model import REQUIRED, Computed, Parameter, Signature
+from trtllm_gate.preflight.api.model import REQUIRED, CallSignature, Computed, Parameter
 from trtllm_gate.preflight.api.native.cpp import short_name
 from trtllm_gate.preflight.trees import child, parts, text
 
@@ -14,7 +14,7 @@ _NAME = re.compile(r'(?:\w+::)?arg(?:_v)?\(\s*"(\w+)"|"(\w+)"_a\b')
 _LITERALS = {"true": True, "false": False, "nullptr": None, "nullopt": None, "none()": None}
 
 
-def signature(arguments: list[Node], value_of: Callable[[str], object]) -> Signature:
+def signature(arguments: list[Node], value_of: Callable[[str], object]) -> CallSignature:
     """Without annotations a binding takes no keywords, and we do not know how many values."""
     parameters, keyword_only = [], False
     for node in arguments:
@@ -25,8 +25,8 @@ def signature(arguments: list[Node], value_of: Callable[[str], object]) -> Signa
             value = value_of(text(default)) if default else REQUIRED
             parameters.append(Parameter(name[1] or name[2], value, positional=not keyword_only))
     variadic = any(re.search(r"::k?w?args\b", text(node)) for node in arguments)
-    others = Signature(other_keywords="unknown" if variadic else "refused").other_keywords
-    return Signature(tuple(parameters), variadic or not parameters, others)
+    others = CallSignature(other_keywords="unknown" if variadic else "refused").other_keywords
+    return CallSignature(tuple(parameters), variadic or not parameters, others)
 
 
 def literal(cpp: str) -> object:

@@ -11,7 +11,7 @@ Result = Finding | Unresolved
 
 
 @dataclass(frozen=True)
-class Problem:
+class Objection:
     """Why one release refuses a use. It equals the same objection from another release."""
 
     place: Place
@@ -23,27 +23,27 @@ class Problem:
     certain: bool = field(default=True, compare=False)
 
 
-def compare(before: list[Problem], after: list[Problem]) -> Iterator[Result]:
-    for problem in after:
-        if problem not in before:
-            yield _new(problem)
-        elif problem.certain and not problem.guarded:
-            message = f"both releases refuse this: {problem.message}"
-            yield Finding(problem.place, problem.name, "already-broken", message)
-        elif not problem.guarded:
+def compare(before: list[Objection], after: list[Objection]) -> Iterator[Result]:
+    for objection in after:
+        if objection not in before:
+            yield _new(objection)
+        elif objection.certain and not objection.guarded:
+            message = f"both releases refuse this: {objection.message}"
+            yield Finding(objection.place, objection.name, "already-broken", message)
+        elif not objection.guarded:
             reason = "neither release has it; it may be meant for something else"
-            yield Unresolved(problem.place, problem.name, reason)
+            yield Unresolved(objection.place, objection.name, reason)
 
 
-def _new(problem: Problem) -> Finding:
-    kind, message = problem.kind, problem.message
-    if problem.suggestion:
+def _new(objection: Objection) -> Finding:
+    kind, message = objection.kind, objection.message
+    if objection.suggestion:
         kind = "renamed" if kind == "removed" else kind
-        message += f"; likely {problem.suggestion} now"
-    if problem.guarded:
+        message += f"; likely {objection.suggestion} now"
+    if objection.guarded:
         message += " (the code checks for this)"
-    breaking = not problem.guarded
-    return Finding(problem.place, problem.name, kind, message, breaking, problem.suggestion)
+    breaking = not objection.guarded
+    return Finding(objection.place, objection.name, kind, message, breaking, objection.suggestion)
 
 
 def default_change(place: Place, name: str, old: object, new: object) -> Iterator[Finding]:
