@@ -5,7 +5,7 @@ import functools
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,18 @@ _REQUIRED: Types = {
 
 
 @dataclass(frozen=True)
+class IgnoredOptions:
+    """Options, each as `Class.keyword`, that a release accepts and that then have no effect.
+
+    Only `backend` is affected, if one is named. Any of the `LLM` settings in `unless` avoids it.
+    """
+
+    options: tuple[str, ...] = ()
+    backend: str | None = None
+    unless: dict[str, object] = field(default_factory=dict, hash=False)
+
+
+@dataclass(frozen=True)
 class KnownIssue:
     id: str
     feature: str
@@ -33,6 +45,7 @@ class KnownIssue:
     signatures: tuple[str, ...]
     tests: tuple[str, ...]
     note: str = ""
+    ignores: IgnoredOptions | None = None
 
     def lists(self, test: str) -> bool:
         return any(matches(pattern, test) for pattern in self.tests)
@@ -69,7 +82,7 @@ def read_issues(path: Path) -> list[KnownIssue]:
 def _parse(table: Any, where: str) -> KnownIssue:
     if not isinstance(table, dict):
         raise InputError(f"{where}: must be an [[issue]] table")
-    check_table(table, where, _REQUIRED, {"note": str})
+    check_table(table, where, _REQUIRED, {"note": str, "ignores": dict})
     if not table["id"]:
         raise InputError(f"{where}: 'id' is empty")
     if table["evidence"] not in ("report", "source"):
@@ -83,7 +96,19 @@ def _parse(table: Any, where: str) -> KnownIssue:
         signatures=_strings(table, "signature", where),
         tests=_strings(table, "tests", where),
         note=table.get("note", ""),
+        ignores=_ignored(table["ignores"], f"{where}: 'ignores'") if "ignores" in table else None,
     )
+
+
+def _ignored(table: dict[str, Any], where: str) -> IgnoredOptions:
+    check_table(table, where, {"options": list}, {"backend": str, "unless": dict})
+    options = _strings(table, "options", where)
+    for option in options:
+        if not re.fullmatch(r"\w+\.\w+", option):
+            raise InputError(f"{where}: write {option!r} as Class.keyword")
+    if table.get("backend") not in (None, "pytorch", "tensorrt"):
+        raise InputError(f'{where}: \'backend\' must be "pytorch" or "tensorrt"')
+    return IgnoredOptions(options, table.get("backend"), table.get("unless", {}))
 
 
 def _strings(table: dict[str, Any], key: str, where: str) -> tuple[str, ...]:
