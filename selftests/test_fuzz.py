@@ -86,7 +86,9 @@ def test_a_run_record(tmp_path):
     ids=["plain", "utf-16", "gzip"],
 )
 def test_a_log(tmp_path, data):
-    assert fuzz(lambda log: explain.run(Namespace(log=log, json=False)), tmp_path / "a", data)[True]
+    assert fuzz(
+        lambda log: explain.run(Namespace(log=log, json=False, release=None)), tmp_path / "a", data
+    )[True]
 
 
 @pytest.mark.parametrize("target", ["1.3.0rc3", "sim:1.0+stock", "tensorrt_llm-1-py3-none-any.whl"])

@@ -15,6 +15,24 @@ TEXTS = {
     "no-gpu": "ImportError: libcuda.so.1: cannot open shared object file",
     "out-of-memory": f"{ERROR} CUDA runtime error in ::cudaMallocAsync(ptr, n): out of memory",
     "mpi-setup": "There are not enough slots available in the system",
+    "shared-memory": "NCCL WARN Error while creating shared memory segment /dev/shm/nccl-a",
+    "executor-memory": "RuntimeError: Executor creation failed due to insufficient GPU memory.",
+    "mpi-spawn": "mpi4py.MPI.Exception: MPI_ERR_SPAWN: could not spawn processes",
+    "world-size": f"{ERROR} Assertion failed: MPI size 1 != TP size 2 * PP size 1",
+    "missing-libpython": "ImportError: libpython3.10.so.1.0: cannot open shared object file",
+    "moe-backend": "NotImplementedError: TRTLLMGenFusedMoE does not support SM120 and above.",
+    "unsupported-gpu": f"{ERROR} Assertion failed: Unsupported architecture",
+    "no-slots": "ValueError: No free slots",
+    "lora-cache-full": f"{ERROR} PEFT Cache is full. Could not store taskId=3",
+    "lora-not-cached": "LoRA task 0 not found in cache. Please send LoRA weights with request",
+    "lora-rank": "Invalid low_rank (128). low_rank must be smaller than mMaxLowRank (64)",
+    "not-a-model-folder": "Should have a `model_type` key in its config.json",
+    "unknown-model-type": "model type `new` but Transformers does not recognize this architecture",
+    "engine-only-argument": "The following arguments are specific to TensorRT backend",
+    "unknown-keyword": "TypeError: LlmArgs.__init__() got an unexpected keyword argument 'a'",
+    "nccl": f"{ERROR} Failed, NCCL error a.cpp:90 'invalid usage'",
+    "hang": "Hang detected on rank 3 in PyExecutor.",
+    "worker-failed": "RuntimeError: Executor worker returned error",
     "cuda-python": "ImportError: cannot import name 'cuda' from 'cuda' (unknown location)",
     "missing-library": "ImportError: libnvinfer.so.10: cannot open shared object file",
     "binary-mismatch": "libth_common.so: undefined symbol: _ZN3c106detail14torchCheckFail",
@@ -93,6 +111,11 @@ def test_each_text_is_named(name, text):
 
 def test_every_entry_has_a_text_and_every_signature_an_entry():
     assert TEXTS.keys() == {entry.id for entry in ENTRIES} >= {each.id for each in CATALOGUE}
+
+
+def test_a_missing_libpython_is_not_blamed_on_cuda():
+    (finding,) = explain_text(TEXTS["missing-libpython"])
+    assert "CUDA" not in finding.cause + finding.advice
 
 
 @pytest.mark.parametrize("name", ["data-type", "table-extra-ids", "encoder-length"])

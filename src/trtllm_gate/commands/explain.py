@@ -1,85 +1,96 @@
-"""`trtllm-gate explain [LOG] [--json]`."""
+"""`trtllm-gate explain [LOG] [--release RELEASE] [--json]`."""
 
 import argparse
-import codecs
-import gzip
-import io
 import sys
-import textwrap
-import zlib
 from pathlib import Path
-from typing import BinaryIO, TextIO
 
-from trtllm_gate.explain.findings import Finding, explain_stream
+from trtllm_gate.explain.analysis import Analysis, FirstError, analyse
+from trtllm_gate.explain.origin import Source, find_origin, native_files
+from trtllm_gate.explain.output import Origin, as_json, as_text
+from trtllm_gate.preflight.sources.environment import find_package, installed_package
+from trtllm_gate.preflight.sources.open import Side, open_side
 from trtllm_gate.util.errors import ExitStatus, InputError
-from trtllm_gate.util.jsonfile import to_json
-
-FORMAT = 1
-_WIDTH = 100
-_NO_CAUSE = (
-    "No known cause: {}. TensorRT logs its reasons to standard error, apart from Python's "
-    "exception, so check that the log has both."
-)
+from trtllm_gate.util.redact import without_ci_commands
+from trtllm_gate.util.release_files import Files, UnreachableError, read_file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("log", metavar="LOG", nargs="?", help="a file (default: standard input)")
+    parser.add_argument(
+        "log", metavar="LOG", nargs="?", help="a file or an archive (default: standard input)"
+    )
+    parser.add_argument(
+        "--release",
+        help="show where its source raises the first error: a version, a wheel, an environment, "
+        "a source tree, a run folder or 'installed'",
+    )
     parser.add_argument("--json", action="store_true", help="print the findings as JSON")
     parser.epilog = "Exit status: 0 a known error was found, 2 bad input, 3 none was found."
 
 
 def run(args: argparse.Namespace) -> ExitStatus:
-    findings = _explain(args.log)
-    output = to_json({"format": FORMAT, "signatures": findings}) if args.json else _text(findings)
+    # The release is opened first, so that a mistake in it does not cost a piped log.
+    side = open_side(args.release) if args.release else None
+    analysis = _analyse(args.log)
+    origin = Origin()
+    if side and analysis.first_error:
+        origin = _origin(analysis.first_error, side, args.release)
+    output = as_json(analysis, origin) if args.json else as_text(analysis, origin)
     encoding = sys.stdout.encoding or "utf-8"
     print(output.encode(encoding, "replace").decode(encoding))
-    return ExitStatus.PASS if findings else ExitStatus.INCONCLUSIVE
+    return ExitStatus.PASS if analysis.findings else ExitStatus.INCONCLUSIVE
 
 
-def _explain(name: str | None) -> list[Finding]:
+def _analyse(name: str | None) -> Analysis:
     if name is None and (sys.stdin is None or sys.stdin.isatty()):
         raise InputError("give a log file, or pipe a log in: COMMAND 2>&1 | trtllm-gate explain")
+    cannot_read = f"cannot read {name or 'standard input'}"
     try:
         if name is None or name == "-":
-            return explain_stream(_decoded(sys.stdin.buffer))
-        with Path(name).open("rb") as file:
-            return explain_stream(_decoded(file))
-    except (OSError, EOFError, zlib.error) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise InputError(f"cannot read {name or 'standard input'}: {reason}") from None
+            analysis = analyse(sys.stdin.buffer)
+        else:
+            with Path(name).open("rb") as file:
+                analysis = analyse(file)
+    except OSError as error:
+        raise InputError(f"{cannot_read}: {error.strerror or error}") from None
+    if analysis.unread and not (analysis.first_error or analysis.findings):
+        # The reason may name a file of the archive, which is text that nobody has vetted.
+        raise InputError(without_ci_commands(f"{cannot_read}: {analysis.unread[0]}"))
+    return analysis
 
 
-def _decoded(file: BinaryIO) -> TextIO:
-    """Plain or gzipped, UTF-8 or UTF-16. Only a line feed ends a line, as for grep."""
-    buffered = io.BufferedReader(file)  # type: ignore[type-var]
-    start = buffered.peek(2)[:2]
-    if start == b"\x1f\x8b":
-        return gzip.open(buffered, "rt", encoding="utf-8", errors="replace", newline="\n")
-    encoding = "utf-16" if start in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8"
-    return io.TextIOWrapper(buffered, encoding, errors="replace", newline="\n")
+def _origin(error: FirstError, side: Side, target: str) -> Origin:
+    if side.api is None:
+        return Origin(note=f"The source could not be searched: {side.trouble}.")
+    source = _source(side.api.package.files, target)
+    try:
+        places = find_origin(error.message, error.frame, source)
+    except (UnreachableError, InputError) as trouble:
+        return Origin(note=f"The source could not be searched: {trouble}.")
+    notes = []
+    if not any(place.raises for place in places):
+        if source.has_native_code:
+            notes.append("This text was not found in the release's Python or C++.")
+        else:
+            notes.append("This text was not found in the release's Python.")
+            notes.append("Give a source tree to have its C++ searched too.")
+    version = side.metadata.version
+    if version and error.release and version != error.release:
+        notes.append(f"The log is of {error.release}, but the source is of {version}.")
+    return Origin(places, " ".join(notes))
 
 
-def _text(findings: list[Finding]) -> str:
-    causes = [finding for finding in findings if not finding.symptom]
-    symptoms = [finding for finding in findings if finding.symptom]
-    if not causes:
-        reason = "the log shows only symptoms" if symptoms else "no error text was recognised"
-        lead = textwrap.fill(_NO_CAUSE.format(reason), _WIDTH)
-        return "\n\n".join([lead, *map(_paragraph, symptoms)])
-    paragraphs = list(map(_paragraph, causes))
-    if symptoms:
-        paragraphs.append("Symptoms: " + ", ".join(f"{f.id} (line {f.line})" for f in symptoms))
-    return "\n\n".join(paragraphs)
-
-
-def _paragraph(finding: Finding) -> str:
-    meaning = "Means:" if finding.symptom else "Cause:"
-    rows = {"Log:": finding.text, meaning: finding.cause, "Do:": finding.advice}
-    rows["See:"] = finding.link
-    lines = [_row(label, text) for label, text in rows.items() if text]
-    return "\n".join([f"{finding.id}, line {finding.line}", *lines])
-
-
-def _row(label: str, text: str) -> str:
-    lines = textwrap.wrap(text, _WIDTH - 9, break_long_words=False, break_on_hyphens=False)
-    return f"  {label:7}" + f"\n{'':9}".join(lines)
+def _source(python: Files, target: str) -> Source:
+    """Only a source tree has C++, which lies beside its Python package."""
+    package = None
+    if Path(target).is_dir():
+        package = find_package(Path(target))
+    elif target == "installed":
+        package = installed_package()
+    if package is None:
+        return Source(python.names, python.read)
+    tree = package.parent
+    native = set(native_files(tree))
+    return Source(
+        python.names | native,
+        lambda name: read_file(tree / name) if name in native else python.read(name),
+    )

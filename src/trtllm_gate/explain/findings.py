@@ -2,20 +2,20 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TextIO
 
 from trtllm_gate.explain.causes import ENTRIES, Entry, Explanation
+from trtllm_gate.explain.quoting import quoted
 from trtllm_gate.explain.sizes import READERS, Message, Reading
 from trtllm_gate.explain.windows import Piece, Window, windows
-from trtllm_gate.util.redact import redact
 
 # A traceback shows source code, which may quote an error that never happened.
 _SOURCE_CODE = re.compile(r"\s*(?:raise \w[\w.]*\(|logger\.\w+\(|f[\"'])")
 _ANY_ASSERTION = "assertion"  # worth showing only where nothing else matches
 _LAYER_NAME = 400  # the most characters between a layer's name and its error
-_LEAD, _LONGEST_TEXT = 200, 400
+_ORDER = [entry.id for entry in ENTRIES]
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,16 @@ def explain_text(text: str) -> list[Finding]:
 
 def explain_stream(log: TextIO) -> list[Finding]:
     """The first sighting of each cause, most causal first."""
+    return search_windows(windows(log))
+
+
+def most_causal_first(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: _ORDER.index(finding.id))
+
+
+def search_windows(log: Iterable[Window]) -> list[Finding]:
     found: dict[str, dict[str, Finding]] = {entry.id: {} for entry in ENTRIES}
-    for window in windows(log):
+    for window in log:
         for entry in ENTRIES:
             _search(window, entry, found[entry.id])
     # An empty kind is an entry's general explanation, which says less than a reading does.
@@ -70,15 +78,6 @@ def _read(window: Window, entry: Entry, match: re.Match[str]) -> Reading:
 
 
 def _finding(entry: Entry, explanation: Explanation, pieces: list[Piece], bare: str) -> Finding:
-    text = _excerpt(" ".join(redact("".join(piece.text for piece in pieces)).split()), bare)
-    return Finding(entry.id, pieces[0].line, text, **vars(explanation))
-
-
-def _excerpt(text: str, bare: str) -> str:
-    """As much of `text` as is worth showing, around the place where it says `bare`."""
-    if len(text) <= _LONGEST_TEXT:
-        return text
-    place = re.search(" ?".join(map(re.escape, bare)), text)
-    start = max(0, place.start() - _LEAD) if place else 0
-    end = start + _LONGEST_TEXT
-    return f"{'...' if start else ''}{text[start:end]}{'...' if end < len(text) else ''}"
+    # A secret may lie across two pieces, so whole lines are cleaned before any is cut.
+    lines = dict.fromkeys(piece.text for piece in pieces)
+    return Finding(entry.id, pieces[0].line, quoted("".join(lines), bare), **vars(explanation))

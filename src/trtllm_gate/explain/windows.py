@@ -6,7 +6,7 @@ was broken between words or inside one.
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import accumulate, islice
 from typing import NamedTuple, TextIO
 
@@ -32,10 +32,12 @@ _PREFIX = re.compile(rf"(?:\s*(?:{'|'.join(_PREFIXES)}))*")
 # These begin a message, so they never continue the line above.
 _NEW_MESSAGE = ("[TensorRT-LLM]", "[TRT")
 
+LineReader = Callable[[int, str], None]
+
 
 class Piece(NamedTuple):
     line: int
-    text: str
+    text: str  # the whole line
     bare: str
 
 
@@ -68,8 +70,14 @@ class Window:
         return bisect_right(self._starts, position) - 1
 
 
-def windows(log: TextIO) -> Iterator[Window]:
-    source = _pieces(log)
+def without_prefix(text: str) -> str:
+    """`text` without what launchers and log collectors put at the start of each line."""
+    return _PREFIX.sub("", text[:_PIECE], count=1) + text[_PIECE:]
+
+
+def windows(log: TextIO, on_line: LineReader | None = None) -> Iterator[Window]:
+    """`on_line` sees each line and its number on the way, since a pipe can be read only once."""
+    source = _pieces(log, on_line)
     pieces, start = list(islice(source, _WINDOW)), 0
     while more := list(islice(source, _WINDOW)):
         yield Window(pieces, range(start, len(pieces) - _OVERLAP))
@@ -77,13 +85,14 @@ def windows(log: TextIO) -> Iterator[Window]:
     yield Window(pieces, range(start, len(pieces)))
 
 
-def _pieces(log: TextIO) -> Iterator[Piece]:
+def _pieces(log: TextIO, on_line: LineReader | None) -> Iterator[Piece]:
     line = 1
     while raw := log.readline(_LONGEST_READ):
-        text = _COLOUR.sub("", raw)
-        text = _PREFIX.sub("", text[:_PIECE], count=1) + text[_PIECE:]
+        text = _COLOUR.sub("", raw.replace("\0", ""))
+        if on_line:
+            on_line(line, text)
+        text = without_prefix(text)
         for start in range(0, len(text), _PIECE):
-            part = text[start : start + _PIECE]
-            if bare := "".join(part.split()):
-                yield Piece(line, part, f"\n{bare}" if bare.startswith(_NEW_MESSAGE) else bare)
+            if bare := "".join(text[start : start + _PIECE].split()):
+                yield Piece(line, text, f"\n{bare}" if bare.startswith(_NEW_MESSAGE) else bare)
         line += raw.endswith("\n")
