@@ -1,0 +1,147 @@
+"""The options of one request, and the request itself, as `bindings.executor` has them."""
+
+from datetime import timedelta
+from typing import Any
+
+from trtllm_gate.standins.bindings.conversion import Unsigned64
+from trtllm_gate.standins.bindings.enums import NativeEnum, RequestType
+from trtllm_gate.standins.bindings.struct import REQUIRED, Struct, field, not_negative, positive
+from trtllm_gate.standins.errors import check, refusal
+from trtllm_gate.standins.release import at_least
+
+MAX_BEAM_WIDTH = 1024
+
+
+class SamplingConfig(Struct, positional=1):
+    beam_width: int = field(1, lambda width: 0 < width <= MAX_BEAM_WIDTH)
+    top_k: int | None = field(None, not_negative)
+    top_p: float | None = field(None, lambda p: 0 < p <= 1)
+    top_p_min: float | None = field(None, lambda p: 0 <= p <= 1)
+    top_p_reset_ids: int | None = field(None, not_negative)
+    top_p_decay: float | None = field(None, lambda decay: 0 < decay <= 1)
+    seed: Unsigned64 | None = None
+    random_seed: Unsigned64 | None = field(before="1.0")
+    temperature: float | None = field(None, not_negative)
+    min_tokens: int | None = field(None, not_negative)
+    min_length: int | None = field(None, not_negative, before="1.0")
+    beam_search_diversity_rate: float | None = field(None, not_negative)
+    repetition_penalty: float | None = field(None, positive)
+    presence_penalty: float | None = None
+    frequency_penalty: float | None = None
+    prompt_ignore_length: int | None = field(None, not_negative, since="1.2")
+    length_penalty: float | None = field(None, not_negative)
+    early_stopping: int | None = field(None, not_negative)
+    no_repeat_ngram_size: int | None = field(None, not_negative)
+    num_return_sequences: int | None = field(None, positive)
+    min_p: float | None = field(None, lambda p: 0 <= p <= 1, since="0.17")
+    beam_width_array: list[int] | None = field(since="0.19")
+
+    def __post_init__(self) -> None:
+        fits = self.beam_width == 1 or (self.num_return_sequences or 1) <= self.beam_width
+        check(fits, "beamWidth == 1 || numReturnSequences.value() <= beamWidth")
+
+
+class AdditionalModelOutput(Struct):
+    name: str
+    gather_context: bool = False
+
+
+class OutputConfig(Struct):
+    return_log_probs: bool | None = False
+    return_context_logits: bool | None = False
+    return_generation_logits: bool | None = False
+    exclude_input_from_output: bool | None = False
+    return_encoder_output: bool | None = False
+    return_perf_metrics: bool | None = field(False, since="0.16")
+    additional_model_outputs: list[AdditionalModelOutput] | None = field(since="0.17")
+
+    def __post_init__(self) -> None:
+        for name in self.__fields__.keys() - {"additional_model_outputs"}:
+            setattr(self, name, bool(getattr(self, name)))
+
+
+class PromptTuningConfig(Struct):
+    embedding_table: Any = field(REQUIRED, lambda table: table.dim() == 2)
+    input_token_extra_ids: list[Unsigned64] | None = None
+
+
+class LoraConfig(Struct):
+    task_id: Unsigned64
+    weights: Any = field(None, lambda weights: weights.dim() == 2)
+    config: Any = field(None, lambda config: config.dim() == 2)
+
+    def __post_init__(self) -> None:
+        if self.weights is not None:
+            check(self.config is not None, "lora weights must also have lora config")
+            check(len(self.config) == len(self.weights), "lora weights and config differ in dim 0")
+
+
+class GuideType(NativeEnum):
+    JSON, JSON_SCHEMA, REGEX, EBNF_GRAMMAR, STRUCTURAL_TAG = range(5)
+
+
+class GuidedDecodingParams(Struct):
+    guide_type: GuideType
+    guide: str | None = None
+
+    GuideType = GuideType
+
+    def __post_init__(self) -> None:
+        has_guide = self.guide_type is GuideType.JSON or self.guide is not None
+        check(has_guide, "The guide string must be provided unless using GuideType::kJSON.")
+
+
+class Request(Struct, positional=2, extensible=True):
+    input_token_ids: list[int]
+    max_tokens: int
+    streaming: bool = False
+    sampling_config: SamplingConfig = SamplingConfig()
+    output_config: OutputConfig = OutputConfig()
+    end_id: int | None = None
+    pad_id: int | None = None
+    position_ids: list[int] | None = None
+    bad_words: list[list[int]] | None = None
+    stop_words: list[list[int]] | None = None
+    embedding_bias: Any = None
+    external_draft_tokens_config: Any = None
+    prompt_tuning_config: PromptTuningConfig | None = None
+    multimodal_input: Any = None
+    multimodal_embedding: Any = None
+    mrope_config: Any = None
+    lora_config: LoraConfig | None = None
+    lookahead_config: Any = None
+    kv_cache_retention_config: Any = None
+    logits_post_processor_name: str | None = None
+    logits_post_processor: Any = None
+    encoder_input_token_ids: list[int] | None = None
+    client_id: Unsigned64 | None = None
+    return_all_generated_tokens: bool = False
+    priority: float = 0.5
+    type: RequestType = RequestType.REQUEST_TYPE_CONTEXT_AND_GENERATION
+    context_phase_params: Any = None
+    encoder_input_features: Any = None
+    encoder_output_length: int | None = None
+    cross_attention_mask: Any = None
+    num_return_sequences: int = 1
+    eagle_config: Any = None
+    skip_cross_attn_blocks: Any = None
+    guided_decoding_params: GuidedDecodingParams | None = None
+    language_adapter_uid: int | None = None
+    allotted_time_ms: timedelta | None = None
+    cache_salt_id: Unsigned64 | None = field(since="1.1")
+    disagg_request_id: Unsigned64 | None = field(since="1.2")
+
+    BATCHED_POST_PROCESSOR_NAME = "batched"
+
+    def __post_init__(self) -> None:
+        check(self.input_token_ids, "!mInputTokenIds.empty()")
+        check(self.max_tokens > 0, "mMaxNewTokens > 0")
+        if self.num_return_sequences > 1:
+            self.sampling_config.num_return_sequences = self.num_return_sequences
+        is_guided = self.guided_decoding_params is not None
+        if is_guided and self.sampling_config.beam_width > 1 and at_least("1.0"):
+            raise refusal(RuntimeError("Guided decoding does not support with beam search."))
+
+    @property
+    def request_type(self) -> RequestType:
+        return self.type

@@ -1,0 +1,139 @@
+"""Modules that hold our stand-ins, and a strict stub for every other name.
+
+A release imports far more than one request touches. While its modules load, a stub serves as a
+base class, a decorator, an annotation or a constant. Any use after that raises `NoStandIn`.
+"""
+
+import contextlib
+import importlib.machinery
+import threading
+import types
+from collections.abc import Iterator
+from typing import Any
+
+from trtllm_gate.standins.errors import NoStandIn
+
+ABSENT: Any = object()
+"""Provide this for a name that the real module lacks too."""
+
+_modules: dict[str, "StubModule"] = {}
+_state = threading.local()
+
+
+@contextlib.contextmanager
+def loading() -> Iterator[None]:
+    """While one of the release's modules runs its top level, in this thread."""
+    before = is_loading()
+    _state.loading = True
+    try:
+        yield
+    finally:
+        _state.loading = before
+
+
+def is_loading() -> bool:
+    return getattr(_state, "loading", False)
+
+
+class StubType(type):
+    """A stub is a class, so that it can be inherited from and named in `isinstance`."""
+
+    def __getattr__(cls, name: str) -> Any:
+        if name.startswith("_") or not _is_stub(cls):
+            raise AttributeError(name)
+        member = stub(f"{cls.__qualname__}.{name}")
+        setattr(cls, name, member)
+        return member
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        if not is_loading():
+            raise NoStandIn(_missing_name(cls))
+        if len(args) == 1 and isinstance(args[0], types.FunctionType):
+            return stub(f"{args[0].__module__}.{args[0].__qualname__}")
+        return stub(f"{cls.__qualname__}()")
+
+    def __getitem__(cls, key: Any) -> Any:
+        return _while_loading(cls, cls)
+
+    def __iter__(cls) -> Iterator[Any]:
+        return iter(_while_loading(cls, ()))
+
+    def __bool__(cls) -> bool:
+        return bool(_while_loading(cls, True))
+
+    def __index__(cls) -> int:
+        raise NoStandIn(_missing_name(cls))
+
+
+class _Stub(metaclass=StubType):
+    pass
+
+
+def stub(name: str) -> Any:
+    return StubType(name.rpartition(".")[2], (_Stub,), {"__qualname__": name})
+
+
+def _is_stub(cls: type) -> bool:
+    """False for a class of the release's that inherits from one."""
+    return cls.__bases__ == (_Stub,)
+
+
+def _missing_name(cls: type) -> str:
+    return next(base.__qualname__ for base in cls.__mro__ if _is_stub(base))
+
+
+def _while_loading(cls: type, value: Any) -> Any:
+    if not is_loading():
+        raise NoStandIn(_missing_name(cls))
+    return value
+
+
+class StubModule(types.ModuleType):
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.__spec__ = importlib.machinery.ModuleSpec(name, None, is_package=True)
+        self.__path__: list[str] = []
+        self.__absent__: set[str] = set()
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__") or name in self.__absent__:
+            raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
+        member = stub(f"{self.__name__}.{name}")
+        setattr(self, name, member)
+        return member
+
+
+class View(types.ModuleType):
+    """A real module with some of its members replaced."""
+
+    def __init__(self, real: Any, **replaced: Any) -> None:
+        super().__init__(real.__name__)
+        vars(self).update(replaced, __real__=real)
+
+    def __getattr__(self, name: str) -> Any:
+        member = getattr(vars(self)["__real__"], name)
+        setattr(self, name, member)
+        return member
+
+
+def module(name: str) -> StubModule:
+    """The one module of that dotted name, linked to its parents."""
+    if name not in _modules:
+        _modules[name] = StubModule(name)
+        parent, _, child = name.rpartition(".")
+        if parent:
+            setattr(module(parent), child, _modules[name])
+    return _modules[name]
+
+
+def provide(module_name: str, /, *named: Any, **members: Any) -> None:
+    """Put stand-ins into a native module, or into a namespace such as `torch.ops.trtllm`.
+
+    Classes and functions may be given by position, and then go under their own names.
+    """
+    target = module(module_name)
+    for name, member in ({each.__name__: each for each in named} | members).items():
+        if member is ABSENT:
+            target.__absent__.add(name)
+        else:
+            setattr(target, name, member)
