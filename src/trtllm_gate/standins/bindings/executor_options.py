@@ -10,6 +10,7 @@ from trtllm_gate.standins.bindings.enums import (
     NativeEnum,
 )
 from trtllm_gate.standins.bindings.struct import REQUIRED, Struct, field, not_negative, positive
+from trtllm_gate.standins.errors import check
 from trtllm_gate.standins.release import at_least
 
 
@@ -83,6 +84,20 @@ class LookaheadDecodingConfig(Struct):
     @staticmethod
     def get_default_lookahead_decoding_verification_set() -> int:
         return 4
+
+
+class DecodingConfig(Struct):
+    decoding_mode: Any = None
+    lookahead_decoding_config: LookaheadDecodingConfig | None = None
+    medusa_choices: list[list[int]] | None = None
+    eagle_config: Any = None
+
+    def __post_init__(self) -> None:
+        has_mode = self.decoding_mode is not None
+        check(
+            has_mode or self.medusa_choices is None,
+            "MedusaChoices are set, but DecodingMode is not set",
+        )
 
 
 class ExtendedRuntimePerfKnobConfig(Struct, positional=2):
