@@ -1,20 +1,24 @@
 """Targets: the ways to name a runtime on the command line."""
 
 import importlib
+import importlib.metadata
 import importlib.util
 import os
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
+from packaging.requirements import Requirement
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
-from trtllm_gate.records.run import FILE_NAME, INSTALLED, is_simulator
+from trtllm_gate.records.run import FILE_NAME, INSTALLED, SOURCE_PREFIX, is_simulator
 from trtllm_gate.simulator import switch
+from trtllm_gate.storage.trees import version_in
 from trtllm_gate.util.errors import InputError
 from trtllm_gate.util.redact import redact
 
-_CHOICES = "'installed', a version, a wheel, an environment, a 'sim' target or a run folder"
+_CHOICES = "'installed', a version, a wheel, an environment, source:TREE, sim or a run folder"
 
 
 NOT_INSTALLED = (
@@ -42,6 +46,8 @@ def parse_target(text: str) -> str | Path:
         return switch.canonical(text)
     if "://" in text:
         raise InputError("a target cannot be a URL: configure pip's index and give a version")
+    if text.startswith(SOURCE_PREFIX):
+        return SOURCE_PREFIX + _source(text.removeprefix(SOURCE_PREFIX))
     if found := _on_disk(Path(text)) or version_of(text):
         return found if isinstance(found, Path) else str(found)
     raise InputError(f"{redact(text)!r} is not {_CHOICES} (one that holds {FILE_NAME})")
@@ -52,6 +58,21 @@ def parse_runtime(text: str) -> str:
     if isinstance(target := parse_target(text), Path):
         raise InputError(f"{target} is a saved run: give it to `check`, which compares two")
     return target
+
+
+def _source(text: str) -> str:
+    """A tree's or a wheel's absolute path, or a version. A folder goes before a version."""
+    path = Path(os.path.expanduser(text))  # noqa: PTH111 (Path.expanduser raises for ~nobody)
+    if path.suffix == ".whl":
+        return _wheel(path)
+    if text and os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on too long a name)
+        is_package = path.name == "tensorrt_llm" and _is_file(path / "version.py")
+        tree = (path.parent if is_package else path).resolve()
+        version_in(tree)  # refuses a folder that is not TensorRT-LLM
+        return str(tree)
+    if version := version_of(text):
+        return str(version)
+    raise InputError(f"source: takes a source tree, a wheel or a version, not {redact(text)!r}")
 
 
 def _on_disk(path: Path) -> str | Path | None:
@@ -82,6 +103,21 @@ def _wheel(path: Path) -> str:
 
 def _is_file(path: Path) -> bool:
     return os.path.isfile(path)  # noqa: PTH113 (Path.is_file raises on too long a name)
+
+
+def missing_packages(requirements: Iterable[str]) -> list[str]:
+    """Those of `requirements` that this interpreter does not meet."""
+    return [line for line in requirements if not _is_met(Requirement(line))]
+
+
+def _is_met(requirement: Requirement) -> bool:
+    if requirement.marker and not requirement.marker.evaluate():
+        return True
+    try:
+        version = importlib.metadata.version(requirement.name)
+    except importlib.metadata.PackageNotFoundError:
+        return False
+    return requirement.specifier.contains(version, prereleases=True)
 
 
 def usable_cores() -> int:

@@ -11,13 +11,15 @@ from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
 from trtllm_gate.commands.options import TARGETS, add_pytest_args
-from trtllm_gate.records.run import Run, load_run
+from trtllm_gate.records.run import SIMULATOR, SOURCE, SOURCE_PREFIX, Run, kind_of, load_run
+from trtllm_gate.records.summary import label_of
 from trtllm_gate.runner.environments.available import Catalogue
 from trtllm_gate.runner.environments.environment import InstallError
 from trtllm_gate.runner.launch import Launch
 from trtllm_gate.runner.pytest_process import cache_of
 from trtllm_gate.storage.folders import reserve_files
 from trtllm_gate.storage.prune import new_run_folder
+from trtllm_gate.storage.trees import version_in
 from trtllm_gate.targets import parse_runtime, parse_target, version_of
 from trtllm_gate.util.errors import ExitStatus, InputError
 from trtllm_gate.util.jsonfile import write_json
@@ -58,13 +60,9 @@ class Symptom:
             return Answer.GOOD, "it imports"
         if run.problems:
             return Answer.PASSED_OVER, run.problems[0].message.partition("\n")[0]
-        if ours or not run.runtime or run.runtime.simulated != self._simulated:
+        if ours or not run.runtime or run.kind != self.good.kind:
             return Answer.PASSED_OVER, describe(ours or changes)
         return Answer.GOOD, f"none of the {len(self.tests)} test(s) blocks"
-
-    @property
-    def _simulated(self) -> bool:
-        return bool(self.good.runtime and self.good.runtime.simulated)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -86,12 +84,12 @@ def run(args: argparse.Namespace) -> ExitStatus:
 
 
 def _from_index(ends: list[str | Path], pre: bool) -> list[str]:
-
     releases = releases_between(*ends)
     chosen = to_try(releases, ends, pre)
     if left_out := len(releases) - len(chosen):
         print(f"bisect: {left_out} pre-release(s) are left out; --pre includes them")
-    return chosen
+    kind = load_run(ends[0]).kind if isinstance(ends[0], Path) else kind_of(ends[0])
+    return [SOURCE_PREFIX + version for version in chosen] if kind == SOURCE else chosen
 
 
 class _Bisection:
@@ -112,7 +110,7 @@ class _Bisection:
         self._note(ends[1], Answer.BAD, describe(symptom.blockers))
         targets = [str(ends[0]), *launches, str(ends[1])]
         found = narrow(targets, lambda it: self._note(it, *symptom.examine(launches[it].run())))
-        return self._conclude(found, simulated=bool(good.runtime and good.runtime.simulated))
+        return self._conclude(found, good.kind)
 
     def _holds(self, folder: Path) -> bool:
         return folder.resolve().parent == self._out.resolve()
@@ -135,9 +133,9 @@ class _Bisection:
         print(f"bisect: {self._steps[-1]}")
         return answer
 
-    def _conclude(self, found: list[str], simulated: bool) -> ExitStatus:
+    def _conclude(self, found: list[str], kind: str) -> ExitStatus:
         last_good, *suspects = found
-        label = " (SIMULATED)" if simulated else ""
+        label = label_of(kind)
         if len(suspects) == 1:
             print(f"\nFIRST BAD{label}: {suspects[0]}. The last good one is {last_good}.")
         else:
@@ -201,10 +199,14 @@ def to_try(releases: Sequence[Version], ends: Sequence[str | Path], pre: bool) -
 def _version(end: str | Path) -> Version:
     if isinstance(end, Path):
         runtime = load_run(end).runtime
-        version = version_of(runtime.version) if runtime and not runtime.simulated else None
+        version = version_of(runtime.version) if runtime and runtime.kind != SIMULATOR else None
+    elif end.endswith(".whl"):
+        version = parse_wheel_filename(Path(end).name)[1]
+    elif end.startswith(f"{SOURCE_PREFIX}/"):
+        version = version_in(Path(end.removeprefix(SOURCE_PREFIX)))
     else:
-        version = parse_wheel_filename(Path(end).name)[1] if end.endswith(".whl") else None
-    if found := version or version_of(str(end)):
+        version = None
+    if found := version or version_of(str(end).removeprefix(SOURCE_PREFIX)):
         return found
     raise InputError(f"{end} is not a release, so list the targets to try with --between")
 

@@ -9,6 +9,7 @@ from trtllm_gate.util.errors import ExitStatus, InputError
 
 _DAY = 24 * 3600
 _DAYS = 30
+_KEYED = ("environments", "engines", "sources")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> ExitStatus:
     cache, pruning = cache_root().absolute(), args.action == "prune"
     days = args.days if args.days is not None else _DAYS if pruning else 0
-    items = [*keyed(cache / "environments"), *keyed(cache / "engines"), *runs(cache)]
+    items = [item for kind in _KEYED for item in keyed(cache / kind)] + list(runs(cache))
     old = [item for item in items if not days or time.time() - item.used >= days * _DAY]
     try:
         total = sum(_handle(item, pruning) for item in old)

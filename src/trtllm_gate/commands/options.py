@@ -3,7 +3,10 @@
 import argparse
 from pathlib import Path
 
-TARGETS = "a version, a wheel, a venv or its Python, 'installed' or sim[:DIALECT][+FAULT...]"
+TARGETS = (
+    "a version, a wheel, a venv or its Python, 'installed',"
+    " source:TREE (or WHEEL or VERSION) or sim[:DIALECT][+FAULT...]"
+)
 
 
 def add_out_and_pytest_args(parser: argparse.ArgumentParser, out_help: str) -> None:

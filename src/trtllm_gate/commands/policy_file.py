@@ -8,7 +8,7 @@ from typing import Any
 
 from trtllm_gate.records.perf import QUANTITIES
 from trtllm_gate.records.releases import CAPABILITIES
-from trtllm_gate.storage.suite import suite_issues, suite_root
+from trtllm_gate.storage.suite import suite_areas, suite_issues
 from trtllm_gate.util.errors import InputError, suggestion
 from trtllm_gate.util.tomlfile import Types, check_table, read_toml
 from trtllm_gate.verdict.policy import EVERY_METRIC, Policy, Waiver
@@ -37,7 +37,7 @@ def read_policy(path: Path) -> Policy:
     if (table := _table(path)) is None:
         raise InputError(f"{path}: no [tool.{_TOOL}] table")
     check_table(table, str(path), {}, _KEYS)
-    known = {folder.parent.name for folder in suite_root().glob("tests/*/test_*.py")}
+    known = set(suite_areas())
     areas = _names(table, "areas", known, path)
     if "areas" in table and not areas:
         raise InputError(f"{path}: 'areas' is empty; leave it out to rely on every area")

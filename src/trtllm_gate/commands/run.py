@@ -4,7 +4,7 @@ import argparse
 
 from trtllm_gate.commands.options import TARGETS, add_out_and_pytest_args
 from trtllm_gate.records.perf import load_samples
-from trtllm_gate.records.summary import outcome_counts
+from trtllm_gate.records.summary import label_of, outcome_counts
 from trtllm_gate.runner.launch import Launch
 from trtllm_gate.runner.measure import measure
 from trtllm_gate.targets import parse_runtime
@@ -34,6 +34,5 @@ def run(args: argparse.Namespace) -> ExitStatus:
     if args.perf and status is ExitStatus.PASS and not load_samples(launch.folder).metrics:
         print("trtllm-gate: --perf measured nothing")
         status = ExitStatus.INCONCLUSIVE
-    simulated = " (SIMULATED)" if record.runtime and record.runtime.simulated else ""
-    print(f"{_WORDS[status]}{simulated}: {outcome_counts(record)}. Saved in {args.out}")
+    print(f"{_WORDS[status]}{label_of(record.kind)}: {outcome_counts(record)}. Saved in {args.out}")
     return status

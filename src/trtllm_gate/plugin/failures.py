@@ -14,7 +14,7 @@ from trtllm_gate.util.redact import redact
 
 API_ERRORS = (AttributeError, TypeError, ImportError)
 
-_RUNTIME_MODULES = ("tensorrt_llm", "trtllm_gate.simulator")
+_RUNTIME_MODULES = ("tensorrt_llm", "trtllm_gate.simulator", "trtllm_gate.standins")
 _MAX_MESSAGE = 4000
 
 SHOWN_LOG_BYTES = 16000

@@ -3,19 +3,24 @@
 import argparse
 import math
 import os
+import shlex
 import sysconfig
 from pathlib import Path
 
 import pytest
 
 from trtllm_gate.records.known_issues import KnownIssue, read_issues
-from trtllm_gate.records.run import INSTALLED, is_simulator
-from trtllm_gate.simulator import switch
+from trtllm_gate.records.run import INSTALLED, REAL, SIMULATOR, SOURCE, SOURCE_PREFIX, kind_of
+from trtllm_gate.simulator import switch as simulator
+from trtllm_gate.standins import switch as standins
 from trtllm_gate.storage.cache import cache_root
-from trtllm_gate.targets import usable_cores
+from trtllm_gate.storage.suite import suite_areas
+from trtllm_gate.storage.trees import source_tree, version_in
+from trtllm_gate.targets import missing_packages, parse_runtime, usable_cores
 from trtllm_gate.util.errors import InputError
+from trtllm_gate.util.wheels import UnreachableError
 
-AREAS = ("whisper", "medusa", "sampling", "kv_cache", "executor")
+AREAS = suite_areas()
 _DEADLINES = (
     ("--test-timeout", 300, "each of a test's set-up, call and teardown"),
     ("--startup-timeout", 600, "importing the runtime, and each start of it"),
@@ -33,7 +38,7 @@ _MARKERS = (
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("trtllm-gate").addoption
-    add("--runtime", default="installed", metavar="TARGET", help="installed, or a sim target")
+    add("--runtime", default="installed", metavar="TARGET", help="installed, source:TREE or sim")
     add("--whisper-model", metavar="MODEL", help="a real Whisper model, in place of the tiny one")
     add("--gate-cache", metavar="DIR", help="the cache folder (or set TRTLLM_GATE_CACHE)")
     add("--run-dir", metavar="DIR", help="where to keep run.json and the logs")
@@ -93,9 +98,11 @@ def _seconds(text: str) -> float:
 
 def canonical_target(config: pytest.Config) -> str:
     target: str = config.getoption("runtime")
-    if target != INSTALLED and not is_simulator(target):
-        raise InputError(f"--runtime takes 'installed' or a 'sim' target, not {target!r}")
-    return target if target == INSTALLED else switch.canonical(target)
+    if target != INSTALLED and kind_of(target) == REAL:
+        raise InputError(
+            f"--runtime takes 'installed', a 'source:' or a 'sim' target, not {target!r}"
+        )
+    return parse_runtime(target)
 
 
 def patch_for(config: pytest.Config) -> pytest.MonkeyPatch:
@@ -104,7 +111,7 @@ def patch_for(config: pytest.Config) -> pytest.MonkeyPatch:
     return patch
 
 
-def export(patch: pytest.MonkeyPatch, target: str, workers: int) -> list[str]:
+def export(patch: pytest.MonkeyPatch, target: str, workers: int, cache: Path) -> list[str]:
     """Set the variables that children inherit. Returns what goes in front of their `sys.path`.
 
     They need that too, since xdist gives workers the controller's `sys.path`.
@@ -113,7 +120,30 @@ def export(patch: pytest.MonkeyPatch, target: str, workers: int) -> list[str]:
     patch.setenv("PYTHONUNBUFFERED", "1")  # or a child's error would reach the log a test too late
     threads = os.environ.get("OMP_NUM_THREADS") or str(max(1, usable_cores() // workers))
     patch.setenv("OMP_NUM_THREADS", threads)
-    variables = {} if target == INSTALLED else switch.environment(target)
+    variables = _variables(target, cache)
     for name, value in variables.items():
         patch.setenv(name, value)
     return [entry for entry in variables.get("PYTHONPATH", "").split(os.pathsep) if entry]
+
+
+def _variables(target: str, cache: Path) -> dict[str, str]:
+    if kind_of(target) == SIMULATOR:
+        return simulator.environment(target)
+    if kind_of(target) == SOURCE:
+        return standins.environment(_importable_tree(target, cache), cache)
+    return {}
+
+
+def _importable_tree(target: str, cache: Path) -> Path:
+    try:
+        tree = source_tree(target.removeprefix(SOURCE_PREFIX), cache)
+    except UnreachableError as error:
+        raise InputError(f"{target}: {error}") from error
+    version = version_in(tree)
+    if missing := missing_packages(standins.requirements(str(version))):
+        raise InputError(
+            f"the Python of TensorRT-LLM {version} needs other packages than this environment has."
+            f" Install them with `pip install {shlex.join(missing)}`, or use"
+            f" `trtllm-gate run {shlex.quote(target)}`, which makes an environment for them."
+        )
+    return tree

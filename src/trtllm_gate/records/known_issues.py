@@ -12,10 +12,15 @@ from typing import Any
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from trtllm_gate.records.releases import in_range
-from trtllm_gate.records.run import Runtime
+from trtllm_gate.records.run import SIMULATOR, Runtime
 from trtllm_gate.util.errors import InputError
 from trtllm_gate.util.tomlfile import Types, check_table, read_toml
 
+EVIDENCE = {
+    "report": "reported upstream",
+    "source": "from a reading of source",
+    "reproduced": "reproduced on source",
+}
 _REQUIRED: Types = {
     **dict.fromkeys(("id", "feature", "link", "versions", "evidence"), str),
     "signature": (str, list),
@@ -51,7 +56,8 @@ class KnownIssue:
         return any(matches(pattern, test) for pattern in self.tests)
 
     def applies_to(self, runtime: Runtime) -> bool:
-        return (runtime.stock or not runtime.simulated) and in_range(runtime.version, self.versions)
+        has_the_bugs = runtime.kind != SIMULATOR or runtime.stock
+        return has_the_bugs and in_range(runtime.version, self.versions)
 
 
 def matches(pattern: str, text: str) -> bool:
@@ -85,8 +91,8 @@ def _parse(table: Any, where: str) -> KnownIssue:
     check_table(table, where, _REQUIRED, {"note": str, "ignores": dict})
     if not table["id"]:
         raise InputError(f"{where}: 'id' is empty")
-    if table["evidence"] not in ("report", "source"):
-        raise InputError(f'{where}: \'evidence\' must be "report" or "source"')
+    if table["evidence"] not in EVIDENCE:
+        raise InputError(f"{where}: 'evidence' must be one of {', '.join(EVIDENCE)}")
     try:
         SpecifierSet(table["versions"])
     except InvalidSpecifier as error:

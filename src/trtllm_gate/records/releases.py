@@ -1,23 +1,56 @@
-"""What is known about TensorRT-LLM's releases, by version number."""
+"""What is known about TensorRT-LLM's releases: their capabilities, by version number."""
+
+from dataclasses import dataclass
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
-from trtllm_gate.records.run import Runtime
+from trtllm_gate.records.run import SIMULATOR, SOURCE, Runtime
 
 CHECKED_AGAINST_SOURCE = ("0.15.0", "0.16.0.dev2024121000", "1.0.0", "1.3.0rc3")
 
-_ENGINES = ("executor", "trtllm-build", "model-runner", "medusa", "prompt-table", "llm-tensorrt")
-_PRESENT = {
-    **dict.fromkeys(_ENGINES, ">=0.15.0.dev0,<=1.3.0rc20"),
-    "llm-pytorch": ">=1.0.0rc0",
-    "llm-whisper": ">=1.3.0rc25",
-}
-_ABSENT = dict.fromkeys(_ENGINES, ">=1.3.0rc22")
 
-CAPABILITIES = frozenset(
-    {*_PRESENT, "executor-kv-events", "llm-kv-events", "ngram", "kv-manager-v2"}
-)
+@dataclass(frozen=True)
+class Capability:
+    """Something that a test can need. `testkit.compat` probes a release for each one."""
+
+    meaning: str
+    present: str = ""
+    """The versions that are known to have it, as a PEP 440 range."""
+    absent: str = ""
+    """The versions that are known to have lost it."""
+    not_testable_on: str = ""
+    """The kind of target that cannot test it, whether or not the release has it."""
+
+
+def _of_engines(meaning: str, not_testable_on: str = "") -> Capability:
+    return Capability(meaning, ">=0.15.0.dev0,<=1.3.0rc20", ">=1.3.0rc22", not_testable_on)
+
+
+CAPABILITIES = {
+    "executor": _of_engines("the C++ Executor", not_testable_on=SOURCE),
+    "executor-kv-events": Capability("the Executor's KV cache events", not_testable_on=SOURCE),
+    "llm-tensorrt": _of_engines("the LLM class on the C++ Executor", not_testable_on=SOURCE),
+    "trtllm-build": _of_engines("building engines"),
+    "model-runner": _of_engines("the Python runtime for engines"),
+    "engine-graph": _of_engines("the release's own engine graphs", not_testable_on=SIMULATOR),
+    "medusa": _of_engines("Medusa"),
+    "prompt-table": _of_engines("prompt tables"),
+    "llm-pytorch": Capability("the LLM class on PyTorch", present=">=1.0.0rc0"),
+    "llm-kv-events": Capability("the LLM class's KV cache events"),
+    "llm-whisper": Capability("Whisper on PyTorch", present=">=1.3.0rc25"),
+    "ngram": Capability("NGram speculation"),
+    "kv-manager-v2": Capability("the second KV cache manager"),
+    "kv-tree": Capability("the C++ KV cache tree", not_testable_on=SOURCE),
+    "cpp-decoder": Capability("the C++ decoder's kernels", not_testable_on=SOURCE),
+    "sampling-options": Capability("the rarer sampling options", not_testable_on=SIMULATOR),
+    "tokenizer": Capability("text in and text out", not_testable_on=SIMULATOR),
+    "serve": Capability("trtllm-serve", not_testable_on=SIMULATOR),
+    "eagle3": Capability("Eagle3 speculation", not_testable_on=SIMULATOR),
+    "lora": Capability("LoRA adapters", not_testable_on=SIMULATOR),
+    "guided-decoding": Capability("guided decoding", not_testable_on=SIMULATOR),
+    "bfloat16": Capability("bfloat16", not_testable_on=SIMULATOR),
+}
 
 
 def in_range(version: str, versions: str) -> bool:
@@ -30,15 +63,24 @@ def in_range(version: str, versions: str) -> bool:
 
 def surprises(runtime: Runtime) -> list[str]:
     """Where the probe disagrees with what this version is known to have."""
-    version, found = runtime.version, runtime.capabilities
-    expected = {name for name, versions in _PRESENT.items() if in_range(version, versions)}
-    removed = {name for name, versions in _ABSENT.items() if in_range(version, versions)}
+    missing, unexpected = [], []
+    for name, capability in sorted(CAPABILITIES.items()):
+        if name in runtime.capabilities:
+            if capability.absent and in_range(runtime.version, capability.absent):
+                unexpected.append(name)
+        elif capability.present and in_range(runtime.version, capability.present):
+            missing.append(name)
     claims = (
-        (expected - found, "has", "the probe did not find it"),
-        (removed & found, "no longer has", "the probe found it"),
+        ([n for n in missing if not is_unknown(n, runtime)], "has", "the probe did not find it"),
+        (unexpected, "no longer has", "the probe found it"),
     )
     return [
-        f"version {version} {verb} {', '.join(sorted(names))}, but {but}"
+        f"version {runtime.version} {verb} {', '.join(names)}, but {but}"
         for names, verb, but in claims
         if names
     ]
+
+
+def is_unknown(name: str, runtime: Runtime) -> bool:
+    """The simulator has no copy of some features, so it can't tell whether a release has them."""
+    return runtime.kind == SIMULATOR == CAPABILITIES[name].not_testable_on

@@ -22,6 +22,14 @@ OWN_TESTS = "tests/own/"  # how the ids of a user's own tests begin
 INSTALLED = "installed"
 
 
+# The kinds of target. Runs are compared only with others of their own kind.
+REAL, SOURCE, SIMULATOR = "real", "source", "simulator"
+SOURCE_PREFIX = "source:"
+
+NOT_TESTABLE = "not-testable"
+"""The signature of a `not-applicable` attempt whose test this target cannot run."""
+
+
 class Outcome(str, Enum):
     PASSED = "passed"
     FAILED = "failed"
@@ -54,6 +62,14 @@ class Runtime:
     package_dir: str = ""
     versions: dict[str, str] = field(default_factory=dict)  # libraries, `cuda` and `driver`
     devices: dict[str, str] = field(default_factory=dict)  # CUDA_VISIBLE_DEVICES entry: GPU id
+    kind: str = ""
+    """REAL, SOURCE or SIMULATOR. `simulated` is true for both of the last two."""
+    parts: dict[str, str] = field(default_factory=dict)
+    """For a source target: which code was `upstream`'s, and which was `ours`."""
+
+    def __post_init__(self) -> None:
+        if not self.kind:  # older records have only `simulated`
+            object.__setattr__(self, "kind", SIMULATOR if self.simulated else REAL)
 
 
 @dataclass
@@ -68,6 +84,10 @@ class Attempt:
     log: str = ""
     outputs: dict[str, Any] = field(default_factory=dict)
     details: dict[str, str] = field(default_factory=dict)  # `backend`, `sampler`, `kv_manager`
+
+    @property
+    def not_testable(self) -> bool:
+        return self.outcome is Outcome.NOT_APPLICABLE and self.signature == NOT_TESTABLE
 
 
 @dataclass
@@ -150,6 +170,11 @@ class Run:
     builds: list[Span] = field(default_factory=list)
     starts: list[Span] = field(default_factory=list)
 
+    @property
+    def kind(self) -> str:
+        """Only a run that imported nothing is taken at its target's word."""
+        return self.runtime.kind if self.runtime else kind_of(self.target)
+
     def decisive(self) -> dict[str, Attempt]:
         """The attempt that counts, for each test that has one."""
         return {test: at for test, result in self.tests.items() if (at := result.decisive)}
@@ -182,6 +207,12 @@ def _read(path: Path) -> object:
         raise InputError(f"{path}: {error.strerror}") from error
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: truncated or not JSON: {error}") from error
+
+
+def kind_of(target: str) -> str:
+    if target.startswith(SOURCE_PREFIX):
+        return SOURCE
+    return SIMULATOR if is_simulator(target) else REAL
 
 
 def is_simulator(text: str) -> bool:

@@ -25,6 +25,8 @@ class Signature:
     traits: Trait = Trait.NONE
 
 
+NO_STAND_IN = "no-stand-in"
+
 # Causes come before their consequences: the first that was seen names the failure.
 CATALOGUE = (
     Signature(
@@ -32,6 +34,18 @@ CATALOGUE = (
         "a disk is full",
         ("No space left on device", "Disk quota exceeded"),
         Trait.NOT_THE_RELEASE,
+    ),
+    Signature(
+        NO_STAND_IN,
+        "the release called native code for which a source target has no stand-in",
+        ("no stand-in for ",),
+        Trait.NOT_THE_RELEASE | Trait.FATAL,
+    ),
+    Signature(
+        "stand-in-error",
+        "a stand-in of a source target failed, which is a bug of trtllm-gate",
+        ("stand-in failed: ",),
+        Trait.NOT_THE_RELEASE | Trait.FATAL,
     ),
     Signature(
         "no-gpu",

@@ -2,10 +2,9 @@
 
 from collections import Counter
 
+from trtllm_gate.records.known_issues import EVIDENCE
 from trtllm_gate.records.releases import CHECKED_AGAINST_SOURCE
-from trtllm_gate.records.run import Attempt, Issue, Outcome, Run
-
-_EVIDENCE = {"report": "reported upstream", "source": "from a reading of source"}
+from trtllm_gate.records.run import SIMULATOR, SOURCE, Attempt, Issue, Outcome, Run
 
 
 def summarize(run: Run) -> list[str]:
@@ -18,12 +17,21 @@ def identity(run: Run) -> str:
     runtime = run.runtime
     if runtime is None:
         return f"{run.target}, which did not start"
+    if runtime.kind == SOURCE:
+        upstream, ours = runtime.parts.get("upstream"), runtime.parts.get("ours")
+        what = f"TensorRT-LLM {runtime.version} with no GPU"
+        return f"SOURCE ({what}). Upstream's: {upstream}. Our stand-ins: {ours}"
     if runtime.simulated:
         what = f"{run.target} as version {runtime.version} on {runtime.gpu}"
         return f"SIMULATED ({what}), which says nothing about TensorRT-LLM"
     checked = runtime.version.partition("+")[0] in CHECKED_AGAINST_SOURCE
     caveat = "" if checked else " (the suite was never checked against this release's source)"
     return f"TensorRT-LLM {runtime.version} on {runtime.gpu}{caveat}"
+
+
+def label_of(kind: str) -> str:
+    """What follows a verdict's word, so that nobody takes it for a result on a GPU."""
+    return {SOURCE: " (SOURCE, NO GPU)", SIMULATOR: " (SIMULATED)"}.get(kind, "")
 
 
 def outcome_counts(run: Run) -> str:
@@ -40,6 +48,8 @@ def known_issues(run: Run) -> list[str]:
 def _label(attempt: Attempt | None) -> str:
     if attempt is None:
         return "with no result"
+    if attempt.not_testable:
+        return "not testable on this target"
     return "failed as known issues" if attempt.known_issue else attempt.outcome.value
 
 
@@ -50,7 +60,7 @@ def issue_status(issue: Issue, attempts: dict[str, Attempt]) -> str:
     lead = "known issue not seen" if passed and not failed else "known broken"
     seen = [f"{failed} failed as expected"] * bool(failed) + [f"{passed} passed"] * bool(passed)
     tests = f"listed tests: {', '.join(seen)}" if seen else "not reproduced in this run"
-    evidence = _EVIDENCE.get(issue.evidence, issue.evidence)
+    evidence = EVIDENCE.get(issue.evidence, issue.evidence)
     return f"{lead}: {issue.feature} ({issue.id}, {evidence}; {tests})"
 
 

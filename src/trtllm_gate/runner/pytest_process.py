@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from trtllm_gate.records.run import FILE_NAME, INSTALLED, Run, is_simulator, load_run, save_run
+from trtllm_gate.records.run import FILE_NAME, INSTALLED, REAL, Run, kind_of, load_run, save_run
 from trtllm_gate.runner.environments.environment import Environment
 from trtllm_gate.storage.cache import cache_root
 from trtllm_gate.storage.folders import RUN_FILES, reserve_files
@@ -46,7 +46,7 @@ class PytestProcess:
     def _own_arguments(self, folder: Path) -> list[str]:
         return [
             *("-c", str(suite_root() / "pyproject.toml"), "-p", "no:cacheprovider"),
-            f"--runtime={self.target if is_simulator(self.target) else INSTALLED}",
+            f"--runtime={INSTALLED if kind_of(self.target) == REAL else self.target}",
             f"--run-dir={folder}",
             f"--junitxml={folder / JUNIT}",
         ]

@@ -23,6 +23,11 @@ def suite_root() -> Path:
     raise InputError(f"{_PACKAGE} was installed without its test suite; reinstall trtllm-gate")
 
 
+def suite_areas() -> tuple[str, ...]:
+    """The folders under tests/ that hold tests. Each is a marker too."""
+    return tuple(sorted({path.parent.name for path in suite_root().glob("tests/*/test_*.py")}))
+
+
 def suite_id(root: Path, known_issues: str = "fixtures/known_issues.toml") -> str:
     """The known issues are left out, so that listing one does not spoil a saved baseline."""
     digest = hashlib.sha256()

@@ -7,15 +7,17 @@ import json
 import os
 import pkgutil
 import platform
+import re
 import subprocess
 import sys
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from trtllm_gate.records.run import Problem, Runtime
-from trtllm_gate.records.signatures import root_cause
+from trtllm_gate.records.run import SOURCE, Problem, Runtime
+from trtllm_gate.records.signatures import NO_STAND_IN, root_cause
+from trtllm_gate.standins import switch as standins
 from trtllm_gate.util.gpus import NoDriverError, list_gpus
 from trtllm_gate.util.jsonfile import decode, write_json
 from trtllm_gate.util.logs import excerpt
@@ -23,6 +25,12 @@ from trtllm_gate.watchdog.deadlines import Clock
 from trtllm_gate.watchdog.log_scanner import LogScanner
 from trtllm_gate.watchdog.processes import TAG_VARIABLE, new_tag
 from trtllm_gate.watchdog.status_dir import StatusDir
+
+_FOREIGN_IMPORT = re.compile(r"ModuleNotFoundError: No module named '((?!tensorrt_llm)[\w.]+)'")
+_PARTS = {
+    "upstream": "all of its Python",
+    "ours": "TensorRT, the kernels, the C++ bindings with the KV cache and scheduler, CUDA and MPI",
+}
 
 
 @dataclass(frozen=True)
@@ -73,6 +81,8 @@ def _problem(status_dir: StatusDir, status: int) -> Problem:
     lead = "tensorrt_llm does not import" if importing else "the runtime could not be probed"
     message = f"{lead}: {death.message}\n{excerpt(status_dir.log, 0, scanner.end, 6000)}"
     plain_exit = death.signature == "crash"
+    if standins.active_tree() and not cause and (lacking := _FOREIGN_IMPORT.search(message)):
+        return Problem(kind, f"no stand-in for {lacking[1]}: {message}", NO_STAND_IN)
     return Problem(kind, message, cause.id if cause else kind if plain_exit else death.signature)
 
 
@@ -89,13 +99,18 @@ def _answer(question: _Question) -> None:
 
 def _describe(module: Any, capabilities: frozenset[str]) -> Runtime:
     torch: Any = importlib.import_module("torch")
-    gpu = torch.cuda.get_device_properties(0) if torch.cuda.is_available() else None
+    on_source = standins.active_tree() is not None  # where the GPU that torch reports is pretended
+    gpu = (
+        torch.cuda.get_device_properties(0) if torch.cuda.is_available() and not on_source else None
+    )
     simulator = vars(module).get("__simulator__")
     package, versions = Path(module.__file__).parent, _versions(torch)
-    return Runtime(
+    runtime = Runtime(
         version=str(module.__version__),
         simulated=simulator is not None,
-        build_id=simulator["digest"] if simulator else _build_id(module, package, versions),
+        build_id=simulator["digest"]
+        if simulator
+        else _build_id(module.__version__, package, versions),
         gpu=gpu.name if gpu else "cpu",
         capabilities=capabilities,
         stock=bool(simulator and simulator["stock"]),
@@ -103,6 +118,16 @@ def _describe(module: Any, capabilities: frozenset[str]) -> Runtime:
         package_dir=str(package),
         versions=versions,
         devices=_devices(torch, gpu.name) if gpu else {},
+    )
+    return _on_source(runtime) if on_source else runtime
+
+
+def _on_source(runtime: Runtime) -> Runtime:
+    """An engine that was built here depends on the stand-ins too."""
+    build_id = _build_id(runtime.build_id, Path(standins.__file__).parent, {})
+    versions = {k: v for k, v in runtime.versions.items() if k not in ("tensorrt", "cuda")}
+    return replace(
+        runtime, simulated=True, kind=SOURCE, parts=_PARTS, build_id=build_id, versions=versions
     )
 
 
@@ -122,14 +147,14 @@ def _versions(torch: Any) -> dict[str, str]:
     return {name: str(version) for name, version in found.items() if version}
 
 
-def _build_id(module: Any, package: Path, versions: dict[str, str]) -> str:
+def _build_id(prefix: str, package: Path, versions: dict[str, str]) -> str:
     """Sizes and times stand in for contents, which are gigabytes."""
     digest = hashlib.sha256(versions.get("tensorrt", "").encode())
     for path in sorted(package.rglob("*")):
         if (path.suffix == ".py" or ".so" in path.suffixes) and path.is_file():
             stat = path.stat()
             digest.update(f"{path.relative_to(package)} {stat.st_size} {stat.st_mtime}".encode())
-    return f"{module.__version__}-{digest.hexdigest()[:16]}"
+    return f"{prefix}-{digest.hexdigest()[:16]}"
 
 
 if __name__ == "__main__":

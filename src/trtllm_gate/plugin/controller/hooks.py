@@ -10,6 +10,7 @@ from trtllm_gate.plugin.controller.remote import HostLostError, Remotes
 from trtllm_gate.plugin.controller.results import Results
 from trtllm_gate.plugin.controller.workers import Machine, WorkerPool
 from trtllm_gate.plugin.options import (
+    cache_dir,
     canonical_target,
     configured_issues,
     export,
@@ -44,7 +45,9 @@ class Controller:
             raise InputError("--setup-only and --setup-plan would record tests that did not run")
         loop_grace(config)
         issues = configured_issues(config)
-        path = export(patch_for(config), target, self._remotes.local_workers or 1)
+        path = export(
+            patch_for(config), target, self._remotes.local_workers or 1, cache_dir(config)
+        )
         self._recorder = open_record(config, target, len(config.option.tx))
         self._runtime = identify_runtime(config, path, self._recorder)
         here = Machine(self._runtime, path, self._recorder.work_dir)

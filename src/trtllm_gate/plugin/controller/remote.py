@@ -167,11 +167,11 @@ def _open(terms: RemoteConfig, patch: pytest.MonkeyPatch) -> Machine:
     _same(f"suite in {terms.root}", suite_id(Path(terms.root), terms.known_issues), terms.suite)
     patch.chdir(terms.folder)
     patch.setenv("PYTEST_ADDOPTS", terms.addopts)
-    path = export(patch, terms.target, terms.workers)
+    path = export(patch, terms.target, terms.workers, cache_root(terms.cache))
     found = probe([*path, *sys.path], terms.capabilities, terms.timeout)
     if isinstance(found, Problem):
         raise InputError(found.message)
-    for name in ("version", "simulated", "gpu", "capabilities", "versions"):
+    for name in ("version", "kind", "gpu", "capabilities", "versions"):
         _same(f"runtime's {name}", getattr(found, name), getattr(terms.runtime, name))
     reserve_files(folder := new_run_folder(cache_root(terms.cache)), RUN_FILES)
     (folder / "work").mkdir()

@@ -9,7 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from trtllm_gate.plugin.options import AREAS, area_of, canonical_target, export, patch_for
+from trtllm_gate.plugin.options import (
+    AREAS,
+    area_of,
+    cache_dir,
+    canonical_target,
+    export,
+    patch_for,
+)
 from trtllm_gate.plugin.worker.runtimes import Configuration, configuration_of
 from trtllm_gate.targets import NOT_INSTALLED, is_installed
 from trtllm_gate.util.errors import InputError
@@ -82,7 +89,8 @@ class Lister(Collector):
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
         try:
-            sys.path[:0] = export(patch_for(self.config), canonical_target(self.config), workers=1)
+            target, cache = canonical_target(self.config), cache_dir(self.config)
+            sys.path[:0] = export(patch_for(self.config), target, workers=1, cache=cache)
         except InputError as error:
             raise pytest.UsageError(str(error)) from error
         if not is_installed():

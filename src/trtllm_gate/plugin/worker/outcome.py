@@ -6,9 +6,9 @@ import pytest
 
 from trtllm_gate.plugin import failures
 from trtllm_gate.plugin.failures import SHOWN_LOG_BYTES, attach_log, show_failure
-from trtllm_gate.plugin.worker.requirements import Unsupported
+from trtllm_gate.plugin.worker.requirements import NotTestable, Unsupported
 from trtllm_gate.records.known_issues import KnownIssue
-from trtllm_gate.records.run import Attempt, Outcome
+from trtllm_gate.records.run import NOT_TESTABLE, Attempt, Outcome
 from trtllm_gate.records.signatures import Sightings, Trait, find, having
 from trtllm_gate.util.logs import excerpt
 from trtllm_gate.util.redact import redact
@@ -80,6 +80,9 @@ class OutcomeTracker:
 
 
 def _from_skip(error: BaseException | None) -> Attempt:
+    if isinstance(error, NotTestable):
+        reason = redact(error.reason)
+        return Attempt(Outcome.NOT_APPLICABLE, NOT_TESTABLE, reason, capability=error.capability)
     if isinstance(error, Unsupported):
         reason = redact(error.reason)
         return Attempt(Outcome.UNSUPPORTED, message=reason, capability=error.capability)

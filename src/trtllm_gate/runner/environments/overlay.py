@@ -76,6 +76,11 @@ def _make(folder: Path, host: Interpreter, wanted: list[str]) -> None:
     uv.create(host.python)
     if missing := _missing(uv, folder, _kept(host, wanted), wanted):
         uv.pip("install", "--no-deps", *missing)
+    lay_over(folder, host)
+
+
+def lay_over(folder: Path, host: Interpreter) -> None:
+    """Let the environment in `folder` import what it lacks from `host`."""
     (site,) = folder.glob("lib/python*/site-packages")
     # addsitedir, unlike a bare path, follows the host's own .pth files and editable installs.
     lines = (f"import site; site.addsitedir({entry!a})\n" for entry in host.sites)
@@ -110,14 +115,14 @@ def _missing(uv: Uv, folder: Path, kept: dict[str, str], wanted: list[str]) -> l
     The resolver then respects their versions, without looking for them on an index, where a
     vendor's builds are not, or following their own requirements, which images often leave unmet.
     """
-    pins = (f"{name} @ {_placeholder(folder, name, version)}" for name, version in kept.items())
+    pins = (f"{name} @ {placeholder(folder, name, version)}" for name, version in kept.items())
     (folder / "kept.txt").write_text("\n".join(pins))
     (folder / "wanted.txt").write_text("\n".join(wanted))
     plan = uv.pip("compile", "wanted.txt", "-c", "kept.txt", "--no-header", "--no-annotate")
     return [line for line in plan.splitlines() if line and Requirement(line).name not in kept]
 
 
-def _placeholder(folder: Path, name: str, version: str) -> str:
+def placeholder(folder: Path, name: str, version: str) -> str:
     stem = f"{name.replace('-', '_')}-{version}"
     path = folder / "kept" / f"{stem}-py3-none-any.whl"
     path.parent.mkdir(exist_ok=True)

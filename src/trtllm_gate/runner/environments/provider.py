@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from trtllm_gate.records.run import INSTALLED, is_simulator
+from trtllm_gate.records.run import INSTALLED, SOURCE, SOURCE_PREFIX, is_simulator, kind_of
 from trtllm_gate.runner.environments.environment import Environment
 from trtllm_gate.targets import NOT_INSTALLED, is_installed, version_of
 from trtllm_gate.util.errors import InputError
@@ -19,7 +19,10 @@ def provider(target: str, cache: Path) -> Callable[[], Environment]:
     # Only here, since they take a third of every command's start-up.
     from trtllm_gate.runner.environments.overlay import overlay, survey
     from trtllm_gate.runner.environments.release import for_version, for_wheel
+    from trtllm_gate.runner.environments.source import for_source
 
+    if kind_of(target) == SOURCE:
+        return partial(for_source, target.removeprefix(SOURCE_PREFIX), cache)
     if version := version_of(target):
         return partial(for_version, version, cache)
     if target.endswith(".whl"):

@@ -20,7 +20,7 @@ from trtllm_gate.util.tomlfile import read_toml
 FOLDER = "environments"
 
 # The other dependencies serve the command line alone, and could clash with a runtime's.
-_HARNESS = ("filelock", "packaging", "psutil", "tomli")
+_HARNESS = ("filelock", "packaging", "psutil", "pyyaml", "tomli")
 
 
 def ensure(cache: Path, key: dict[str, Any], make: Callable[[Path], None]) -> Path:
