@@ -22,9 +22,10 @@ _CHOICES = "'installed', a version, a wheel, an environment, source:TREE, sim or
 
 
 NOT_INSTALLED = (
-    f"TensorRT-LLM is not installed for {sys.executable}. Work in NVIDIA's container, or install"
-    ' it with `pip install ".[gpu]"` and NVIDIA\'s index, as the README shows. To try the suite'
-    " without it, use the simulator: `pytest --runtime sim` or `trtllm-gate run sim`."
+    f"TensorRT-LLM is not installed for {sys.executable}. Work in NVIDIA's container, install it"
+    ' with `pip install ".[gpu]"`, or let'
+    " `trtllm-gate run VERSION` install it. With no GPU, run a release's own Python with"
+    " `trtllm-gate run source:VERSION`, or the simulator with `pytest --runtime sim`."
 )
 
 

@@ -16,7 +16,7 @@ from trtllm_gate.util.errors import ExitStatus, InputError
 
 _NONE = (
     "no Python on PATH has TensorRT-LLM. Work in NVIDIA's container, activate the environment that"
-    ' has it, or make one with `pip install ".[gpu]"` and NVIDIA\'s index, as the README shows.'
+    ' has it, or make one with `pip install ".[gpu]"`.'
     " To try the suite without it, use the simulator: `tox -e sim`."
 )
 

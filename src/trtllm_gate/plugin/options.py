@@ -18,7 +18,7 @@ from trtllm_gate.storage.suite import suite_areas
 from trtllm_gate.storage.trees import source_tree, version_in
 from trtllm_gate.targets import missing_packages, parse_runtime, usable_cores
 from trtllm_gate.util.errors import InputError
-from trtllm_gate.util.wheels import UnreachableError
+from trtllm_gate.util.release_files import UnreachableError
 
 AREAS = suite_areas()
 _DEADLINES = (

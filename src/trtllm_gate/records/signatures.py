@@ -26,6 +26,7 @@ class Signature:
 
 
 NO_STAND_IN = "no-stand-in"
+MISSING_LIBRARY, THIRD_PARTY = "missing-library", "third-party-package"
 
 # Causes come before their consequences: the first that was seen names the failure.
 CATALOGUE = (
@@ -77,6 +78,9 @@ CATALOGUE = (
         ("There are not enough slots available", "has detected an attempt to run as root"),
         Trait.NOT_THE_RELEASE,
     ),
+    # These two have no text of their own: the probe reads them from a failed import's traceback.
+    Signature(MISSING_LIBRARY, "a system library is missing", (), Trait.NOT_THE_RELEASE),
+    Signature(THIRD_PARTY, "another package is missing or broken", (), Trait.NOT_THE_RELEASE),
     Signature(
         "broadcast",
         "two tensors in the engine disagree about a dimension",

@@ -9,7 +9,7 @@ from packaging.version import InvalidVersion, Version
 
 from trtllm_gate.storage.cache import Entry, checksum
 from trtllm_gate.util.errors import InputError
-from trtllm_gate.util.wheels import PACKAGE, Files, in_archive
+from trtllm_gate.util.release_files import PACKAGE, Files, in_archive
 
 FOLDER = "sources"
 
@@ -40,10 +40,10 @@ def version_in(tree: Path) -> Version:
 
 
 def _from_index(version: str) -> Files:
-    from trtllm_gate.util.package_index import open_wheel  # loads the HTTP libraries
+    from trtllm_gate.util.package_index import PackageIndex  # loads the HTTP libraries
 
     print(f"trtllm-gate: fetching the Python files of {version}", file=sys.stderr)
-    return open_wheel(Version(version))
+    return PackageIndex().open_wheel(Version(version))
 
 
 def _unpacked(cache: Path, key: dict[str, str], open_files: Callable[[], Files]) -> Path:

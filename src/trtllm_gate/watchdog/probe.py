@@ -7,7 +7,6 @@ import json
 import os
 import pkgutil
 import platform
-import re
 import subprocess
 import sys
 from contextlib import suppress
@@ -22,11 +21,11 @@ from trtllm_gate.util.gpus import NoDriverError, list_gpus
 from trtllm_gate.util.jsonfile import decode, write_json
 from trtllm_gate.util.logs import excerpt
 from trtllm_gate.watchdog.deadlines import Clock
+from trtllm_gate.watchdog.import_failure import outside_cause
 from trtllm_gate.watchdog.log_scanner import LogScanner
 from trtllm_gate.watchdog.processes import TAG_VARIABLE, new_tag
 from trtllm_gate.watchdog.status_dir import StatusDir
 
-_FOREIGN_IMPORT = re.compile(r"ModuleNotFoundError: No module named '((?!tensorrt_llm)[\w.]+)'")
 _PARTS = {
     "upstream": "all of its Python",
     "ours": "TensorRT, the kernels, the C++ bindings with the KV cache and scheduler, CUDA and MPI",
@@ -81,8 +80,11 @@ def _problem(status_dir: StatusDir, status: int) -> Problem:
     lead = "tensorrt_llm does not import" if importing else "the runtime could not be probed"
     message = f"{lead}: {death.message}\n{excerpt(status_dir.log, 0, scanner.end, 6000)}"
     plain_exit = death.signature == "crash"
-    if standins.active_tree() and not cause and (lacking := _FOREIGN_IMPORT.search(message)):
-        return Problem(kind, f"no stand-in for {lacking[1]}: {message}", NO_STAND_IN)
+    if importing and not cause and (outside := outside_cause(message)):
+        signature, reason = outside
+        if standins.active_tree():
+            signature, reason = NO_STAND_IN, f"we have no stand-in for an import of it: {reason}"
+        return Problem(kind, f"{lead}, because {reason}.\n{message.partition(': ')[2]}", signature)
     return Problem(kind, message, cause.id if cause else kind if plain_exit else death.signature)
 
 

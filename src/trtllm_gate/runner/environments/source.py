@@ -13,7 +13,7 @@ from trtllm_gate.standins import switch
 from trtllm_gate.storage.trees import source_tree, version_in
 from trtllm_gate.targets import missing_packages
 from trtllm_gate.util.pip_settings import pip_settings
-from trtllm_gate.util.wheels import UnreachableError
+from trtllm_gate.util.release_files import UnreachableError
 
 # Gigabytes, so they are taken as they are, whatever a release was built for.
 _REUSED = ("torch", "triton")
