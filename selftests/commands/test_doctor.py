@@ -1,8 +1,13 @@
 """Each check in turn, on a machine made of stand-ins."""
 
+from types import SimpleNamespace
+
 import pytest
 from rig import IMPORTS, Suite
 from rig.command import gate
+
+from trtllm_gate.commands import doctor_checks
+from trtllm_gate.runner.environments.interpreter import Interpreter
 
 TEST = """
 @pytest.mark.parametrize("case", ["tensorrt-n1", "pytorch-n1"])
@@ -22,8 +27,9 @@ from concurrent.futures import ThreadPoolExecutor
 MPIPoolExecutor = lambda max_workers, path: ThreadPoolExecutor(max_workers)
 """
 SMI = '#!/bin/sh\necho "${SMI:-0, GPU-1, 580.65.06, 23000, Fake L4}"\n'
-STEPS = ["Python", "driver", "GPU memory", "MPI", "disk", "import", "build", "request"]
-ROOMY = "import trtllm_gate.commands.doctor_checks as it; it._DISK_GIB = 0"
+STEPS = ["Python", "driver", "GPU memory", "shared memory", "libpython", "MPI", "disk"]
+STEPS += ["import", "build", "request"]
+ROOMY = "import trtllm_gate.commands.doctor_checks as it; it._DISK_GIB = it._SHARED_MEMORY_MIB = 0"
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +47,7 @@ def suite(tmp_path_factory):
 
 
 def steps(run, mark):
-    return [line[6:18].strip() for line in run.output.splitlines() if line.startswith(mark)]
+    return [line[6:21].strip() for line in run.output.splitlines() if line.startswith(mark)]
 
 
 def test_a_fit_machine(suite):
@@ -58,14 +64,34 @@ def test_a_fit_machine(suite):
         ({"MPI_VENDOR": "MPICH"}, "MPI", "Install Open MPI"),
         ({"MPI_ON_IMPORT": "exit('attempt to run as root')"}, "MPI", "PRTE_ALLOW_RUN_AS_ROOT=1"),
         ({"TRTLLM_GATE_CACHE": "/dev/null/cache"}, "disk", "TRTLLM_GATE_CACHE"),
-        ({"FAKE_ON_IMPORT": "import libcudart"}, "import", "CUDA_HOME"),
+        ({"FAKE_ON_IMPORT": "import tensorrt_llm.gone"}, "import", "The release itself"),
+        ({"FAKE_ON_IMPORT": "import pyarrow_gone"}, "import", "as the message above says"),
         ({"FAKE_GPU": "cpu"}, "import", "driver may be too old"),
         ({"BUILD_ERROR": "it broke"}, "build", "Read the logs"),
         ({"REQUEST_LOG": "Broadcast has incompatible dimensions"}, "request", "Read the logs"),
     ],
 )
-def test_the_first_trouble_ends_the_visit(suite, trouble, step, advice):
+def test_the_first_trouble_ends_the_checks(suite, trouble, step, advice):
     run = gate(suite, "doctor", patch=ROOMY, **trouble)
     assert (run.status, steps(run, "FAIL  ")) == (1, [step])
     assert steps(run, "ok  ") == STEPS[: STEPS.index(step)]
     assert advice in run.output.partition("To mend it:")[2]
+
+
+def test_a_python_without_its_shared_library():
+    static = Interpreter("/opt/python", "3.12.1", [], [], {}, [], libpython="")
+    with pytest.raises(doctor_checks.UnfitError, match="no shared library") as unfit:
+        doctor_checks.check_libpython(static)
+    assert "libpython3-dev" in unfit.value.remedy
+
+
+def test_a_machine_without_git(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(doctor_checks.UnfitError, match="git is not on PATH"):
+        doctor_checks.check_git()
+
+
+@pytest.mark.parametrize(("mib", "warns"), [(64, True), (1024, False)])
+def test_a_containers_default_shared_memory_gets_a_warning(monkeypatch, tmp_path, mib, warns):
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(total=mib << 20))
+    assert ("--ipc=host" in doctor_checks.check_shared_memory(tmp_path)) == warns

@@ -10,7 +10,7 @@ from rig.command import gate, start
 from rig.packages import Index, wheel
 
 from trtllm_gate.records.run import load_run
-from trtllm_gate.runner.environments.release import pythons_of, torch_backend
+from trtllm_gate.runner.environments.release import pythons_of
 
 TESTS = """
 def test_it(record_output):
@@ -30,7 +30,7 @@ def index(tmp_path_factory):
         index.release("1.0.1", requires=["torch==99"])
         index.release("1.0.2", tag="cp312-cp312-win_amd64")
         index.stub("1.0.3")
-        index.release("1.1.0", extra="import no_such_library", stub=False)
+        index.release("1.1.0", extra="import tensorrt_llm.no_such_library", stub=False)
         index.release("1.2.0")
         index.release("1.3.0")
         yield index
@@ -124,8 +124,3 @@ def test_the_python_comes_from_the_wheels_for_this_machine():
     wheels = [f"tensorrt_llm-1.0.0-{tag}.whl" for tag in tags]
     assert pythons_of(wheels, "x86_64") == ["3.12", "3.10"]
     assert pythons_of(wheels, "aarch64") == ["3.11"]
-
-
-def test_torch_follows_the_releases_cuda():
-    for_12, for_13 = "nvidia-nccl-cu12==2.27.5\n", "nvidia-nccl-cu13==2.27.7\n"
-    assert list(map(torch_backend, [for_12, for_13, for_12 + for_13])) == [None, None, "cu130"]

@@ -9,11 +9,21 @@ from functools import cached_property
 from pathlib import Path
 
 from trtllm_gate.commands import doctor_checks
-from trtllm_gate.commands.doctor_checks import UnfitError, check_mpi
+from trtllm_gate.commands.doctor_checks import WARNING, UnfitError, check_mpi
 from trtllm_gate.commands.options import TARGETS
-from trtllm_gate.records.run import INSTALLED, Attempt, Outcome, Run, is_simulator
+from trtllm_gate.records.run import (
+    INSTALLED,
+    REAL,
+    SIMULATOR,
+    SOURCE,
+    Attempt,
+    Outcome,
+    Run,
+    kind_of,
+)
+from trtllm_gate.records.signatures import MISSING_LIBRARY, THIRD_PARTY
 from trtllm_gate.runner.environments.environment import Environment, InstallError, in_front
-from trtllm_gate.runner.environments.overlay import survey
+from trtllm_gate.runner.environments.interpreter import survey
 from trtllm_gate.runner.environments.provider import provider
 from trtllm_gate.runner.pytest_process import QUIETLY, PytestProcess
 from trtllm_gate.storage.cache import cache_root
@@ -23,8 +33,13 @@ from trtllm_gate.storage.suite import suite_root
 from trtllm_gate.targets import parse_runtime, version_of
 from trtllm_gate.util.errors import ExitStatus, InputError
 
-_NOT_NEEDED = "not checked: the simulator does without"
-_WIDTH = 12
+_NOT_NEEDED = "not checked: this target does without"
+_WIDTH = 15
+_SUBJECTS = {
+    REAL: "the suite",
+    SOURCE: "the suite on this release's Python (SOURCE, NO GPU)",
+    SIMULATOR: "the suite on the simulator (SIMULATED)",
+}
 
 _TEST = "tests/sampling/test_llm.py::test_hot_outputs_differ"
 _REMEDIES = {
@@ -32,11 +47,13 @@ _REMEDIES = {
     " `torch.version.cuda`, and upgrade the driver or install torch for that CUDA.",
     "out-of-memory": "Stop what `nvidia-smi` lists, or choose another GPU.",
     "disk-full": "Run `trtllm-gate cache prune`, or free some space.",
+    MISSING_LIBRARY: "Do as the message above says.",
+    THIRD_PARTY: "Do as the message above says.",
     "api-mismatch": "This release rejects a call of ours. Upgrade trtllm-gate, or report it.",
 }
 _IMPORT = (
-    "Install what the message names. A missing library usually means that the CUDA toolkit is"
-    " absent (set CUDA_HOME), or that torch was built for another CUDA than this release."
+    "The release itself fails to import. `trtllm-gate explain` names a known cause in the text"
+    " above."
 )
 
 
@@ -86,10 +103,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> ExitStatus:
     target = parse_runtime(args.target)
-    if not all(_report(name, check) for name, check in _Visit(target).checks().items()):
+    if not all(_report(name, check) for name, check in _Checklist(target).checks().items()):
         return ExitStatus.BLOCKED
-    subject = "the suite on the simulator (SIMULATED)" if is_simulator(target) else "the suite"
-    print(f"\nThis machine can run {subject}.")
+    print(f"\nThis machine can run {_SUBJECTS[kind_of(target)]}.")
     return ExitStatus.PASS
 
 
@@ -101,11 +117,13 @@ def _report(name: str, check: Callable[[], str]) -> bool:
         print(f"FAIL  {name:{_WIDTH}}{finding}\n\nTo mend it: {error.remedy}")
         return False
     mark = "--" if found.startswith("not checked") else "ok"
+    if found.startswith(WARNING):
+        mark, found = "WARN", found.removeprefix(WARNING)
     print(f"{mark:6}{name:{_WIDTH}}{found}", flush=True)
     return True
 
 
-class _Visit:
+class _Checklist:
     def __init__(self, target: str) -> None:
         self._target, self._cache = target, cache_root()
 
@@ -113,25 +131,35 @@ class _Visit:
         hardware: dict[str, Callable[[], str]] = {
             "driver": doctor_checks.check_driver,
             "GPU memory": doctor_checks.check_gpu_memory,
-            "MPI": lambda: check_mpi(self._environment_for_mpi()),
+            "shared memory": doctor_checks.check_shared_memory,
+            "git": self._check_git,
+            "libpython": lambda: doctor_checks.check_libpython(
+                survey(Path(self._bare_environment().python))
+            ),
+            "MPI": lambda: check_mpi(self._bare_environment()),
         }
-        if is_simulator(self._target):
+        if kind_of(self._target) != REAL:
             hardware = dict.fromkeys(hardware, lambda: _NOT_NEEDED)
         return {
             "Python": self._check_python,
             **hardware,
             "disk": lambda: doctor_checks.check_disk(self._cache),
-            "import": lambda: self._rehearsal.check_import(),
-            "build": lambda: self._rehearsal.check_build(),
-            "request": lambda: self._rehearsal.check_request(),
+            "import": lambda: self._smoke_run.check_import(),
+            "build": lambda: self._smoke_run.check_build(),
+            "request": lambda: self._smoke_run.check_request(),
         }
 
     def _check_python(self) -> str:
-        if is_simulator(self._target):
+        if kind_of(self._target) != REAL:
             return f"{sys.version.split()[0]} at {sys.executable}"
         if self._own_python is None:
             return "not checked: uv finds or fetches the one that this release needs"
         return doctor_checks.check_python(survey(Path(self._own_python)))
+
+    def _check_git(self) -> str:
+        if self._own_python:
+            return "not checked: TensorRT-LLM is installed already"
+        return doctor_checks.check_git()
 
     @property
     def _own_python(self) -> str | None:
@@ -140,7 +168,8 @@ class _Visit:
             return None
         return sys.executable if self._target == INSTALLED else self._target
 
-    def _environment_for_mpi(self) -> Environment:
+    def _bare_environment(self) -> Environment:
+        """A version or a wheel is installed here. Nothing is added to the user's environment."""
         if self._own_python is None:
             return self._environment
         return Environment(self._own_python, in_front("PATH", Path(self._own_python).parent))
@@ -156,5 +185,5 @@ class _Visit:
             raise UnfitError(f"{self._target} could not be installed: {error}", remedy) from error
 
     @cached_property
-    def _rehearsal(self) -> SmokeRun:
+    def _smoke_run(self) -> SmokeRun:
         return SmokeRun(PytestProcess(self._target, self._environment), new_run_folder(self._cache))

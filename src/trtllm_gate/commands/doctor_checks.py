@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from trtllm_gate.runner.environments.environment import Environment
-from trtllm_gate.runner.environments.overlay import Interpreter
+from trtllm_gate.runner.environments.interpreter import Interpreter
 from trtllm_gate.util.gpus import Gpu, NoDriverError, list_gpus
 from trtllm_gate.util.redact import redact
 from trtllm_gate.watchdog.processes import TAG_VARIABLE, new_tag, reap
@@ -16,10 +16,12 @@ _WHEELS_FOR = ("3.10", "3.12")
 # Allowances, not measurements.
 _GPU_GIB_PER_WORKER = 4
 _DISK_GIB = 5
+_SHARED_MEMORY_MIB = 512
 _WORKERS = 4
+WARNING = "warning: "
 
 _TIMEOUT = 120
-_TRIAL = """
+_MPI_SCRIPT = """
 import os, sys, threading, traceback
 from mpi4py import MPI
 from mpi4py.futures import MPIPoolExecutor
@@ -54,6 +56,36 @@ def check_python(host: Interpreter) -> str:
             " own: `trtllm-gate doctor 1.2.1`.",
         )
     return f"{host.version} at {host.python}"
+
+
+def check_libpython(host: Interpreter) -> str:
+    if not host.libpython:
+        raise UnfitError(
+            f"{host.python} has no shared library, which TensorRT-LLM's bindings load",
+            "Install it (`apt-get install libpython3-dev`), or use a Python that was built with"
+            " --enable-shared.",
+        )
+    return host.libpython
+
+
+def check_git() -> str:
+    if found := shutil.which("git"):
+        return found
+    raise UnfitError(
+        "git is not on PATH, and some releases require a package from a git repository",
+        "Install it (`apt-get install git`).",
+    )
+
+
+def check_shared_memory(folder: Path = Path("/dev/shm")) -> str:
+    """Only a warning, since one GPU does without: NVIDIA/TensorRT-LLM issue 9680."""
+    size = shutil.disk_usage(folder).total >> 20 if folder.is_dir() else 0
+    if size < _SHARED_MEMORY_MIB:
+        return (
+            f"{WARNING}{folder} has {size} MiB, and NCCL needs more for several GPUs."
+            " Start the container with `--ipc=host` or `--shm-size=1g`"
+        )
+    return f"{size} MiB in {folder}"
 
 
 def check_driver() -> str:
@@ -138,7 +170,7 @@ def _try(environment: Environment) -> tuple[int | None, str]:
     tag = new_tag()
     env = os.environ | environment.variables | {TAG_VARIABLE: tag}
     with tempfile.TemporaryFile() as log:
-        command = [environment.python, "-c", _TRIAL]
+        command = [environment.python, "-c", _MPI_SCRIPT]
         try:
             status = subprocess.call(
                 command, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log, timeout=_TIMEOUT

@@ -10,7 +10,8 @@ from pathlib import Path
 import psutil
 
 from trtllm_gate.runner.environments.environment import InstallError
-from trtllm_gate.runner.environments.overlay import Interpreter, overlay, survey
+from trtllm_gate.runner.environments.interpreter import Interpreter, survey
+from trtllm_gate.runner.environments.overlay import overlay
 from trtllm_gate.storage.cache import cache_root
 from trtllm_gate.util.errors import ExitStatus, InputError
 

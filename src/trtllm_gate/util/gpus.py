@@ -3,7 +3,7 @@
 import subprocess
 from dataclasses import dataclass
 
-_QUERY = "--query-gpu=index,uuid,driver_version,memory.free,name"
+_FIELDS = "index,uuid,driver_version,memory.free,name"
 _TIMEOUT = 60
 
 
@@ -22,7 +22,7 @@ class Gpu:
 
 def list_gpus() -> list[Gpu]:
     """One or more, whatever CUDA_VISIBLE_DEVICES says."""
-    output = _ask()
+    output = _ask(_FIELDS)
     rows = [row for line in output.splitlines() if len(row := line.split(", ", 4)) == 5]
     if not rows:
         raise NoDriverError(f"nvidia-smi lists no GPU: {output.strip()[:300]}")
@@ -32,8 +32,16 @@ def list_gpus() -> list[Gpu]:
     ]
 
 
-def _ask() -> str:
-    command = ["nvidia-smi", _QUERY, "--format=csv,noheader,nounits"]
+def compute_capability() -> float:
+    """The highest of this machine's GPUs, or 0 if the driver does not tell."""
+    try:
+        return max(map(float, _ask("compute_cap").split()), default=0.0)
+    except (NoDriverError, ValueError):
+        return 0.0
+
+
+def _ask(fields: str) -> str:
+    command = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader,nounits"]
     try:
         done = subprocess.run(command, capture_output=True, timeout=_TIMEOUT, check=False)
     except OSError as error:

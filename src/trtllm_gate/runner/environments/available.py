@@ -1,5 +1,6 @@
 """The releases on the package indexes, and where their wheels are."""
 
+from datetime import datetime
 from functools import cached_property
 
 from packaging.version import Version
@@ -36,6 +37,11 @@ class Catalogue:
             raise InstallError(f"only a stub of {self._version} could be reached, and no wheel")
         newest = ", ".join(map(str, self.versions()[-5:]))
         raise InputError(f"the index has no tensorrt_llm {self._version}; the newest are {newest}")
+
+    def release_date(self) -> datetime | None:
+        """When this version was first uploaded, if an index says so."""
+        links = (link for version, link in self._index.offers if version == self._version)
+        return min((link.upload_time for link in links if link.upload_time), default=None)
 
     def _wheels_in(self, offers: Offers) -> list[str]:
         return [it.filename for version, it in offers if version == self._version and it.is_wheel]

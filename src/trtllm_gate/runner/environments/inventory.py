@@ -33,6 +33,15 @@ def _importable(name: str) -> bool:
     return spec is not None and spec.origin is not None
 
 
+def _libpython() -> str:
+    """A Python that was moved after it was built, as uv's are, has it under its prefix."""
+    name = f"libpython{sysconfig.get_config_var('LDVERSION')}.so.1.0"
+    libraries = Path(sysconfig.get_config_var("LIBDIR") or "/usr/lib")
+    multiarch = libraries / (sysconfig.get_config_var("MULTIARCH") or "")
+    paths = (folder / name for folder in (Path(sys.base_prefix, "lib"), libraries, multiarch))
+    return next((str(path) for path in paths if path.is_file()), "")
+
+
 if __name__ == "__main__":
     sites = {*site.getsitepackages(), site.getusersitepackages()}
     inventory = {
@@ -42,5 +51,6 @@ if __name__ == "__main__":
         "scripts": _scripts(),
         "distributions": _distributions(),
         "modules": list(filter(_importable, sys.argv[1:])),
+        "libpython": _libpython(),
     }
     print("\n" + json.dumps(inventory))

@@ -1,10 +1,7 @@
-"""An environment that the user made. We read it, and never write to it."""
+"""A virtual environment laid over the user's, which adds only what the suite lacks there."""
 
-import json
-import subprocess
 import sys
 import zipfile
-from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -12,53 +9,16 @@ from packaging.version import InvalidVersion, Version
 
 from trtllm_gate.runner.environments import store
 from trtllm_gate.runner.environments.environment import Environment, InstallError
+from trtllm_gate.runner.environments.interpreter import RUNTIME_MODULES, Interpreter
 from trtllm_gate.runner.environments.store import suite_requirements
 from trtllm_gate.runner.environments.uv import Uv
-from trtllm_gate.util.errors import InputError
-from trtllm_gate.util.jsonfile import decode
 from trtllm_gate.util.pip_settings import pip_settings
-from trtllm_gate.util.redact import redact
-
-RUNTIME_MODULES = ("tensorrt_llm", "torch", "triton", "numpy", "transformers")
-
-_TIMEOUT = 120
 
 # The only packages that may be shadowed, and only when they are too old. No runtime imports them.
-_TEST_TOOLS = frozenset({"pytest", "pytest-xdist", "pluggy", "execnet", "iniconfig"})
+_TEST_TOOLS = frozenset(
+    {"pytest", "pytest-timeout", "pytest-xdist", "pluggy", "execnet", "iniconfig"}
+)
 _ANY_VERSION = "9999"
-
-
-@dataclass(frozen=True)
-class Interpreter:
-    python: str
-    version: str
-    sites: list[str]
-    scripts: list[str]
-    distributions: dict[str, str]
-    modules: list[str]  # those of RUNTIME_MODULES that it can find
-
-    @property
-    def has_runtime(self) -> bool:
-        return "tensorrt_llm" in self.modules
-
-
-def survey(python: Path) -> Interpreter:
-    """Ask an interpreter what it has. None of its packages is imported."""
-    source = Path(__file__).with_name("inventory.py").read_text()
-    command = [str(python), "-B", "-c", source, *RUNTIME_MODULES]
-    try:
-        done = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT, check=False
-        )
-    except OSError as error:
-        raise InputError(f"{python} does not start: {error.strerror}") from error
-    except subprocess.TimeoutExpired:
-        raise InputError(f"{python} did not answer within {_TIMEOUT} s") from None
-    try:
-        return decode(Interpreter, json.loads(done.stdout.splitlines()[-1]))
-    except (ValueError, IndexError):
-        said = redact(done.stderr.decode(errors="replace")).strip()[-500:]
-        raise InputError(f"{python} is not a working Python 3.10 or later. {said}") from None
 
 
 def overlay(host: Interpreter, cache: Path) -> Environment:
@@ -67,7 +27,7 @@ def overlay(host: Interpreter, cache: Path) -> Environment:
     wanted = suite_requirements()
     key = {"target": host.python, "host": vars(host), "requirements": wanted}
     folder = store.ensure(cache, key, lambda folder: _make(folder, host, wanted))
-    return store.activated(folder, host.scripts)
+    return store.activated(folder, host.scripts, own_runtime=host.has_runtime_installed)
 
 
 def _make(folder: Path, host: Interpreter, wanted: list[str]) -> None:
@@ -77,6 +37,7 @@ def _make(folder: Path, host: Interpreter, wanted: list[str]) -> None:
     if missing := _missing(uv, folder, _kept(host, wanted), wanted):
         uv.pip("install", "--no-deps", *missing)
     lay_over(folder, host)
+    store.link_libpython(folder, host.libpython)
 
 
 def lay_over(folder: Path, host: Interpreter) -> None:

@@ -17,7 +17,8 @@ def provider(target: str, cache: Path) -> Callable[[], Environment]:
         _check_our_own(target)
         return Environment
     # Only here, since they take a third of every command's start-up.
-    from trtllm_gate.runner.environments.overlay import overlay, survey
+    from trtllm_gate.runner.environments.interpreter import survey
+    from trtllm_gate.runner.environments.overlay import overlay
     from trtllm_gate.runner.environments.release import for_version, for_wheel
     from trtllm_gate.runner.environments.source import for_source
 

@@ -5,7 +5,8 @@ import os
 import platform
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,66 +14,83 @@ from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
 from trtllm_gate.runner.environments import store
+from trtllm_gate.runner.environments.dependencies import (
+    known_constraints,
+    pins_as_of,
+    requirements_in,
+    torch_backend,
+)
 from trtllm_gate.runner.environments.environment import Environment, InstallError
-from trtllm_gate.runner.environments.store import suite_requirements
+from trtllm_gate.runner.environments.interpreter import survey
 from trtllm_gate.runner.environments.uv import FILE_VARIABLES, Uv
 from trtllm_gate.storage.cache import checksum
+from trtllm_gate.util.gpus import compute_capability
 from trtllm_gate.util.pip_settings import PipSettings, pip_settings
-
-Source = tuple[list[str], list[str]]
-"""The file names of a release's wheels, and the indexes to add to the user's."""
 
 _STEERING = ("UV_PYTHON", "UV_TORCH_BACKEND", "UV_EXCLUDE_NEWER", "UV_PRERELEASE")
 _OLDEST_MINOR = 10
 
 
 def for_version(version: Version, cache: Path) -> Environment:
-    def source() -> Source:
-        from trtllm_gate.runner.environments.available import Catalogue  # loads the HTTP libraries
-
-        return Catalogue(version).wheels()
-
-    return _ensure(cache, {"target": str(version)}, f"tensorrt_llm=={version}", source)
+    return _ensure(cache, {"target": str(version)}, version, wheel=None)
 
 
 def for_wheel(wheel: Path, cache: Path) -> Environment:
     identity = {"target": wheel.name, "sha256": checksum(wheel)}
-    return _ensure(cache, identity, f"tensorrt_llm @ {wheel.as_uri()}", lambda: ([wheel.name], []))
+    return _ensure(cache, identity, parse_wheel_filename(wheel.name)[1], wheel)
 
 
 def _ensure(
-    cache: Path, identity: dict[str, str], requirement: str, source: Callable[[], Source]
+    cache: Path, identity: dict[str, str], version: Version, wheel: Path | None
 ) -> Environment:
-    settings, suite = pip_settings(), suite_requirements()
-
-    def make(folder: Path) -> None:
-        wheels, indexes = source()
-        print(f"trtllm-gate: installing {identity['target']} in {folder}", file=sys.stderr)
-        uv = Uv(folder, replace(settings, extra_index_urls=(*settings.extra_index_urls, *indexes)))
-        uv.create(os.environ.get("UV_PYTHON") or _python_for(wheels, uv))
-        (folder / "wanted.txt").write_text("\n".join([requirement, *suite]))
-        _install(uv, settings)
-
-    key = {**identity, "requirements": suite, "settings": _digest(settings)}
-    return store.activated(store.ensure(cache, key, make))
+    key = {
+        **identity,
+        "requirements": store.suite_requirements(),
+        "settings": _digest(pip_settings()),
+        "compute_capability": compute_capability(),
+    }
+    return store.activated(store.ensure(cache, key, lambda it: _make(it, version, wheel)))
 
 
-def _install(uv: Uv, settings: PipSettings) -> None:
-    options = ["--only-binary=tensorrt-llm"]  # a stub would download behind the user's mirror
-    plan = uv.pip("compile", "wanted.txt", *options)
-    if (backend := torch_backend(plan)) and "UV_TORCH_BACKEND" not in os.environ:
-        if settings.index_url or settings.no_index:
-            warning = f"this release is built for torch's {backend} build, which your index lacks"
-            print(f"trtllm-gate: warning: {warning}", file=sys.stderr)
-        else:
-            options.append(f"--torch-backend={backend}")
-    uv.pip("install", "-r", "wanted.txt", "--compile-bytecode", *options)
+def _make(folder: Path, version: Version, wheel: Path | None) -> None:
+    from trtllm_gate.runner.environments.available import Catalogue  # loads the HTTP libraries
+
+    catalogue, settings = Catalogue(version), pip_settings()
+    wheels, indexes = ([wheel.name], []) if wheel else catalogue.wheels()
+    print(f"trtllm-gate: installing {wheel or version} in {folder}", file=sys.stderr)
+    uv = Uv(folder, replace(settings, extra_index_urls=(*settings.extra_index_urls, *indexes)))
+    uv.create(os.environ.get("UV_PYTHON") or _python_for(wheels, uv))
+    store.link_libpython(folder, survey(folder / "bin" / "python").libpython)
+    # The release goes first and alone, since its requirements decide how the rest is resolved.
+    # A stub would download the wheel behind the back of the user's mirror, so none is allowed.
+    release = f"tensorrt_llm @ {wheel.as_uri()}" if wheel else f"tensorrt_llm=={version}"
+    uv.pip("install", "--no-deps", "--only-binary=tensorrt-llm", release)
+    requirements = requirements_in(folder)
+    if date := catalogue.release_date():
+        (folder / "plan.txt").write_text(pins_as_of(date, requirements, uv, folder))
+    (folder / "known.txt").write_text("\n".join(known_constraints(requirements)))
+    # Named one by one, since uv refuses a requirement on a URL that comes from another package.
+    wanted = ["-c known.txt", *map(str, requirements), *store.suite_requirements()]
+    (folder / "wanted.txt").write_text("\n".join(wanted))
+    options = _resolve(uv, torch_backend(requirements, compute_capability()), settings)
+    uv.pip("install", "--no-deps", "-r", "plan.txt", "--compile-bytecode", *options)
 
 
-def torch_backend(plan: str) -> str | None:
-    """Two NCCLs in a resolution mean a release for CUDA 13 with a torch for CUDA 12."""
-    found = set(re.findall(r"^nvidia-nccl-cu(\d+)==", plan, re.MULTILINE))
-    return "cu130" if found >= {"12", "13"} else None
+def _resolve(uv: Uv, backend: str | None, settings: PipSettings) -> list[str]:
+    """Write plan.txt, keeping the versions that it has. Gives the options to install it with."""
+    arguments = ("compile", "wanted.txt", "-o", "plan.txt", "--no-header")
+    if backend and "UV_TORCH_BACKEND" not in os.environ:
+        if not (settings.index_url or settings.no_index):  # behind a mirror we go nowhere else
+            with suppress(InstallError):
+                uv.pip(*arguments, f"--torch-backend={backend}")
+                return [f"--torch-backend={backend}"]
+        print(
+            f"trtllm-gate: warning: this release needs torch's {backend} build here, which was not"
+            " to be had. Add an index that has it to pip's indexes. Trying the usual build.",
+            file=sys.stderr,
+        )
+    uv.pip(*arguments)
+    return []
 
 
 def _python_for(wheels: list[str], uv: Uv) -> str:

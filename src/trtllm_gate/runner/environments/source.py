@@ -7,7 +7,8 @@ from packaging.requirements import Requirement
 
 from trtllm_gate.runner.environments import store
 from trtllm_gate.runner.environments.environment import Environment, InstallError
-from trtllm_gate.runner.environments.overlay import Interpreter, lay_over, placeholder, survey
+from trtllm_gate.runner.environments.interpreter import Interpreter, survey
+from trtllm_gate.runner.environments.overlay import lay_over, placeholder
 from trtllm_gate.runner.environments.uv import Uv
 from trtllm_gate.standins import switch
 from trtllm_gate.storage.trees import source_tree, version_in

@@ -1,9 +1,11 @@
 """Environments in the cache. Each is made once, and counts only when it is whole."""
 
 import hashlib
+import os
 import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,7 @@ from trtllm_gate.util.jsonfile import write_json
 from trtllm_gate.util.tomlfile import read_toml
 
 FOLDER = "environments"
+LIBPYTHON = "libpython"
 
 # The other dependencies serve the command line alone, and could clash with a runtime's.
 _HARNESS = ("filelock", "packaging", "psutil", "pyyaml", "tomli")
@@ -47,16 +50,39 @@ def _replace(folder: Path, key: dict[str, Any], make: Callable[[Path], None]) ->
         raise
 
 
-def activated(folder: Path, scripts: Sequence[str] = ()) -> Environment:
-    """`scripts` are the folders that follow the environment's own on PATH."""
+def activated(folder: Path, scripts: Sequence[str] = (), own_runtime: bool = True) -> Environment:
+    """`scripts` are the folders that follow the environment's own on PATH.
+
+    With `own_runtime`, a tensorrt_llm on PYTHONPATH is left out, as it would be imported instead.
+    """
+    inherited = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
+    kept = [entry for entry in inherited if not (own_runtime and _has_runtime(Path(entry)))]
     variables = {
         **in_front("PATH", folder / "bin", *scripts),
-        **in_front("PYTHONPATH", _bridge(folder)),
+        **in_front("LD_LIBRARY_PATH", folder / LIBPYTHON),
+        "PYTHONPATH": os.pathsep.join([str(_bridge(folder)), *kept]),
         # NVIDIA's images bring pytest plugins that reorder, split and rerun tests.
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         "PYTEST_PLUGINS": "xdist.plugin",
     }
     return Environment(str(folder / "bin" / "python"), variables)
+
+
+def _has_runtime(entry: Path) -> bool:
+    return PathFinder.find_spec("tensorrt_llm", [str(entry)]) is not None
+
+
+def link_libpython(folder: Path, library: str) -> None:
+    """The bindings load Python's shared library by name, and later releases by two names.
+
+    A Python from uv or conda keeps it off the loader's path, and Debian's lacks the shorter name.
+    Only these links go on the path: the library's own folder may hold an older libstdc++.
+    """
+    if library:
+        (folder / LIBPYTHON).mkdir()
+        short = Path(library).name.partition(".so")[0] + ".so"
+        for name in (short, f"{short}.1.0"):
+            (folder / LIBPYTHON / name).symlink_to(library)
 
 
 def _bridge(folder: Path) -> Path:
