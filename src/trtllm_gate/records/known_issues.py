@@ -51,6 +51,8 @@ class KnownIssue:
     tests: tuple[str, ...]
     note: str = ""
     ignores: IgnoredOptions | None = None
+    intermittent: bool = False
+    """It shows only now and then, so its failures are retried to see whether they still do."""
 
     def lists(self, test: str) -> bool:
         return any(matches(pattern, test) for pattern in self.tests)
@@ -88,7 +90,7 @@ def read_issues(path: Path) -> list[KnownIssue]:
 def _parse(table: Any, where: str) -> KnownIssue:
     if not isinstance(table, dict):
         raise InputError(f"{where}: must be an [[issue]] table")
-    check_table(table, where, _REQUIRED, {"note": str, "ignores": dict})
+    check_table(table, where, _REQUIRED, {"note": str, "ignores": dict, "intermittent": bool})
     if not table["id"]:
         raise InputError(f"{where}: 'id' is empty")
     if table["evidence"] not in EVIDENCE:
@@ -103,6 +105,7 @@ def _parse(table: Any, where: str) -> KnownIssue:
         tests=_strings(table, "tests", where),
         note=table.get("note", ""),
         ignores=_ignored(table["ignores"], f"{where}: 'ignores'") if "ignores" in table else None,
+        intermittent=table.get("intermittent", False),
     )
 
 

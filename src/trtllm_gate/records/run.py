@@ -17,10 +17,7 @@ FORMAT = 1
 FILE_NAME = "run.json"
 MAX_BYTES = 256 << 20
 OWN_TESTS = "tests/own/"  # how the ids of a user's own tests begin
-
-
 INSTALLED = "installed"
-
 
 # The kinds of target. Runs are compared only with others of their own kind.
 REAL, SOURCE, SIMULATOR = "real", "source", "simulator"
@@ -66,6 +63,8 @@ class Runtime:
     """REAL, SOURCE or SIMULATOR. `simulated` is true for both of the last two."""
     parts: dict[str, str] = field(default_factory=dict)
     """For a source target: which code was `upstream`'s, and which was `ours`."""
+    from_pythonpath: bool = False
+    """It was found through PYTHONPATH or the working folder, not in the environment itself."""
 
     def __post_init__(self) -> None:
         if not self.kind:  # older records have only `simulated`
@@ -94,11 +93,13 @@ class Attempt:
 class Result:
     """One selected test. It has no attempt until it has run.
 
-    Attempts after the first are retries of a failure, made with no other worker on the GPU.
+    Attempts beyond `Run.repeats` are retries of a failure, made with no other worker on the GPU.
     """
 
     area: str
     attempts: list[Attempt] = field(default_factory=list)
+    needs: list[str] | None = None
+    """The capabilities that the test needs. Older records do not say."""
 
     @property
     def decisive(self) -> Attempt | None:
@@ -140,6 +141,7 @@ class Issue:
     link: str
     evidence: str
     tests: list[str]
+    intermittent: bool = False
 
 
 @dataclass(frozen=True)
@@ -169,11 +171,23 @@ class Run:
     models: dict[str, str] = field(default_factory=dict)
     builds: list[Span] = field(default_factory=list)
     starts: list[Span] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+    """What the suite has and this run did not select: test ids, or files that were not read."""
+    extended_off: int = 0
+    """How many `extended` tests were off by default. They are not in `left_out`."""
+    inputs: dict[str, str] = field(default_factory=dict)
+    """A digest of each of the user's files that shapes or judges a test."""
+    repeats: int = 1
+    """How many times every test was to run."""
 
     @property
     def kind(self) -> str:
         """Only a run that imported nothing is taken at its target's word."""
         return self.runtime.kind if self.runtime else kind_of(self.target)
+
+    @property
+    def partial(self) -> bool:
+        return bool(self.selection or self.left_out)
 
     def decisive(self) -> dict[str, Attempt]:
         """The attempt that counts, for each test that has one."""

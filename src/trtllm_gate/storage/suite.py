@@ -2,6 +2,8 @@
 
 import functools
 import hashlib
+import io
+import tokenize
 from pathlib import Path
 
 from trtllm_gate import __version__
@@ -9,7 +11,8 @@ from trtllm_gate.records.known_issues import KnownIssue, read_issues
 from trtllm_gate.util.errors import InputError
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-_PARTS = ("tests", "perf", "fixtures", "engines")
+_IN_SUITE = ("tests", "perf", "fixtures", "engines", "conftest.py")
+_IN_PACKAGE = ("testkit", "testing.py", "plugin", "records/signatures.py", "records/releases.py")
 
 
 def suite_root() -> Path:
@@ -29,15 +32,51 @@ def suite_areas() -> tuple[str, ...]:
 
 
 def suite_id(root: Path, known_issues: str = "fixtures/known_issues.toml") -> str:
-    """The known issues are left out, so that listing one does not spoil a saved baseline."""
-    digest = hashlib.sha256()
-    folders = [*(root / top for top in _PARTS), _PACKAGE / "testkit"]
-    files = {p.relative_to(top.parent): p for top in folders for p in top.rglob("*") if p.is_file()}
-    for name, path in sorted(files.items()):
-        litter = any(part.startswith((".", "__pycache__")) for part in name.parts)
-        if not litter and name != Path(known_issues):
-            digest.update(f"{name}\0".encode() + hashlib.sha256(path.read_bytes()).digest())
-    return f"{__version__}-{digest.hexdigest()[:16]}"
+    """A digest of all that decides a test's outcome.
+
+    The known issues are left out, so that listing one does not spoil a saved baseline.
+    """
+    files = _files(root, _IN_SUITE) | _files(_PACKAGE, _IN_PACKAGE)
+    files.pop(Path(known_issues), None)
+    listing = "".join(f"{name}\0{file_digest(path)}\n" for name, path in sorted(files.items()))
+    return f"{__version__}-{_digest(listing.encode())}"
+
+
+def file_digest(path: Path) -> str:
+    """A digest of the contents. The comments of a Python file do not count."""
+    contents = path.read_bytes()
+    if path.suffix == ".py" and b"#" in contents:
+        contents = _without_comments(contents)
+    return _digest(contents)
+
+
+def _files(base: Path, parts: tuple[str, ...]) -> dict[Path, Path]:
+    paths = (path for part in parts for path in (base / part, *(base / part).rglob("*")))
+    files = {path.relative_to(base): path for path in paths if path.is_file()}
+    return {name: path for name, path in files.items() if not _is_litter(name)}
+
+
+def _is_litter(name: Path) -> bool:
+    return any(part.startswith((".", "__pycache__")) for part in name.parts)
+
+
+def _without_comments(source: bytes) -> bytes:
+    """It edits the text, since tokens and syntax trees differ between versions of Python."""
+    try:
+        lines = io.StringIO(source.decode()).readlines()
+        tokens = list(tokenize.generate_tokens(iter(lines).__next__))
+    except (ValueError, SyntaxError, tokenize.TokenError):
+        return source
+    for token in tokens:
+        if token.type == tokenize.COMMENT:
+            row, column = token.start
+            code = lines[row - 1][:column].rstrip()
+            lines[row - 1] = f"{code}\n" if code else ""
+    return "".join(lines).encode()
+
+
+def _digest(contents: bytes) -> str:
+    return hashlib.sha256(contents).hexdigest()[:16]
 
 
 @functools.cache
