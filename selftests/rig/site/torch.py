@@ -10,5 +10,5 @@ cuda = SimpleNamespace(
     is_available=lambda: _gpus != ["cpu"],
     is_initialized=lambda: False,
     device_count=lambda: len(_gpus),
-    get_device_properties=lambda at: SimpleNamespace(name=_gpus[at], uuid="selftest" + "+" * at),
+    get_device_properties=lambda at: SimpleNamespace(name=_gpus[at], uuid=f"test-{_gpus[at]}-{at}"),
 )

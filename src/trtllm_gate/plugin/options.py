@@ -31,6 +31,8 @@ _DEADLINES = (
 _MARKERS = (
     "needs(*capabilities): the test is unsupported on a runtime that lacks one of these",
     "private_api: the test is not applicable where the private API that it uses has changed",
+    "extended: the test is off unless --extended, -m or its own id asks for it",
+    "gpus(count): the test uses that many GPUs, and is not testable where there are fewer",
     "smoke: a first answer with the fewest engines",
     *(f"{area}: the tests under tests/{area}" for area in AREAS),
 )
@@ -42,6 +44,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--whisper-model", metavar="MODEL", help="a real Whisper model, in place of the tiny one")
     add("--gate-cache", metavar="DIR", help="the cache folder (or set TRTLLM_GATE_CACHE)")
     add("--run-dir", metavar="DIR", help="where to keep run.json and the logs")
+    add("--extended", action="store_true", help="also run the tests that are marked `extended`")
+    add("--gpus-per-worker", type=_count, default=1, metavar="N", help="for tests marked `gpus`")
+    add("--gate-workers", action="store_true", help=argparse.SUPPRESS)  # never in one process
     add("--gate-only", help=argparse.SUPPRESS)  # a JSON file that lists the only tests to run
     for name, default, what in _DEADLINES:
         text = f"the deadline for {what} (default: {default})"
@@ -85,6 +90,12 @@ def area_of(test: str) -> str:
     """The folder under tests/ that holds the test with this id, or ""."""
     parts = test.partition("::")[0].split("/")
     return parts[1] if len(parts) > 2 and parts[0] == "tests" else ""
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
+    return int(text)
 
 
 def _seconds(text: str) -> float:

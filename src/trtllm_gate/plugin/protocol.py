@@ -32,7 +32,8 @@ class WorkerConfig:
     path: list[str]
     run_dir: str
     status_dir: str
-    device: str | None
+    devices: list[str]
+    """This worker's GPUs, as CUDA_VISIBLE_DEVICES names them."""
 
 
 @dataclass(frozen=True)

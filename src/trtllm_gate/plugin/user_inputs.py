@@ -1,4 +1,4 @@
-"""The user's own models, clips, recipes and engines. A bad one ends the run before it starts."""
+"""The user's own models, clips, recipes, engines and options. A bad one ends the run at once."""
 
 import json
 import subprocess
@@ -18,6 +18,7 @@ from trtllm_gate.util.errors import InputError
 from trtllm_gate.util.jsonfile import decode
 
 if TYPE_CHECKING:
+    from trtllm_gate.plugin.llm_options import LlmOptions
     from trtllm_gate.testkit.models.clips import Clip
 
 Found = TypeVar("Found")
@@ -43,6 +44,7 @@ class UserInputs:
     clips: list["Clip"] = field(default_factory=list)
     recipes: dict[Path, Recipe] = field(default_factory=dict)
     engines: list[Prebuilt] = field(default_factory=list)
+    llm_options: "LlmOptions | None" = None
 
 
 USER_INPUTS = UserInputs()
@@ -55,6 +57,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--audio", metavar="DIR", help="also transcribe the WAV, FLAC and MP3 files in DIR")
     add("--recipes", metavar="DIR", help="also build and test the recipes in DIR")
     add("--engine-dir", metavar="DIR", help="also test the built engines in DIR")
+    add("--llm-options", metavar="FILE", help="also test under the YAML that trtllm-serve gets")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -73,6 +76,7 @@ def pytest_configure(config: pytest.Config) -> None:
     USER_INPUTS.recipes = dict(_search(config, "--recipes", find_recipes))
     USER_INPUTS.engines = _search(config, "--engine-dir", find_engines)
     USER_INPUTS.clips = _search(config, "--audio", _find_clips)
+    USER_INPUTS.llm_options = _read_llm_options(config)
     named = {kind: config.getoption(option) for kind, option in _MODEL_OPTIONS.items()}
     USER_INPUTS.models = {
         kind: _source(config, name) for kind, name in named.items() if name is not None
@@ -89,6 +93,20 @@ def pytest_configure_node(node: Any) -> None:
     for engine in USER_INPUTS.engines if "executor" in runtime.capabilities else ():
         with _blamed_on("--engine-dir"):
             built_by(runtime.version, engine.name, USER_INPUTS.engines)
+
+
+def gpus_per_worker(config: pytest.Config) -> int:
+    asked: int = config.getoption("gpus_per_worker")
+    return max(asked, USER_INPUTS.llm_options.gpus if USER_INPUTS.llm_options else 1)
+
+
+def _read_llm_options(config: pytest.Config) -> "LlmOptions | None":
+    if (name := config.getoption("llm_options")) is None:
+        return None
+    from trtllm_gate.plugin.llm_options import read_llm_options  # only this option needs PyYAML
+
+    with _blamed_on("--llm-options"):
+        return read_llm_options(_path(config, name))
 
 
 def _search(config: pytest.Config, option: str, find: Callable[[Path], list[Found]]) -> list[Found]:

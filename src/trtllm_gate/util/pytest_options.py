@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator, Sequence
 
 MODEL_OPTIONS = ("--whisper-model", "--llm-model")
-OWN_OPTIONS = (*MODEL_OPTIONS, "--audio", "--recipes", "--engine-dir")
-DEADLINE_OPTIONS = ("--test-timeout", "--startup-timeout", "--build-timeout")
+OWN_OPTIONS = (*MODEL_OPTIONS, "--audio", "--recipes", "--engine-dir", "--llm-options")
+DEADLINE_OPTIONS = ("--test-timeout", "--startup-timeout", "--build-timeout", "--timeout")
 
 
 def options_among(words: Sequence[str], names: Collection[str]) -> Iterator[str]:

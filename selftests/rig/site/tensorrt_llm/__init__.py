@@ -14,7 +14,7 @@ BROADCAST = "[TRT] [E] Broadcast has incompatible dimensions: 2 != 128 && 2 != 1
 
 def capabilities():
     engines = "executor trtllm-build model-runner medusa prompt-table llm-tensorrt llm-pytorch"
-    return set(engines.split()) - {os.environ.get("FAKE_LACKS")}
+    return {*engines.split(), "engine-graph"} - {os.environ.get("FAKE_LACKS")}
 
 
 def log(text):

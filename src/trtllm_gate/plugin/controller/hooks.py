@@ -17,6 +17,7 @@ from trtllm_gate.plugin.options import (
     loop_grace,
     patch_for,
 )
+from trtllm_gate.plugin.user_inputs import gpus_per_worker
 from trtllm_gate.records.run import INSTALLED, Outcome
 from trtllm_gate.records.summary import identity, summarize
 from trtllm_gate.targets import NOT_INSTALLED, is_installed
@@ -50,7 +51,7 @@ class Controller:
         )
         self._recorder = open_record(config, target, len(config.option.tx))
         self._runtime = identify_runtime(config, path, self._recorder)
-        here = Machine(self._runtime, path, self._recorder.work_dir)
+        here = Machine(self._runtime, path, self._recorder.work_dir, gpus_per_worker(config))
         self._pool = WorkerPool(self._recorder, here)
         config.add_cleanup(here.close)
         config.add_cleanup(self._pool.retire_all)

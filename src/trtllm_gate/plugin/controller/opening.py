@@ -8,6 +8,7 @@ import pytest
 
 from trtllm_gate.plugin.controller.recorder import Recorder
 from trtllm_gate.plugin.options import cache_dir
+from trtllm_gate.plugin.user_inputs import USER_INPUTS
 from trtllm_gate.records.releases import surprises
 from trtllm_gate.records.run import Problem, Run, Runtime
 from trtllm_gate.storage.folders import RUN_FILES, reserve_files
@@ -28,7 +29,8 @@ _FILTERS = {
     "lf": "--last-failed",
     "stepwise": "--stepwise",
 }
-_SHAPE_THE_TESTS = (*OWN_OPTIONS, *DEADLINE_OPTIONS, "--soak", "--soak-seed", "--workload")
+_SOAK_OPTIONS = ("--soak", "--soak-seed", "--workload")
+_SHAPE_THE_TESTS = (*OWN_OPTIONS, *DEADLINE_OPTIONS, *_SOAK_OPTIONS, "--gpus-per-worker")
 
 
 def open_record(config: pytest.Config, target: str, workers: int) -> Recorder:
@@ -39,6 +41,8 @@ def open_record(config: pytest.Config, target: str, workers: int) -> Recorder:
     run.selection = [redact(part) for part in _selection(config)]
     run.options = [redact(option) for option in _options(config)]
     run.own_paths = [redact(path) for path in config.args if _is_outside(config, path)]
+    if USER_INPUTS.llm_options:
+        run.inputs["llm-options"] = USER_INPUTS.llm_options.digest
     run.started = datetime.now(timezone.utc).isoformat(timespec="seconds")
     return Recorder(folder, run)
 
@@ -69,7 +73,8 @@ def _run_folder(config: pytest.Config) -> Path:
 
 def _options(config: pytest.Config) -> list[str]:
     words = [str(word) for word in config.invocation_params.args]  # pytest.main takes paths too
-    return list(options_among(words, _SHAPE_THE_TESTS))
+    options = list(options_among(words, _SHAPE_THE_TESTS))
+    return [*options, "--extended"] if config.getoption("extended") else options
 
 
 def _is_outside(config: pytest.Config, path: str) -> bool:

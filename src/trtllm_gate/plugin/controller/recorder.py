@@ -33,7 +33,8 @@ class Recorder:
             return
         self.run.tests = {test: Result(area_of(test)) for test in tests}
         self.run.known_issues = [
-            Issue(i.id, i.feature, i.link, i.evidence, list(filter(i.lists, tests))) for i in issues
+            Issue(i.id, i.feature, i.link, i.evidence, list(filter(i.lists, tests)), i.intermittent)
+            for i in issues
         ]
         self.save()
 

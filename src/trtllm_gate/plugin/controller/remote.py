@@ -18,6 +18,7 @@ import pytest
 
 from trtllm_gate.plugin.controller.workers import Machine
 from trtllm_gate.plugin.options import export
+from trtllm_gate.plugin.user_inputs import gpus_per_worker
 from trtllm_gate.records.run import Problem, Run, Runtime
 from trtllm_gate.storage.cache import cache_root
 from trtllm_gate.storage.folders import RUN_FILES, reserve_files
@@ -37,6 +38,7 @@ class RemoteConfig:
 
     target: str
     workers: int
+    gpus_per_worker: int
     prefix: str
     folder: str
     root: str
@@ -90,6 +92,7 @@ class Remotes:
         return RemoteConfig(
             target=run.target,
             workers=self._workers[spec],
+            gpus_per_worker=gpus_per_worker(config),
             prefix=sys.prefix,
             folder=str(config.invocation_params.dir),
             root=str(config.rootpath),
@@ -175,7 +178,7 @@ def _open(terms: RemoteConfig, patch: pytest.MonkeyPatch) -> Machine:
         _same(f"runtime's {name}", getattr(found, name), getattr(terms.runtime, name))
     reserve_files(folder := new_run_folder(cache_root(terms.cache)), RUN_FILES)
     (folder / "work").mkdir()
-    return Machine(found, path, folder / "work")
+    return Machine(found, path, folder / "work", terms.gpus_per_worker)
 
 
 def _same(what: str, there: object, here: object) -> None:

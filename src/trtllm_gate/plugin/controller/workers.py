@@ -5,7 +5,6 @@ What its methods take and give is JSON data, since the controller may be on anot
 
 import os
 import time
-from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,6 +13,7 @@ from typing import Any
 import psutil
 
 from trtllm_gate.plugin import protocol
+from trtllm_gate.plugin.controller.placement import Placement
 from trtllm_gate.plugin.controller.recorder import Recorder
 from trtllm_gate.plugin.protocol import WorkerConfig
 from trtllm_gate.records.run import Attempt, Runtime
@@ -45,8 +45,10 @@ class CrashReport:
 class Machine:
     """A worker inherits its tag when it starts, so the next worker's tag is set in advance."""
 
-    def __init__(self, runtime: Runtime, path: list[str], work_dir: Path) -> None:
-        self._placement, self._path, self._work_dir = Placement(runtime), path, work_dir
+    def __init__(self, runtime: Runtime, path: list[str], work_dir: Path, gpus: int) -> None:
+        """Each worker gets `gpus` GPUs, if there are as many."""
+        self._runtime, self._path, self._work_dir = runtime, path, work_dir
+        self._placement = Placement(list(runtime.devices), gpus)
         self._status_dirs: dict[str, StatusDir] = {}
         os.environ[TAG_VARIABLE] = new_tag()
 
@@ -54,9 +56,11 @@ class Machine:
         """Call this for each worker after it was started, and before the next one is."""
         status_dir = self._status_dirs[worker] = StatusDir.create(os.environ[TAG_VARIABLE])
         os.environ[TAG_VARIABLE] = new_tag()
-        runtime, device = self._placement.place(worker)
+        runtime, devices = self._runtime, self._placement.place(worker)
+        if devices:
+            runtime = replace(runtime, gpu_id=runtime.devices[devices[0]])
         return WorkerConfig(
-            runtime, self._path, str(self._work_dir), str(status_dir.folder), device
+            runtime, self._path, str(self._work_dir), str(status_dir.folder), devices
         )
 
     def notes(self, worker: str) -> list[dict[str, Any]]:
@@ -105,23 +109,6 @@ def _exit_status(pid: int) -> int | None:
         if process.ppid() == os.getpid():
             return process.wait(timeout=5)
     return None
-
-
-class Placement:
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
-        self._devices: dict[str, str] = {}
-
-    def place(self, worker: str) -> tuple[Runtime, str | None]:
-        """The runtime as this worker sees it, and its CUDA_VISIBLE_DEVICES if there is a choice."""
-        gpus, load = self._runtime.devices, Counter(self._devices.values())
-        if len(gpus) < 2:
-            return self._runtime, None
-        device = self._devices[worker] = min(gpus, key=load.__getitem__)
-        return replace(self._runtime, gpu_id=gpus[device]), device
-
-    def release(self, worker: str) -> None:
-        self._devices.pop(worker, None)
 
 
 class WorkerPool:

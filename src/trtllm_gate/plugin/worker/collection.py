@@ -2,6 +2,7 @@
 
 import faulthandler
 import json
+import re
 import sys
 import traceback
 from collections.abc import Generator
@@ -62,9 +63,20 @@ class Collector:
 
     def _wanted(self, items: list[pytest.Item]) -> list[pytest.Item]:
         if (listing := self.config.getoption("gate_only")) is None:
-            return items
+            return [item for item in items if not is_off_by_default(item)]
         by_id = {item.nodeid: item for item in items}
         return [by_id[test] for test in json.loads(Path(listing).read_bytes()) if test in by_id]
+
+
+def is_off_by_default(item: pytest.Item) -> bool:
+    config = item.config
+    if not item.get_closest_marker("extended") or config.getoption("extended"):
+        return False
+    if re.search(r"\bextended\b", config.getoption("markexpr")):
+        return False
+    named = [arg.partition("::") for arg in config.args if "::" in arg]
+    here = config.invocation_params.dir
+    return item.path.resolve() not in {(here / path).resolve() for path, _, _ in named}
 
 
 def _hashable(configuration: Configuration | None) -> Configuration | None:

@@ -3,8 +3,8 @@
 import json
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
-from functools import cached_property
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -12,6 +12,7 @@ from filelock import BaseFileLock, FileLock
 
 from trtllm_gate.plugin.options import cache_dir
 from trtllm_gate.plugin.protocol import WorkerConfig
+from trtllm_gate.plugin.worker.requirements import not_testable
 from trtllm_gate.watchdog.deadlines import Clock
 from trtllm_gate.watchdog.status_dir import StatusDir
 
@@ -31,23 +32,31 @@ class Worker:
         self.details: dict[str, str] = {}
         self.status_dir = StatusDir(Path(worker_config.status_dir))
         self.clock = Clock(self.status_dir, config.getoption("startup_timeout"))
+        self._gpu_ids = [self.runtime.devices[device] for device in worker_config.devices]
+        self._gpus_in_use = 1
 
     def off_the_clock(self) -> AbstractContextManager[None]:
         """Suspend the deadline, for a wait or a job that has a limit of its own."""
         return self.clock.suspended()
 
+    def use_gpus(self, count: int) -> None:
+        """Say how many GPUs the coming test uses. It is not testable if this worker has fewer."""
+        if count > max(1, len(self._gpu_ids)):
+            here = len(self.runtime.devices)
+            if count > here:
+                not_testable(f"it needs {count} GPUs, and this machine has {here}")
+            not_testable(f"it needs {count} GPUs in one worker: pass --gpus-per-worker={count}")
+        self._gpus_in_use = count
+
     @contextmanager
     def gpu_turn(self) -> Iterator[None]:
-        """Be the only one on this machine to build or start something on this GPU."""
-        if self.runtime.gpu == "cpu":
+        """Be the only one on this machine to build or start something on this test's GPUs."""
+        with ExitStack() as locks:
+            with self.off_the_clock():
+                # All workers lock in one order, or two of them could wait for each other.
+                for gpu_id in sorted(self._gpu_ids[: self._gpus_in_use]):
+                    locks.enter_context(_lock_of(gpu_id))
             yield
-            return
-        with self.off_the_clock():
-            self._gpu_lock.acquire()
-        try:
-            yield
-        finally:
-            self._gpu_lock.release()
 
     def note_model(self, name: str, digest: str) -> None:
         """Record a model's weights. Runs with different weights are not compared."""
@@ -60,12 +69,14 @@ class Worker:
     def note_build(self, name: str, seconds: float, cached: bool) -> None:
         self.status_dir.add_note("build", name=name, seconds=seconds, cached=cached)
 
-    @cached_property
-    def _gpu_lock(self) -> BaseFileLock:
-        with suppress(FileExistsError):
-            _LOCKS.mkdir()
-            _LOCKS.chmod(0o777)
-        return FileLock(_LOCKS / f"gpu-{self.runtime.gpu_id}.lock", mode=0o666)
+
+@cache
+def _lock_of(gpu_id: str) -> BaseFileLock:
+    """One object for each GPU, so that a turn can be taken within a turn."""
+    with suppress(FileExistsError):
+        _LOCKS.mkdir()
+        _LOCKS.chmod(0o777)
+    return FileLock(_LOCKS / f"gpu-{gpu_id}.lock", mode=0o666)
 
 
 WORKER = pytest.StashKey[Worker]()

@@ -38,8 +38,8 @@ class WorkerHooks(Collector):
         sys.path[:0] = worker_config.path
         if config.option.basetemp and not Path(config.option.basetemp).parent.is_dir():
             config.option.basetemp = None  # it is on the controller's machine
-        if worker_config.device is not None:
-            os.environ["CUDA_VISIBLE_DEVICES"] = worker_config.device
+        if len(worker_config.runtime.devices) > 1:
+            os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(worker_config.devices)
         self._worker = config.stash[WORKER] = Worker(config, worker_config)
         self._timeout, self._grace = config.getoption("test_timeout"), loop_grace(config)
         startup_timeout = config.getoption("startup_timeout")
@@ -77,6 +77,7 @@ class WorkerHooks(Collector):
         if configuration := configuration_of(item):
             needs += NEEDS[configuration.fixture]
         require(needs, self._worker.runtime)
+        self._worker.use_gpus(max((mark.args[0] for mark in item.iter_markers("gpus")), default=1))
         if not any(issue.lists(item.nodeid) for issue in self._issues):
             check_not_abandoned(self._worker.run_dir, item.stash.get(CONFIGURATION_NAME, ""))
 

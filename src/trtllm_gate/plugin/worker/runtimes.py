@@ -5,7 +5,7 @@ import inspect
 import sys
 import time
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from typing import Any, NamedTuple
 
 import pytest
@@ -15,7 +15,7 @@ from trtllm_gate.plugin.worker.fixtures import Worker
 from trtllm_gate.plugin.worker.requirements import require
 
 NEEDS: dict[str, Sequence[str]] = {}
-
+"""The capabilities that each runtime fixture needs, by its name."""
 
 Starter = Callable[..., Iterator[Any]]
 
@@ -25,29 +25,31 @@ class Configuration(NamedTuple):
     param: Hashable
 
 
-"""The capabilities that each runtime fixture needs, by its name."""
-
-
 def runtime_fixture(
     *,
     needs: Sequence[str] = (),
     params: Iterable[object] | None = None,
     ids: Sequence[str] | Callable[[Any], object] | None = None,
+    turn: bool = True,
 ) -> Callable[[Starter], Any]:
-    """Make a fixture of a generator function that starts a runtime, yields it and shuts it down."""
+    """Make a fixture of a generator function that starts a runtime, yields it and shuts it down.
+
+    The whole start takes a turn on the GPU. With `turn=False` the function takes its own, with
+    `gate.gpu_turn()`, around the part that needs one.
+    """
 
     def decorate(start: Starter) -> Any:
         if not inspect.isgeneratorfunction(start):
             raise TypeError(f"runtime fixture {start.__name__!r} must yield its runtime")
         NEEDS[start.__name__] = (needs,) if isinstance(needs, str) else needs
-        return pytest.fixture(params=params, ids=ids)(_as_fixture(start))
+        return pytest.fixture(params=params, ids=ids)(_as_fixture(start, turn))
 
     return decorate
 
 
-def _as_fixture(start: Starter) -> Callable[..., object]:
+def _as_fixture(start: Starter, turn: bool) -> Callable[..., object]:
     def fixture(request: pytest.FixtureRequest, **fixtures: object) -> object:
-        return request.config.stash[LIVE_RUNTIME].lend(start, request, fixtures)
+        return request.config.stash[LIVE_RUNTIME].get(start, request, fixtures, turn)
 
     names = dict.fromkeys(["request", *inspect.signature(start).parameters])
     parameters = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in names]
@@ -70,26 +72,28 @@ class LiveRuntime:
         self.configuration: Configuration | None = None
         self._fixtures: dict[str, object] = {}
         self._runtime: object = None
-        self._borrower: object = None
+        self._current_test: object = None
         self._shutdown = ExitStack()
-        self._garbage = False
+        self._holds_memory = False
 
-    def lend(
-        self, start: Starter, request: pytest.FixtureRequest, fixtures: dict[str, object]
+    def get(
+        self, start: Starter, request: pytest.FixtureRequest, fixtures: dict[str, Any], turn: bool
     ) -> object:
+        """The runtime that is alive, if this test wants the same one, or else a new one."""
         wanted = Configuration(start.__name__, getattr(request, "param", None))
-        if self._borrower is request.node:
+        if self._current_test is request.node:
             raise ValueError(f"a test can use one runtime, and {wanted.fixture!r} is its second")
         require(NEEDS[wanted.fixture], self._worker.runtime)
         same_inputs = all(value is self._fixtures.get(name) for name, value in fixtures.items())
         if wanted != self.configuration or not same_inputs:
             self.discard()
-            self._start(start, request, fixtures)
+            with self._worker.gpu_turn() if turn else nullcontext():
+                self._start(start, request, fixtures)
             self.configuration, self._fixtures = wanted, fixtures
-        self._borrower = request.node
+        self._current_test = request.node
         if details := self._worker.details:
             self._worker.status_dir.add_note("details", test=request.node.nodeid, details=details)
-        request.addfinalizer(lambda: setattr(self, "_borrower", None))
+        request.addfinalizer(lambda: setattr(self, "_current_test", None))
         return self._runtime
 
     def discard(self) -> None:
@@ -97,8 +101,8 @@ class LiveRuntime:
         try:
             self._stop()
         finally:
-            if self._garbage:
-                self._garbage = False
+            if self._holds_memory:
+                self._holds_memory = False
                 _free_memory()
 
     def _stop(self) -> None:
@@ -109,8 +113,8 @@ class LiveRuntime:
         self, start: Starter, request: pytest.FixtureRequest, fixtures: dict[str, object]
     ) -> None:
         extra = {"request": request} if "request" in inspect.signature(start).parameters else {}
-        self._garbage, self._worker.details = True, {}
-        with self._worker.gpu_turn(), self._timed(start.__name__):
+        self._holds_memory, self._worker.details = True, {}
+        with self._timed(start.__name__):
             self._runtime = self._shutdown.enter_context(contextmanager(start)(**fixtures, **extra))
         # At the session's end it must stop before the fixtures that it was given.
         request.session.addfinalizer(self._stop)
