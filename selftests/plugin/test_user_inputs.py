@@ -50,8 +50,12 @@ def test_a_folder_without_usable_sound_is_refused(tmp_path, name, message):
 def write_engine(folder, version="1.0.0", model=(), **build):
     limits = {
         **{"max_batch_size": 8, "max_beam_width": 1, "max_draft_len": 0, "max_num_tokens": 512},
-        **{"max_input_len": 1024, "max_seq_len": 2048, "max_encoder_input_len": 1501},
-        "plugin_config": {"paged_kv_cache": True, "use_paged_context_fmha": False},
+        **{"max_input_len": 1024, "max_seq_len": 2048, "max_encoder_input_len": 3000},
+        "plugin_config": {
+            "paged_kv_cache": True,
+            "use_paged_context_fmha": False,
+            "tokens_per_block": 32,
+        },
     }
     config = {"vocab_size": 100, "dtype": "float16", **dict(model)}
     folder.mkdir(parents=True, exist_ok=True)
@@ -72,7 +76,7 @@ def test_each_version_gets_its_own_engine_under_one_name(tmp_path):
 
 def test_whisper_is_one_engine_with_the_limits_of_both_parts(tmp_path):
     encoder = {"architecture": "WhisperEncoder", "n_mels": 128}
-    write_engine(tmp_path / "encoder", model=encoder, max_input_len=3000, max_batch_size=4)
+    write_engine(tmp_path / "encoder", model=encoder, max_input_len=1501, max_batch_size=4)
     write_engine(tmp_path / "decoder", model={"architecture": "DecoderModel"})
     (engine,) = find_engines(tmp_path)
     limits = read_limits(engine.decoder, engine.encoder)

@@ -85,7 +85,8 @@ def test_one_wrong_cached_block_fails_the_bound(start, block):
 def test_medusa_drafts_are_accepted_to_several_depths_and_rejected(start, family):
     model = tiny_llama(family, medusa=True)
     choices = [[a] for a in range(7)] + [[a, b] for a in range(7) for b in range(7)] + [[0, 0, 0]]
-    decoding = options.DecodingConfig(medusa_choices=choices)
+    decoding = options.DecodingConfig()
+    decoding.medusa_choices = choices
     executor = start(model, "--speculative_decoding_mode", "medusa", decoding_config=decoding)
     steps = chunks_of(executor, prompt(model, 20, seed=0), 60)[1:-1]
     assert {1, 2, 3} <= {len(step) for step in steps}

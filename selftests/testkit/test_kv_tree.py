@@ -1,4 +1,6 @@
+import json
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -18,9 +20,9 @@ def removed(*hashes):
     return Removed(0, hashes)
 
 
-def replay(*events, strict=True, pool=4):
+def replay(*events, strict=True, pool=4, **more):
     numbered = [replace(e, id=n) for n, e in enumerate([Created(0, pool), *events]) if e]
-    return assert_sound_events(numbered, SEQUENCES, 2, strict=strict)
+    return assert_sound_events(numbered, SEQUENCES, 2, strict=strict, **more)
 
 
 def test_what_a_correct_release_does_is_accepted():
@@ -87,3 +89,36 @@ def test_the_llms_json_is_read():
     data = {"type": "stored", "parent_hash": None, "blocks": [block]}
     event = {"event_id": 3, "window_size": 512, "data": data}
     assert from_json(event) == Stored(3, None, ((2**63, (5,)),))
+
+
+def test_a_cancelled_request_may_store_tokens_that_it_never_sent():
+    unsent = stored(None, A, ("x", (50, 51)), ("y", (52,)))
+    assert replay(unsent, cancelled=[[1, 2, 50]]).stored == 3
+    for other in ([1, 2, 60], [1, 2, 50, 60]):
+        with pytest.raises(CheckFailed, match="no request has the tokens"):
+            replay(unsent, cancelled=[other])
+
+
+def test_tokens_are_judged_only_once_all_requests_are_known():
+    events = stored(None, ("x", (50, 51))), stored(None, ("y", (60, 61)))
+    assert replay(*events, known_from=3).stored == 2
+    with pytest.raises(CheckFailed, match="event 2: no request has the tokens"):
+        replay(*events, known_from=2)
+
+
+def replay_recording(name, strict):
+    """These came from TensorRT-LLM 1.0.0's own KV cache manager and scheduler, run on a CPU."""
+    stream = json.loads((Path(__file__).parent / "kv_streams" / f"{name}.json").read_text())
+    events = map(from_json, stream["events"])
+    return assert_sound_events(events, stream["sequences"], stream["block_size"], strict=strict)
+
+
+@pytest.mark.parametrize("name", ["executor-partial-reuse", "pytorch-partial-reuse-not-off"])
+def test_real_streams_with_partial_reuse_keep_only_the_lax_rules(name):
+    assert replay_recording(name, strict=False).removed
+    with pytest.raises(CheckFailed):
+        replay_recording(name, strict=True)
+
+
+def test_a_real_stream_of_whole_blocks_keeps_the_strict_rules():
+    assert replay_recording("pytorch-whole-blocks", strict=True).removed

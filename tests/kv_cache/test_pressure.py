@@ -40,8 +40,10 @@ def chunked():
 @setup_for("llm", None, "llm-pytorch", "llm-kv-events", model="tiny-llama")
 def pytorch():
     policy = llmapi.CapacitySchedulerPolicy.MAX_UTILIZATION
+    # On 1.0 only the second of these turns partial reuse off: see test_manager.py.
+    no_parts = {"enable_partial_reuse": False, "copy_on_partial_reuse": False}
     return on_pytorch(
-        kv_cache_config=v1_cache(POOL_TOKENS, **EVENTS, enable_partial_reuse=False),
+        kv_cache_config=v1_cache(POOL_TOKENS, **EVENTS, **no_parts),
         scheduler_config=llmapi.SchedulerConfig(capacity_scheduler_policy=policy),
         enable_iter_perf_stats=True,
         disable_overlap_scheduler=True,

@@ -2,8 +2,8 @@
 
 import pytest
 
-from fixtures.executor import generate, generate_one
-from fixtures.setups import on
+from fixtures.executor import generate
+from fixtures.setups import Setup, on
 from fixtures.whisper import MAX_TOKENS, float16_beams, int8_128_mels, speech_request
 from trtllm_gate.testkit.checks.outputs import assert_all_different
 from trtllm_gate.testkit.checks.scenario import assert_shared_a_step
@@ -22,10 +22,27 @@ def test_beams_in_a_batch(executor, oracle, beams):
     assert_shared_a_step(steps, len(clips))
 
 
+def in_two_tiles():
+    """The attention kernel splits a clip into tiles, as many as it takes to fill the GPU.
+
+    The report's large model got two, and a tiny one would get three.
+    """
+    return {"TRTLLM_ENABLE_MMHA_MULTI_BLOCK_DEBUG": "1", "TRTLLM_MMHA_BLOCKS_PER_SEQUENCE": "2"}
+
+
+two_tiles = Setup(
+    "transcribe_in_a_child", "int8_128_mels", "whisper-int8-128", ("trtllm-build",), in_two_tiles
+)
+
+
 @pytest.mark.parametrize("frames", [2798, 2838, 2926, 2966])
-@on(int8_128_mels)
-def test_lengths_that_crashed_beam_search(executor, oracle, frames):
-    """https://github.com/NVIDIA/TensorRT-LLM/issues/2767"""
+@on(two_tiles)
+def test_lengths_that_crashed_beam_search(transcribe_in_a_child, oracle, frames):
+    """https://github.com/NVIDIA/TensorRT-LLM/issues/2767
+
+    A tile's shared memory is sized for frames / 2 positions, and laid out for one more. That
+    overruns when frames % 8 == 6 (decoderMaskedMultiheadAttentionLaunch.h).
+    """
     clip = mel(frames, oracle.model.n_mels, seed=0)
-    reply = generate_one(executor, speech_request(oracle, clip, beams=3))
+    reply = transcribe_in_a_child(oracle, clip, beams=3)
     oracle.assert_transcribed(clip, reply, MAX_TOKENS, beams=3)

@@ -44,7 +44,7 @@ def test_the_reported_configuration(executor, oracle):
 @on(report)
 def test_the_reported_engines_serve_a_clip_within_their_limit(executor, oracle):
     """The control: int8 and streamed weights are not the cause."""
-    clip = mel(1500, oracle.model.n_mels, seed=0)
+    clip = mel(3000, oracle.model.n_mels, seed=0)
     reply = generate_one(executor, speech_request(oracle, clip))
     oracle.assert_transcribed(clip, reply, MAX_TOKENS)
 

@@ -21,6 +21,9 @@ class Dialect:
     old_whisper_names: bool = False
     evicts_children_first: bool = False  # or else it detaches them, with no event
     events_timeout_in_ms: bool = True
+    # Since 1.3, a temperature alone means sampling, `ignore_eos` also drops the stop words, and
+    # `logprobs=k` means the drawn token and the best k, so that 0 no longer means "off".
+    new_sampling_params: bool = False
 
 
 def _none(names: str) -> dict[str, None]:
@@ -37,7 +40,7 @@ _KV_CACHE = {
     **_none("max_tokens free_gpu_memory_fraction host_cache_size cross_kv_cache_fraction"),
 }
 _LLM = {"model": REQUIRED, "skip_tokenizer_init": False, "kv_cache_config": None}
-_STOCK = ("whisper-position-broadcast", "whisper-unchecked-features")
+_STOCK = ("whisper-position-broadcast", "whisper-unchecked-features", "whisper-beam-illegal-access")
 _STOCK_1 = (*_STOCK, "whisper-reuse-ignores-audio", "medusa-task-slice", "table-needs-extra-ids")
 
 V0_16 = Dialect(
@@ -78,7 +81,7 @@ V0_16 = Dialect(
             "ignore_eos": False,
             "return_log_probs": False,
             "return_generation_logits": False,
-            **_none("end_id best_of top_k top_p temperature seed stop_token_ids"),
+            **_none("end_id best_of top_k top_p temperature seed stop stop_token_ids"),
         },
         "TrtLlmArgs": _LLM,
     },
@@ -105,7 +108,9 @@ V0_16 = Dialect(
     events_timeout_in_ms=False,
 )
 
-_KV_CACHE_1 = _KV_CACHE | {"enable_block_reuse": True, "enable_partial_reuse": True}
+_KV_CACHE_1 = _KV_CACHE | dict.fromkeys(
+    ("enable_block_reuse", "enable_partial_reuse", "copy_on_partial_reuse"), True
+)
 _TORCH_LLM = {
     **_LLM,
     "enable_autotuner": True,
@@ -138,7 +143,7 @@ V1_0 = Dialect(
     stock=(
         *_STOCK_1,
         *("finish-reason-last-only", "sampler-ignores-settings"),
-        *("kv-pause-cut", "kv-onboard-race"),
+        *("kv-pause-cut", "kv-onboard-race", "kv-partial-reuse-stays-on"),
     ),
     evicts_children_first=True,
 )
@@ -154,6 +159,7 @@ V1_3 = replace(
     ),
     stock=(*_STOCK_1, "score-of-the-best-token"),
     evicts_children_first=False,
+    new_sampling_params=True,
 )
 
 # No whole tree of this era could be read. docs/verification.md says what it rests on.

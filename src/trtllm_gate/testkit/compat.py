@@ -2,10 +2,18 @@
 
 import importlib
 from datetime import timedelta
+from importlib.machinery import PathFinder
+from pathlib import Path
 from typing import Any
 
 import tensorrt_llm
 from packaging.version import Version
+
+# Every release has these. They are capabilities because some kinds of target cannot test them.
+ALWAYS_PRESENT = (
+    *("kv-tree", "cpp-decoder", "attention-window"),
+    *("sampling-options", "tokenizer", "bfloat16"),
+)
 
 
 def capabilities() -> frozenset[str]:
@@ -27,6 +35,12 @@ def capabilities() -> frozenset[str]:
     # 1.3.0rc3 has the option, but its V2 has no events and no block statistics.
     has_v2 = takes(_find("llmapi:KvCacheConfig"), "use_kv_cache_manager_v2")
     found["kv-manager-v2"] = has_v2 and not engines
+    found["engine-graph"] = found["model-runner"]
+    found["serve"] = found["llm-pytorch"] and _has_module("commands.serve")
+    found["eagle3"] = found["llm-pytorch"] and _has_module("_torch.speculative.eagle3")
+    found["lora"] = takes(_find("llmapi:TorchLlmArgs"), "lora_config")
+    found["guided-decoding"] = takes(_find("llmapi:TorchLlmArgs"), "guided_decoding_backend")
+    found |= dict.fromkeys(ALWAYS_PRESENT, True)
     return frozenset(name for name, present in found.items() if present)
 
 
@@ -99,6 +113,13 @@ def reports_every_full_block() -> bool:
 
 def _has(path: str) -> bool:
     return _find(path) is not None
+
+
+def _has_module(name: str) -> bool:
+    """Without importing it: the server needs packages that no other test does."""
+    *folders, last = name.split(".")
+    places = [str(Path(root, *folders)) for root in tensorrt_llm.__path__]
+    return PathFinder.find_spec(last, places) is not None
 
 
 def _find(path: str) -> Any:

@@ -2,7 +2,7 @@
 
 from enum import Enum
 
-from trtllm_gate.simulator.api import options
+from trtllm_gate.simulator.api import options, startup
 from trtllm_gate.simulator.kv.cache import Cache, CacheSettings, KvCacheStats
 from trtllm_gate.simulator.network.engine import Engine
 from trtllm_gate.simulator.runtime.job import Job, Sequence
@@ -66,7 +66,7 @@ class KVCacheManager:
         shape = {"num_hidden_layers": num_layers, "num_attention_heads": num_kv_heads}
         config = shape | {"hidden_size": num_kv_heads * head_dim}
         engine = Engine(config, {"tokens_per_block": tokens_per_block}, {})
-        reuse = kv_cache_config.enable_block_reuse, kv_cache_config.enable_partial_reuse
+        reuse = kv_cache_config.enable_block_reuse, startup.reuses_parts(kv_cache_config)
         self._memory = Memory(
             Cache(engine, CacheSettings(kv_cache_config.max_tokens, *reuse)), None
         )

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from trtllm_gate.simulator.active import DIALECT
 from trtllm_gate.simulator.dialects import CapacitySchedulerPolicy
+from trtllm_gate.simulator.native import check
 
 
 class Options:
@@ -69,7 +70,10 @@ class OutputConfig(Options): ...
 class PromptTuningConfig(Options, positional=1): ...
 
 
-class DecodingConfig(Options): ...
+class DecodingConfig(Options):
+    def __init__(self, **keywords: Any) -> None:
+        super().__init__(**keywords)
+        check(self.medusa_choices is None, "MedusaChoices are set, but DecodingMode is not set")
 
 
 class KvCacheConfig(Options, positional=1): ...

@@ -95,6 +95,8 @@ class RequestOutput:
             if DIALECT.pytorch_backend:
                 pairs = zip(output.token_ids, output.logprobs, strict=True)
                 output.logprobs = [{token: Logprob(value)} for token, value in pairs]
+                for entry, best in zip(output.logprobs, result._best_log_probs or [], strict=False):
+                    entry.update({token: Logprob(value) for token, value in best.items()})
         if result.generation_logits is not None:
             output.generation_logits = result.generation_logits[beam, : len(output.token_ids)]
         if result.is_sequence_final:
@@ -103,4 +105,7 @@ class RequestOutput:
     def _finish(self, output: CompletionOutput, reason: FinishReason) -> None:
         output.finish_reason = REASONS[reason.name]
         if reason is FinishReason.STOP_WORDS:
-            output.stop_reason = output.token_ids.pop()
+            words = self._params._get_stop_words()
+            word = next(word for word in words if output.token_ids[-len(word) :] == word)
+            output.stop_reason = word[-1]
+            del output.token_ids[-len(word) :]

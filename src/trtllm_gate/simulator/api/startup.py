@@ -55,7 +55,11 @@ def _cache(config: Options, decoder: Engine, encoder: Engine | None) -> CacheSet
         max_tokens=tokens,
         v2=v2,
         reuse=config.enable_block_reuse and paged,
-        partial_reuse=vars(config).get("enable_partial_reuse", False),
+        partial_reuse=reuses_parts(config),
         host_bytes=host_bytes or 0,
         event_buffer=config.event_buffer_max_size,
     )
+
+
+def reuses_parts(config: Options) -> bool:
+    return bool(vars(config).get("enable_partial_reuse"))

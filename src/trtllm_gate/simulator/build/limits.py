@@ -20,5 +20,9 @@ def engine_limits(config: dict[str, Any], flags: dict[str, Any]) -> dict[str, An
         limits["max_draft_len"] = config["max_draft_len"]
         limits["max_seq_len"] += config["max_draft_len"]
     paged_context = flags["use_paged_context_fmha"] == "enable"
-    limits["plugin_config"] = {"paged_kv_cache": True, "use_paged_context_fmha": paged_context}
+    limits["plugin_config"] = {
+        "paged_kv_cache": True,
+        "use_paged_context_fmha": paged_context,
+        "tokens_per_block": flags["tokens_per_block"],
+    }
     return limits

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+from trtllm_gate.simulator.api import startup
+from trtllm_gate.simulator.api.options import LlmKvCacheConfig, Options
 from trtllm_gate.simulator.faults.patch import Healthy, disable, replaces
 from trtllm_gate.simulator.kv import cache
 from trtllm_gate.simulator.kv.allocator import Allocator
@@ -127,3 +129,13 @@ def chunk_over_budget() -> None:
         shares = {s: share for one in sequences for s, share in healthy(self, [one]).items()}
         check(sum(shares.values()) <= self.settings.max_num_tokens, "total_num_tokens is too large")
         return shares
+
+
+def kv_partial_reuse_stays_on() -> None:
+    """PyTorch's binding leaves out an argument, so the next one takes the place of this switch."""
+
+    @replaces(startup, "reuses_parts")
+    def _(healthy: Healthy, config: Options) -> Any:
+        if isinstance(config, LlmKvCacheConfig):
+            return config.copy_on_partial_reuse
+        return healthy(config)

@@ -89,7 +89,7 @@ def score_of_the_best_token() -> None:
     @replaces(Sampler, "extend")
     def _(healthy: Healthy, self: Sampler, sequence: Sequence, logits: Logits) -> Any:
         token = healthy(self, sequence, logits)
-        if sequence.job.wants_log_probs and not self.settings.cpp_sampler:
+        if sequence.job.best_log_probs and not self.settings.cpp_sampler:
             sequence.beams[0].score += float(logits.max() - logits[token])
         return token
 

@@ -1,5 +1,6 @@
 """Faults of Whisper's encoder, and of what lets requests in to it."""
 
+import os
 from itertools import accumulate
 from typing import Any
 
@@ -60,13 +61,15 @@ def whisper_refusal_sticks() -> None:
 
 
 def whisper_beam_illegal_access() -> None:
-    """With 3 beams or more, a nearly full clip overruns a buffer. The CUDA context stays broken."""
+    """In two tiles, attention overruns a buffer at some lengths. The CUDA context stays broken."""
+    forced = os.environ.get("TRTLLM_ENABLE_MMHA_MULTI_BLOCK_DEBUG") == "1"
+    two_tiles = forced and os.environ.get("TRTLLM_MMHA_BLOCKS_PER_SEQUENCE") == "2"
     poisoned = False
 
     @replaces(Model, "step")
     def _(healthy: Healthy, self: Model, shares: dict[Sequence, int]) -> None:
         nonlocal poisoned
-        poisoned |= any(len(s.beams) > 2 and (s.job.encoder_length or 0) > 1376 for s in shares)
+        poisoned |= two_tiles and any((s.job.encoder_length or 0) % 4 == 3 for s in shares)
         check(not poisoned, "CUDA runtime error in sync: an illegal memory access was encountered")
         healthy(self, shares)
 

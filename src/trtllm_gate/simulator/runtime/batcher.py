@@ -65,8 +65,12 @@ class Batcher:
         context = [share for sequence, share in shares.items() if not sequence.generating]
         self.model.step(shares)
         counts = len(shares), len(context), len(shares) - len(context), len(paused), sum(context)
-        self.record(InflightBatchingStats(*counts))
-        self.report(list(shares))
+        if self.settings.pytorch:  # it frees what has ended first, and writes no record when idle
+            self.report(list(shares))
+            self.record(InflightBatchingStats(*counts))
+        else:
+            self.record(InflightBatchingStats(*counts))
+            self.report(list(shares))
 
     def report(self, sequences: list[Sequence]) -> None:
         for sequence in sequences:
@@ -74,7 +78,7 @@ class Batcher:
             if sequence.finished:
                 self.memory.finish(sequence)
                 self.active.remove(sequence)
-        if sequences and not self.active:
+        if sequences and not self.active and not self.settings.pytorch:
             self.record(InflightBatchingStats())
 
     def fail_active(self, message: str) -> None:

@@ -35,6 +35,7 @@ class Job:
     encoder_length: int | None = None
     echoes_prompt: bool = False
     wants_log_probs: bool = False
+    best_log_probs: int = 0  # of how many of the best tokens, beside the drawn one's
     wants_logits: bool = False
     id: int = 0
 
@@ -75,6 +76,7 @@ class Sequence:
         self.steps = 0
         self.drafts: list[int] = []
         self.logits: list[Logits] = []
+        self.best_log_probs: list[dict[int, float]] = []
         self.cross_blocks: list[Block] = []
 
     @property

@@ -58,10 +58,18 @@ class Model:
 
     def listen(self, encoder: WhisperEncoder, sequences: list[Sequence]) -> None:
         assert isinstance(self.network, WhisperDecoder)
+        self.check_cross_blocks(encoder.engine, self.network.engine)
         clips = [s.job.features for s in sequences if s.job.features is not None]
         outputs = encoder.encode(clips, [s.job.encoder_length or 0 for s in sequences])
         for sequence, audio in zip(sequences, outputs, strict=True):
             self.network.cache_audio(audio, [block.slot for block in sequence.cross_blocks])
+
+    def check_cross_blocks(self, encoder: Engine, decoder: Engine) -> None:
+        """The decoder's table of blocks is as wide as the encoder's limit, whatever the clip."""
+        width = self.memory.cache.blocks_for(encoder.limits["max_input_len"])
+        most = self.memory.cache.blocks_for(decoder.limits["max_encoder_input_len"])
+        problem = f"has invalid shape (1, 1, 2, {width}), expected at most (1, 1, 2, {most})"
+        check(width <= most, f"Tensor 'cross_kv_cache_block_offsets' {problem}")
 
     def span(self, sequence: Sequence, beam: Beam, share: int) -> Span:
         start = sequence.cached

@@ -21,6 +21,7 @@ class Result:
     log_probs: list[list[float]] | None = None
     cum_log_probs: list[float] | None = None
     generation_logits: torch.Tensor | None = None
+    _best_log_probs: list[dict[int, float]] | None = None  # for the LLM class
 
 
 class Response:
@@ -89,6 +90,7 @@ class Reporter:
         if job.wants_log_probs:
             result.log_probs = [list(beam.log_probs) for beam in beams]
             result.cum_log_probs = [beam.score for beam in beams]
+            result._best_log_probs = list(sequence.best_log_probs)
         if job.wants_logits and sequence.logits:
             result.generation_logits = torch.from_numpy(np.stack(sequence.logits))[None]
         return result

@@ -26,6 +26,9 @@ class Sampler:
         token = self.draw(sequence, candidates, logits[candidates] / (job.temperature or 1))
         if job.wants_logits:
             sequence.logits.append(logits)
+        if job.best_log_probs:
+            best = np.argsort(-logits)[: job.best_log_probs].tolist()
+            sequence.best_log_probs.append({t: self.log_prob(job, logits, t) for t in best})
         log_prob = self.log_prob(job, logits, token) if job.wants_log_probs else 0.0
         self.append(job, beam, token, log_prob)
         return token

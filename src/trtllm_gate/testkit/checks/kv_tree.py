@@ -22,13 +22,23 @@ class Tally:
 
 
 def assert_sound_events(
-    events: Iterable[Event], sequences: Iterable[Sequence[int]], block_size: int, *, strict: bool
+    events: Iterable[Event],
+    sequences: Iterable[Sequence[int]],
+    block_size: int,
+    *,
+    strict: bool,
+    cancelled: Iterable[Sequence[int]] = (),
+    known_from: int = 0,
 ) -> Tally:
     """`events` are all since the runtime started, and `sequences` each prompt plus output.
 
     `strict` adds two rules about full blocks, which hold only with partial reuse off.
+    `cancelled` are the sequences that were cut short: a runtime may have computed and stored
+    more of their tokens than it sent. `known_from` is the id of the first event whose requests
+    are all among those given.
     """
-    replay = _Replay(_prefix_tree(sequences, block_size), block_size, strict)
+    root = _prefix_tree(sequences, cancelled, block_size)
+    replay = _Replay(root, block_size, strict, known_from)
     for event in events:
         try:
             replay.apply(event)
@@ -47,26 +57,40 @@ class _Prefix:
 
     following: dict[Tokens, "_Prefix"] = field(default_factory=dict)
     ordered: list[Tokens] | None = None
+    open_ends: list[Tokens] = field(default_factory=list)  # after which anything may come
 
     def may_continue_with(self, tokens: Tokens) -> bool:
+        if any(tokens[: len(end)] == end[: len(tokens)] for end in self.open_ends):
+            return True
         self.ordered = self.ordered or sorted(self.following)
         at = bisect_left(self.ordered, tokens)
         return at < len(self.ordered) and self.ordered[at][: len(tokens)] == tokens
 
 
-def _prefix_tree(sequences: Iterable[Sequence[int]], block_size: int) -> _Prefix:
+def _prefix_tree(
+    sequences: Iterable[Sequence[int]], cancelled: Iterable[Sequence[int]], block_size: int
+) -> _Prefix:
     root = _Prefix()
-    for sequence in sequences:
-        node, cached = root, tuple(sequence[:-1])  # the last token never goes through the model
+
+    def add(cached: Tokens) -> _Prefix:
+        node = root
         for at in range(0, len(cached), block_size):
             tokens = cached[at : at + block_size]
             node = node.following.get(tokens) or node.following.setdefault(tokens, _Prefix())
+        return node
+
+    for sequence in sequences:
+        add(tuple(sequence[:-1]))  # the last token never goes through the model
+    for sequence in cancelled:
+        whole = len(sequence) - len(sequence) % block_size
+        add(tuple(sequence[:whole])).open_ends.append(tuple(sequence[whole:]))
     return root
 
 
 class _Replay:
-    def __init__(self, root: _Prefix, block_size: int, strict: bool) -> None:
+    def __init__(self, root: _Prefix, block_size: int, strict: bool, known_from: int) -> None:
         self.block_size, self.strict, self.tally = block_size, strict, Tally()
+        self.known_from = known_from
         self.next_id = self.pool_size = 0
         self.prefixes: dict[Hash | None, _Prefix] = {None: root}
         self.contents: dict[Hash, tuple[Hash | None, Tokens]] = {}
@@ -122,10 +146,10 @@ class _Replay:
 
     def _follow(self, parent: Hash | None, block: Hash, tokens: Tokens) -> None:
         if (prefix := self.prefixes.get(parent)) is None:
-            return  # its parent's event was dropped
+            return  # its parent's event was dropped, or its parent's tokens are unknown
         if tokens in prefix.following:
             self.prefixes[block] = prefix.following[tokens]
-        elif not prefix.may_continue_with(tokens):
+        elif self.next_id > self.known_from and not prefix.may_continue_with(tokens):
             raise _Broken(f"no request has the tokens of block {block} after those of its parent")
 
     def _add_live(self, parent: Hash | None, block: Hash) -> None:

@@ -1,6 +1,7 @@
 """What a built engine can take, from the `config.json` that `trtllm-build` wrote beside it."""
 
 import json
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -48,6 +49,7 @@ def _limits(decoder: dict[str, Any], encoder: dict[str, Any] | None) -> Limits:
     drafts, step = build["max_draft_len"], build["max_num_tokens"] or build["max_seq_len"]
     sizes = {"batch": build["max_batch_size"]}
     if encoder:
+        _check_encoder_limits(build, encoder["build_config"]["max_input_len"])
         frames = FULL_CLIP, encoder["build_config"]["max_input_len"], build["max_encoder_input_len"]
         sizes = {
             "batch": min(sizes["batch"], encoder["build_config"]["max_batch_size"]),
@@ -65,3 +67,15 @@ def _limits(decoder: dict[str, Any], encoder: dict[str, Any] | None) -> Limits:
         and not build.get("gather_context_logits"),
         **sizes,
     )
+
+
+def _check_encoder_limits(decoder: dict[str, Any], encoder_frames: int) -> None:
+    """The Executor sizes the decoder's table of cross-attention blocks by the encoder's limit."""
+    block = decoder["plugin_config"]["tokens_per_block"]
+    decoder_frames = decoder["max_encoder_input_len"]
+    if math.ceil(encoder_frames / block) > math.ceil(decoder_frames / block):
+        raise InputError(
+            f"the decoder's --max_encoder_input_len ({decoder_frames}) is below the encoder's "
+            f"--max_input_len ({encoder_frames}), and the Executor then fails every clip with "
+            "'has invalid shape'. Build both with one number"
+        )
