@@ -93,6 +93,12 @@ LOGS = {
         ERROR 01-02 10:00:00 [core.py:3]             ~~^~~
         >>>ERROR 01-02 10:00:00 [core.py:3] TypeError: cannot add these
     """,
+    "a dump of the stacks": """
+          File "a.py", line 2, in wait
+            lock.acquire()
+        Time: 3 s
+        >>>| llm | 1 | UNAVAILABLE: Internal: a key is missing |
+    """,
     "a progress bar": "\n>>>Loading:  10%\rLoading:  20%\rMemoryError\n",
     "nccl": """
         host:1:1 [0] NCCL INFO Using network Socket

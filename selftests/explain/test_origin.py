@@ -77,7 +77,8 @@ def test_the_place_that_raises_a_text(explain, tree, log, places):
 
 def test_a_wheel_has_only_python(explain, tree):
     wheel = shutil.make_archive(tree / "wheel", "zip", tree, "tensorrt_llm")
-    assert f"Source: {HEADS}:7" in explain("[E] The pool of 3 is empty", wheel)
+    shown = explain("[E] The pool of 3 is empty", wheel)
+    assert f'Source: {HEADS}:7\n          logger.error("The pool of %d is empty" % ranks)' in shown
     assert "Give a source tree" in explain("what(): task 12 was never stored", wheel)
 
 

@@ -15,7 +15,8 @@ _WORTH_READING = re.compile(
 _LONGEST_LINE = 1 << 14
 _FRAME = re.compile(r'File "([^"]+)", line \d+')
 _TRACEBACK = "Traceback (most recent call last)"
-_ANY_EXCEPTION = re.compile(r"(?:\w+\.)*[A-Z][a-z]\w+(?:: |$)")
+# The end of a traceback, where the name need not say Error: queue.Full, StopIteration.
+_ANY_EXCEPTION = re.compile(r"(?:(?:\w+\.)+[A-Z]|[A-Z][a-z]+[A-Z])[a-z]\w*(?:: |$)")
 _CODE = re.compile(r"raise |assert |except |logger\.\w+\(|print\(|f?[\"']|-*> ?\d+ |\d+ {2,}|#")
 # Programs catch these as a matter of course, and then raise what they have to say.
 _ROUTINE = re.compile(r"(?:\w+\.)*(?:KeyError|StopIteration|StopAsyncIteration|Empty)\b")

@@ -27,7 +27,7 @@ _ERROR_LEVEL = (
 )
 _CALM_LEVEL = (
     r"\[(?:[WIVD]|[Ww]arn(?:ing)?|info|debug)\]|\b[WI]\d{4} [\d:.]+ +\d+ \S+\]"
-    r"|(?<!NCCL )\bWARN\b|(?<![\w=])(?:WARNING|INFO|DEBUG|TRACE)\b|[Ww]arning:"
+    r"|(?<!NCCL )(?<![\w=])(?:WARN|WARNING|INFO|DEBUG|TRACE)\b|[Ww]arning:"
 )
 _LEVEL = re.compile(f"(?P<error>{_ERROR_LEVEL})|{_CALM_LEVEL}")
 _LEVEL_WITHIN = 200  # characters
@@ -38,7 +38,7 @@ _AFTER_LEVEL = re.compile(
 _EXCEPTION_NAME = r"(?:\w+\.)*(?:[A-Z]\w*?)?(?:Error|Exception)"
 _EXCEPTION = re.compile(rf"{_EXCEPTION_NAME}(?::(?!:)|$)")
 _UNMARKED_ERROR = _any_of(
-    r"^what\(\):",
+    r"^what\(\):|^Unhandled exception|UNAVAILABLE: ",
     r"^(?:\S+: ){0,3}(?:[Ff]atal )?(?:[Ee]rror|fatal)(?: \w+)?: ",
     r"^(?:\w+ ){1,3}(?:Error|error|failure)(?::| at | in )",
     r"^Error (?:in|while|during|occurred|response|loading|executing)\b",
@@ -69,7 +69,7 @@ _HARMLESS = _any_of(
 _HANDLED = re.compile(
     r"(?i)skipping tactic|fall(?:ing|s)? ?back to|will retry|retrying|ignor(?:ed|ing)"
 )
-_UNMARKED_FAILURE = re.compile(r"(?i)^(?:failed|unable) to |^\S+ failed\b|UNAVAILABLE: ")
+_UNMARKED_FAILURE = re.compile(r"(?i)^(?:failed|unable) to |^\S+ failed\b")
 # Words that a catcher puts before the message of what it caught.
 _LEAD_IN = _any_of(
     r"Failed to initialize executor(?: on rank \d+)?:?",

@@ -55,6 +55,7 @@ class Place:
 
 class _Statement(NamedTuple):
     line: int
+    last_line: int
     template: str  # its text, with \0 or a format's own mark for each value
 
 
@@ -71,7 +72,8 @@ def native_files(tree: Path) -> list[str]:
 def find_origin(message: str, frame: Frame | None, source: Source) -> list[Place]:
     """Files that the log names are tried first, which spares a remote wheel most requests."""
     named = _NAMED_FILE.search(message)
-    words = own_words(_NAMED_FILE.sub("", message))[:_LONGEST_MESSAGE]
+    innermost = message.rpartition("Assertion failed:")[2]
+    words = own_words(_NAMED_FILE.sub("", innermost))[:_LONGEST_MESSAGE]
     names = sorted(name for name in source.names if name.endswith((".py", *_NATIVE_SUFFIXES)))
     if named:
         # Native code raised it, so the same words in Python would be a coincidence.
@@ -103,8 +105,8 @@ def _raising(message: str, names: list[str], source: Source) -> list[Place]:
             if score > best:
                 best, places = score, []
             if score == best:
-                code = text.split("\n")[statement.line - 1].strip()
-                places.append(Place(name, statement.line, code))
+                code = text.split("\n")[statement.line - 1 : statement.last_line]
+                places.append(Place(name, statement.line, "\n".join(code)))
     return places
 
 
@@ -145,7 +147,7 @@ def _python_statements(text: str) -> Iterator[_Statement]:
         return
     for node in ast.walk(tree):
         if isinstance(node, ast.stmt) and (message := _message_of(node)):
-            yield _Statement(node.lineno, _template(message))
+            yield _Statement(node.lineno, node.end_lineno or node.lineno, _template(message))
 
 
 def _message_of(node: ast.stmt) -> ast.expr | None:
@@ -181,12 +183,13 @@ def _native_statements(text: str) -> Iterator[_Statement]:
             if raising := _NATIVE_RAISE.search(text, start, token.start()):
                 line += text.count("\n", counted, raising.start())
                 counted = raising.start()
+                last_line = line + text.count("\n", counted, token.start())
                 # A check without a message prints its own condition.
                 condition = _NATIVE_CONDITION.match(text, raising.start(), token.start())
                 if strings:
-                    yield _Statement(line, _joined(strings))
+                    yield _Statement(line, last_line, _joined(strings))
                 elif condition:
-                    yield _Statement(line, " ".join(condition[1].split()))
+                    yield _Statement(line, last_line, " ".join(condition[1].split()))
             start, strings = token.end(), []
         elif token[0].startswith("/") and not text[start : token.start()].strip():
             start = token.end()  # a comment above the statement
