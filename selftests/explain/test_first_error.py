@@ -99,7 +99,11 @@ LOGS = {
         Time: 3 s
         >>>| llm | 1 | UNAVAILABLE: Internal: a key is missing |
     """,
-    "a progress bar": "\n>>>Loading:  10%\rLoading:  20%\rMemoryError\n",
+    "a progress bar": "\n>>>" + "Loading:  10%\r" * 2000 + "MemoryError\n",
+    "a server's reply": """
+        fastapi.exceptions.HTTPException: 500: inference went wrong
+        >>>E0102 10:00:00.2 7 serve.cpp:2] request 3 failed with error: the pool is empty
+    """,
     "nccl": """
         host:1:1 [0] NCCL INFO Using network Socket
         >>>host:1:1 [0] init.cc:9 NCCL WARN Duplicate GPU detected

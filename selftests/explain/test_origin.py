@@ -23,6 +23,7 @@ void start(int size) {
         "the least of %lu", size, least);
     TLLM_CHECK(mBlocks.empty());
     throw std::runtime_error("task " + std::to_string(id) + " was never stored");
+    TLLM_CUDA_CHECK(::cudaFreeHost(ptr));
 }
 """
 FRAME = (
@@ -67,6 +68,7 @@ def explain(tmp_path, capsys):
         (f"{FAILED} pool size 0 is below the least of 1 (/src/pool.cpp:70)", [(POOL, 3, True)]),
         (f"RuntimeError: {FAILED} mBlocks.empty() (/src/moved.cpp:1)", [(POOL, 6, True)]),
         ("  what():  task 12 was never stored", [(POOL, 7, True)]),
+        ("[E] CUDA runtime error in ::cudaFreeHost(ptr): bad (/a/pool.cpp:1)", [(POOL, 8, True)]),
         ("ValueError: the heads cannot be found", []),
     ],
 )

@@ -12,7 +12,6 @@ _WORTH_READING = re.compile(
     r"|slots|nodes|root|srun|illegal|free|panic|undefined|not found|exit|nccl warn|terminate|what\("
     r"|interrupt|unavailable|\*\*\*"
 )
-_LONGEST_LINE = 1 << 14
 _FRAME = re.compile(r'File "([^"]+)", line \d+')
 _TRACEBACK = "Traceback (most recent call last)"
 # The end of a traceback, where the name need not say Error: queue.Full, StopIteration.
@@ -72,7 +71,7 @@ class ErrorFinder:
         if best and settled and number > best.line + _LINES_TO_ECHO:
             return
         if self._traceback or self._detail_wanted or _WORTH_READING.search(raw.lower()):
-            for line in read_lines(raw[:_LONGEST_LINE]):
+            for line in read_lines(raw):
                 self._read_line(number, line)
 
     def _read_line(self, number: int, line: Line) -> None:

@@ -30,7 +30,7 @@ _CALM_LEVEL = (
     r"|(?<!NCCL )(?<![\w=])(?:WARN|WARNING|INFO|DEBUG|TRACE)\b|[Ww]arning:"
 )
 _LEVEL = re.compile(f"(?P<error>{_ERROR_LEVEL})|{_CALM_LEVEL}")
-_LEVEL_WITHIN = 200  # characters
+_LEVEL_WITHIN, _LONGEST_LINE = 200, 1 << 14  # characters
 # What loggers put between the level and the message: dates, places and their own names.
 _AFTER_LEVEL = re.compile(
     r"(?:[\]:|\"-]|\s+|\[(?!Errno|json)[^\]]{0,60}\]|\d[\d:.,/-]{4,}|\S{1,60}\.py:\d+)*"
@@ -59,6 +59,7 @@ _WRAPPER = _any_of(
     r"ChildFailedError|CalledProcessError|BrokenProcessPool|failed \(exitcode|KeyboardInterrupt",
     r"Process completed with exit code|srun: error: |Job failed: |Exception in ASGI application",
     r"failed to load all models|which has no loaded version|Internal Server Error",
+    r"HTTP(?:Exception|Error): 50\d|APIConnectionError|_RemoteTraceback|Sending shutdown signal",
     r"Engine building failed|subprocess-exited-with-error|make(?:\[\d+\])?: \*\*\*",
     r"because of the following error|Failed to deserialize cuda engine|Invalid input shape",
 )
@@ -121,7 +122,7 @@ def read_lines(raw: str) -> list[Line]:
     text = _from_json(raw)
     if "Traceback" in text:
         text = text.replace("\\n", "\n").replace('\\"', '"')
-    return [_line(part) for part in text.splitlines() if part.strip()]
+    return [_line(part[:_LONGEST_LINE]) for part in text.splitlines() if part.strip()]
 
 
 def own_words(message: str) -> str:

@@ -27,7 +27,7 @@ _BLANK = re.compile(r"\0|\{[^{}]*\}|%[-+ #0-9.*]*(?:hh?|ll?|z)?[a-zA-Z]")
 _NATIVE_STRING = r'"((?:[^"\\\n]|\\.)*)"'
 _NATIVE_TOKEN = re.compile(rf"//[^\n]*|/\*.*?\*/|'(?:[^'\\\n]|\\.)'|{_NATIVE_STRING}|[;{{}}]", re.S)
 _NATIVE_RAISE = re.compile(r"\b\w*(?:CHECK|THROW|ERROR|ASSERT|throw|[eE]rr|[mM]sg)\w*")
-_NATIVE_CONDITION = re.compile(r"\w*CHECK\w*\((.*)\)\s*$", re.S)
+_NATIVE_CONDITION = re.compile(r"(\w*CHECK\w*|check_cuda_error)\((.*)\)\s*$", re.S)
 
 
 @dataclass(frozen=True)
@@ -112,9 +112,8 @@ def _raising(message: str, names: list[str], source: Source) -> list[Place]:
 
 def _most_alike(message: str, names: list[str], source: Source) -> list[str]:
     """Parsing every file would take a minute, so only those with the message's phrases are."""
-    words = message.split()
-    phrases = {" ".join(pair).encode() for pair in pairwise(words)}
-    phrases |= {word.encode() for word in words if len(word) >= _SHORTEST_MATCH}
+    phrases = {" ".join(pair).encode() for pair in pairwise(message.split())}
+    phrases |= {word.encode() for word in re.findall(r"\w{8,}", message)}
     shared = {}
     for name in names if phrases else ():
         data = source.read(name)
@@ -189,7 +188,9 @@ def _native_statements(text: str) -> Iterator[_Statement]:
                 if strings:
                     yield _Statement(line, last_line, _joined(strings))
                 elif condition:
-                    yield _Statement(line, last_line, " ".join(condition[1].split()))
+                    is_cuda = "CUDA" in condition[1].upper()
+                    lead = "CUDA runtime error in " if is_cuda else ""
+                    yield _Statement(line, last_line, lead + " ".join(condition[2].split()))
             start, strings = token.end(), []
         elif token[0].startswith("/") and not text[start : token.start()].strip():
             start = token.end()  # a comment above the statement

@@ -87,7 +87,9 @@ def _first_error(error: FirstError, known: Finding | None, origin: Origin) -> st
     if error.release:
         parts.append(f"in TensorRT-LLM {error.release}")
     if known:
-        rows = [("Log:", known.text), *_meaning(known)]
+        # A finding has the rest of a wrapped message, but also any progress bars before it.
+        text = known.text if known.text.startswith(error.text) else error.text
+        rows = [("Log:", text), *_meaning(known)]
     else:
         rows = [("Log:", error.text), ("Note:", _CAVEATS.get(error.weight, ""))]
     for place in origin.places:

@@ -15,9 +15,9 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import IO, Any, TextIO
 
-_FREE_EXPANSION = 256 << 20  # bytes that any file may expand to
+_FREE_EXPANSION = 128 << 20  # bytes that any file may expand to
 _RATIO = 100  # and so many more for each byte of its own, which real logs stay well below
-_COST_OF_A_LINE, _COST_OF_A_FILE = 32, 16 << 10  # tiny ones take time out of all proportion
+_COST_OF_A_LINE, _COST_OF_A_FILE = 64, 16 << 10  # tiny ones take time out of all proportion
 _DEEPEST = 4
 _CHUNK = 8192
 _START = 512

@@ -88,6 +88,9 @@ def windows(log: TextIO, on_line: LineReader | None = None) -> Iterator[Window]:
 def _pieces(log: TextIO, on_line: LineReader | None) -> Iterator[Piece]:
     line = 1
     while raw := log.readline(_LONGEST_READ):
+        if raw == "\n":
+            line += 1
+            continue
         text = _COLOUR.sub("", raw.replace("\0", ""))
         if on_line:
             on_line(line, text)
