@@ -11,6 +11,8 @@ from trtllm_gate.records.signatures import CATALOGUE, find, root_cause
 
 ERROR = "[TensorRT-LLM][ERROR]"
 TEXTS = {
+    "no-stand-in": "no stand-in for torch.ops.trtllm.new",
+    "stand-in-error": "stand-in failed: KeyError(1)",
     "disk-full": "OSError: [Errno 28] No space left on device",
     "no-gpu": "ImportError: libcuda.so.1: cannot open shared object file",
     "out-of-memory": f"{ERROR} CUDA runtime error in ::cudaMallocAsync(ptr, n): out of memory",
@@ -94,6 +96,10 @@ PREFIXES = [
     "triton-models-1  | ",
     "\x1b[36m(RayWorker pid=123)\x1b[0m ",
     "E   ",
+    "#25 2528.0 ",
+    "125.3 ",
+    "[pod/llm-0/server] ",
+    "build\tRun the tests\t2025-03-31T10:11:12.1234567Z ",
 ]
 
 
@@ -113,7 +119,8 @@ def test_each_text_is_named(name, text):
 
 
 def test_every_entry_has_a_text_and_every_signature_an_entry():
-    assert TEXTS.keys() == {entry.id for entry in ENTRIES} >= {each.id for each in CATALOGUE}
+    with_texts = {each.id for each in CATALOGUE if each.patterns}
+    assert TEXTS.keys() == {entry.id for entry in ENTRIES} >= with_texts
 
 
 def test_a_missing_libpython_is_not_blamed_on_cuda():

@@ -109,6 +109,11 @@ LOGS = {
         >>>host:1:1 [0] init.cc:9 NCCL WARN Duplicate GPU detected
         [TensorRT-LLM][ERROR] Failed, NCCL error a.cpp:9 'invalid usage'
     """,
+    "pip": """
+        error: subprocess-exited-with-error
+        error: metadata-generation-failed
+        >>>ERROR: No matching distribution found for a-package
+    """,
     "a command line": "usage: serve\n>>>serve: error: argument --tp: invalid int value",
     "a known text with no mark": "starting\n>>>slice 7 exceeds buffer size 4",
 }

@@ -61,6 +61,7 @@ _WRAPPER = _any_of(
     r"failed to load all models|which has no loaded version|Internal Server Error",
     r"HTTP(?:Exception|Error): 50\d|APIConnectionError|_RemoteTraceback|Sending shutdown signal",
     r"Engine building failed|subprocess-exited-with-error|make(?:\[\d+\])?: \*\*\*",
+    r"metadata-generation-failed|Failed building wheel for|ERROR: failed to solve",
     r"because of the following error|Failed to deserialize cuda engine|Invalid input shape",
 )
 _HARMLESS = _any_of(

@@ -113,7 +113,7 @@ def _raising(message: str, names: list[str], source: Source) -> list[Place]:
 def _most_alike(message: str, names: list[str], source: Source) -> list[str]:
     """Parsing every file would take a minute, so only those with the message's phrases are."""
     phrases = {" ".join(pair).encode() for pair in pairwise(message.split())}
-    phrases |= {word.encode() for word in re.findall(r"\w{8,}", message)}
+    phrases |= {word.encode() for word in re.findall(r"\w[\w.]{7,}", message)}
     shared = {}
     for name in names if phrases else ():
         data = source.read(name)

@@ -25,6 +25,9 @@ _PREFIXES = (
     r"\d{1,4}: ",  # srun
     r"\([\w:. -]{1,60} pid=\d+[^)]{0,40}\)",  # Ray
     r"[\w.-]{1,60} +\| ",  # Docker Compose
+    r"\[pod/[^\]]{1,200}\]",  # kubectl
+    r"#\d{1,4} \d{1,6}\.\d{1,3} |^\d{1,6}\.\d{1,3} (?![KMG]i?B)",  # docker build
+    r"^[^\t]{1,100}\t[^\t]{1,100}\t\ufeff?(?=\d{4}-)",  # gh run view --log
     r"E {3}",  # pytest
     r"[>|│] ",  # quotations and boxes
 )
