@@ -1,4 +1,4 @@
-"""Runs the suite against each fault of the simulator, and fails if one survives."""
+"""Runs the suite against faults of the simulator or bugs planted in a tree. None may survive."""
 
 import argparse
 import os
@@ -9,11 +9,12 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from tools.planted_bugs import BUGS, try_bugs
 from trtllm_gate.records.run import Outcome, load_run
 from trtllm_gate.simulator.dialects import DEFAULT_DIALECT
 from trtllm_gate.simulator.faults import FAULTS
 from trtllm_gate.storage.suite import suite_root
-from trtllm_gate.util.errors import suggestion
+from trtllm_gate.util.errors import InputError, suggestion
 
 RANDOM = "tests/executor/test_random_workload.py"
 # The tests that can meet the faults of each section of the catalogue.
@@ -36,6 +37,8 @@ Failures = dict[str, str]  # the signature, by test id
 
 def main() -> int:
     args = _parser().parse_args()
+    if args.tree:
+        return _try_planted_bugs(args.tree, args.faults)
     every = [name for name, fault in FAULTS.items() if fault.module in SCOPES]
     if unknown := [name for name in args.faults if name not in every]:
         _parser().error(f"unknown fault {unknown[0]!r}. {suggestion(unknown[0], every)}")
@@ -56,7 +59,21 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("faults", nargs="*", metavar="FAULT", help="default: all")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="runs at a time")
     parser.add_argument("--dialect", help="in place of each fault's usual one")
+    text = "plant the bugs of planted_bugs.toml in a copy of this source tree instead"
+    parser.add_argument("--tree", type=Path, action="append", help=text)
     return parser
+
+
+def _try_planted_bugs(trees: list[Path], names: list[str]) -> int:
+    if unknown := [name for name in names if name not in BUGS]:
+        _parser().error(f"unknown bug {unknown[0]!r}. {suggestion(unknown[0], BUGS)}")
+    bugs = [BUGS[name] for name in names or BUGS]
+    try:
+        problems = [problem for tree in trees for problem in try_bugs(tree.resolve(), bugs)]
+    except InputError as error:
+        _parser().error(str(error))
+    print("", *problems or ["All caught."], sep="\n")
+    return 1 if problems else 0
 
 
 def _scope(fault: str) -> list[str]:

@@ -12,7 +12,6 @@ from tools.upstream.surface import Offer
 from tools.upstream.tree import Tree
 from tools.upstream.uses import Use
 from trtllm_gate.preflight import load_api
-from trtllm_gate.simulator.dialects import DIALECTS
 
 TREE = {
     "cpp/CMakeLists.txt": "",
@@ -124,28 +123,16 @@ def run(tree, tmp_path, monkeypatch):
         return command.main([str(tree), f"--cache={tmp_path}/cache", *options])
 
     monkeypatch.setattr(recordings, "record", record)
-    monkeypatch.setattr(command, "_examined", lambda *_: [Result("names", 1, [])])
+    monkeypatch.setattr(command, "_examine", lambda *_: [Result("names", 1, [])])
     return run
-
-
-def test_a_dialect_without_a_tree_is_run_and_named(run, capsys, monkeypatch):
-    monkeypatch.setitem(DIALECTS, "9.0", replace(DIALECTS["1.0"], version="9.0.0"))
-    assert run() == 0
-    assert "sim:9.0" in run.recorded
-    assert capsys.readouterr().out.split("without a tree")[1].splitlines()[0].endswith("9.0")
 
 
 def test_only_passing_runs_of_the_same_source_are_reused(run, capsys):
     assert run(exit=1) == 1
     assert "FAILED tests/x.py::test_y" in capsys.readouterr().out
-    assert (run("--reuse"), len(run.recorded)) == (0, len(DIALECTS))
+    assert (run("--reuse"), len(run.recorded)) == (0, 1)
     assert (run("--reuse"), run.recorded) == (0, [])
-    assert (run("--reuse", key="b"), len(run.recorded)) == (0, len(DIALECTS))
-
-
-def test_stale_runs_never_pass(run):
-    run()
-    assert (run("--stale", key="b"), run.recorded) == (3, [])
+    assert (run("--reuse", key="b"), len(run.recorded)) == (0, 1)
 
 
 def test_a_folder_that_is_no_tree(tmp_path, capsys):

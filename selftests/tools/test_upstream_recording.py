@@ -1,5 +1,3 @@
-import json
-from enum import Enum
 from types import ModuleType
 
 import pytest
@@ -7,7 +5,6 @@ import pytest
 from tools.upstream import recordings, spies
 from tools.upstream.journal import Journal
 from tools.upstream.uses import Use, reachable, read_uses
-from tools.upstream.values import NotPortable, decode, encode
 
 
 @pytest.fixture
@@ -37,7 +34,7 @@ def record(tmp_path):
 
 def test_calls_and_reads_are_recorded_with_their_lines(record):
     uses = record("c = t.Config(2)\nassert c.grow(by=1) == 3")
-    assert {use for use in uses if use.kind != "build"} == {
+    assert set(uses) == {
         Use("name", "tensorrt_llm.Config", "tests/test_x.py:1"),
         Use("call", "tensorrt_llm.Config", "tests/test_x.py:1", positional=1),
         Use("name", "tensorrt_llm.Config.grow", "tests/test_x.py:2"),
@@ -61,27 +58,6 @@ def test_failed_probes_are_marked(record):
     }
 
 
-def test_nested_objects_are_recorded_as_the_calls_that_made_them(record):
-    uses = record("inner = t.Config(size=3)\nt.Config(inner=inner)")
-    (outer,) = (use for use in uses if use.kind == "build" and use.place.endswith(":2"))
-    inner = {"call": [{"name": "tensorrt_llm.Config"}, [], {"dict": {"size": 3}}]}
-    assert json.loads(outer.values)["call"]["call"][2] == {"dict": {"inner": inner}}
-
-
-def test_values_survive_json():
-    from http import HTTPStatus
-
-    def known(value):
-        return {"name": "http.HTTPStatus"} if value is HTTPStatus else None
-
-    value = {"stop": [1, None, 0.5], "name": "x", "all": frozenset("ab"), "is": HTTPStatus.OK}
-    decoded = decode(json.loads(json.dumps(encode(value, known))), str)
-    assert decoded == value
-    assert isinstance(decoded["is"], Enum)
-    with pytest.raises(NotPortable):
-        encode([object()], known)
-
-
 def test_tests_that_a_tree_would_not_run_are_left_out():
     plain, events = Use("name", "a", "x:1"), Use("name", "b", "x:2", ("executor", "kv-events"))
     assert reachable([plain, events], {"executor"}) == [plain]
@@ -94,7 +70,7 @@ def test_tests_that_a_tree_would_not_run_are_left_out():
         ("src/trtllm_gate/simulator/dialects.py", True),
         ("src/trtllm_gate/testkit/compat.py", True),
         ("engines/a.toml", True),
-        ("docs/verification.md", False),
+        ("docs/harness.md", False),
     ],
 )
 def test_the_cache_key_follows_the_suite_and_the_simulator(tmp_path, path, changes):

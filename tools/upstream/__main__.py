@@ -1,22 +1,30 @@
-"""Hold the suite and the simulator to TensorRT-LLM's source."""
+"""Hold the suite and the simulator to TensorRT-LLM's source.
+
+The suite runs on each tree's own Python. That leaves out the C++ Executor, so the names and calls
+that the suite makes on the simulator are also held to the tree's bindings, as their C++ declares
+them, and so is all that the simulator offers.
+"""
 
 import argparse
 import sys
-import traceback
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 
+from tools.source_runs import run_on_source
 from tools.upstream import recordings
 from tools.upstream.check import Problem, Result, worst
+from tools.upstream.dialect import check_dialect
+from tools.upstream.names import check_names
 from tools.upstream.recordings import Recording
+from tools.upstream.source import Source
+from tools.upstream.surface import surface_of
 from tools.upstream.tree import Tree, open_tree
-from tools.upstream.uses import Use
-from trtllm_gate.simulator.dialects import DIALECTS
+from tools.upstream.uses import Use, reachable
+from trtllm_gate.preflight import load_api
+from trtllm_gate.records.summary import outcome_counts
+from trtllm_gate.targets import usable_cores
 from trtllm_gate.util.errors import ExitStatus, InputError
 
-TREES_AT_ONCE = 4
 CONCLUSIONS = {
     ExitStatus.PASS: "Everything holds. None of it ran on a real TensorRT-LLM.",
     ExitStatus.BLOCKED: "Something is wrong: see the lines under WRONG.",
@@ -30,17 +38,16 @@ def parser() -> argparse.ArgumentParser:
     add("trees", metavar="TREE", nargs="+", type=Path, help="a TensorRT-LLM source tree")
     default = recordings.ROOT / ".tox" / "upstream-cache"
     add("--cache", metavar="DIR", type=Path, default=default, help="for recordings and logs")
-    add("--stock", action="store_true", help="run the suite on each dialect's +stock too")
-    add("--reuse", action="store_true", help="take passing runs of this very source from the cache")
-    add("--stale", action="store_true", help="take the newest runs, of any source (never exits 0)")
+    add("--reuse", action="store_true", help="take passing simulated runs of this very suite")
     return parser
 
 
 def main(argv: list[str] | None = None) -> ExitStatus:
-    args = parser().parse_args(argv)
+    args, results = parser().parse_args(argv), []
     try:
-        trees = [open_tree(path) for path in args.trees]
-        results = _run(trees, args.cache.resolve(), args)
+        for result in _results(list(map(open_tree, args.trees)), args.cache.resolve(), args.reuse):
+            print(*result.lines(), sep="\n", flush=True)
+            results.append(result)
     except (InputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return ExitStatus.BAD_INPUT
@@ -48,67 +55,40 @@ def main(argv: list[str] | None = None) -> ExitStatus:
     return worst(results)
 
 
-def _run(trees: list[Tree], cache: Path, args: argparse.Namespace) -> list[Result]:
-    key, results, runs = recordings.source_key(), [], {}
-    endings = ["", "+stock"] if args.stock else [""]
-    print("The suite on the simulator", flush=True)
-    for target in (f"sim:{name}{ending}" for name in DIALECTS for ending in endings):
-        runs[target] = _recording(recordings.place_of(cache, target, key), cache, args)
-        results += _shown([_suite_result(runs[target], key)])
-    results += _tree_results(trees, runs, cache)
-    held = {tree.dialect for tree in trees if tree.has_own_dialect}
-    if others := [name for name in DIALECTS if name not in held]:
-        print(f"\nDialects without a tree, so not held to any source: {', '.join(others)}")
-    return results
+def _results(trees: list[Tree], cache: Path, reuse: bool) -> Iterator[Result]:
+    key, runs = recordings.source_key(), {}
+    for dialect in dict.fromkeys(tree.dialect for tree in trees):
+        run = runs[dialect] = recordings.place_of(cache, f"sim:{dialect}", key)
+        if not (reuse and run.exit_status == 0):
+            recordings.record(run)
+        yield _simulated(run)
+    for tree in trees:
+        print(f"\n{tree.version} in {tree.path}, beside sim:{tree.dialect}", flush=True)
+        yield from _examine(tree, runs[tree.dialect].uses(), cache / tree.version)
 
 
-def _tree_results(trees: list[Tree], runs: dict[str, Recording], cache: Path) -> Iterator[Result]:
-    def examined(tree: Tree) -> list[Result]:
-        return _examined(tree, runs[f"sim:{tree.dialect}"].uses(), cache / f"{tree.version}.log")
-
-    with ThreadPoolExecutor(TREES_AT_ONCE) as threads:
-        for tree, results in zip(trees, threads.map(examined, trees), strict=True):
-            whose = "its own dialect" if tree.has_own_dialect else "no dialect of its own, so"
-            print(f"\n{tree.version} in {tree.path}: {whose} sim:{tree.dialect}")
-            yield from _shown(results)
+def _simulated(run: Recording) -> Result:
+    problems = _failures(run.log, run.exit_status)
+    return Result(f"the suite on {run.target}, uses", len(run.uses()), problems)
 
 
-def _recording(current: Recording, cache: Path, args: argparse.Namespace) -> Recording:
-    if (args.reuse or args.stale) and current.exit_status == 0:
-        return current
-    if args.stale and (newest := recordings.newest(cache, current.target)):
-        return newest
-    recordings.record(current)
-    return current
+def _examine(tree: Tree, uses: list[Use], folder: Path) -> Iterator[Result]:
+    status, run = run_on_source(tree.path, folder, [f"-n{min(4, usable_cores())}"])
+    problems = _failures(folder / "pytest.log", status)
+    yield Result(f"the suite on its Python ({outcome_counts(run)})", len(run.tests), problems)
+    source = Source(load_api(tree.path))
+    if run.runtime:
+        yield check_names(source, reachable(uses, run.runtime.capabilities), tree.has_own_dialect)
+    if tree.has_own_dialect:
+        yield check_dialect(source, surface_of(tree.dialect), uses)
 
 
-def _suite_result(run: Recording, key: str) -> Result:
-    lines = run.log.read_text(errors="replace").splitlines() or [""]
-    failures = [line for line in lines if line.startswith(("FAILED", "ERROR"))]
-    said = [f"pytest exited with status {run.exit_status}", *failures] if run.exit_status else []
-    problems = [Problem(str(run.log), line) for line in said]
-    if run.folder.name != key:
-        problems.append(Problem(str(run.folder), "recorded from other source", certain=False))
-    return Result(f"{run.target} ({lines[-1].strip('= ')}), uses", len(run.uses()), problems)
-
-
-def _examined(tree: Tree, uses: list[Use], log: Path) -> list[Result]:
-    from tools.upstream.examination import examine  # imports torch
-
-    with ProcessPoolExecutor(1, get_context("spawn")) as process:
-        examination = process.submit(examine, tree, uses, log)
-        if error := examination.exception():
-            with log.open("a") as file:
-                traceback.print_exception(error, file=file)
-            problem = Problem(str(log), repr(error), certain=False)
-            return [Result("the checks broke off; the log says why", 0, [problem])]
-        return examination.result()
-
-
-def _shown(results: list[Result]) -> list[Result]:
-    for result in results:
-        print(*(f"  {line}" for line in result.lines()), sep="\n", flush=True)
-    return results
+def _failures(log: Path, status: int | None) -> list[Problem]:
+    if status == 0:
+        return []
+    lines = log.read_text(errors="replace").splitlines()
+    failed = [line for line in lines if line.startswith(("FAILED", "ERROR"))]
+    return [Problem(str(log), line) for line in [f"pytest exited with status {status}", *failed]]
 
 
 if __name__ == "__main__":

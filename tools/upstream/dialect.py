@@ -8,7 +8,7 @@ from tools.upstream.source import Source, refusals, upstream_name
 from tools.upstream.surface import Offer
 from tools.upstream.uses import UNLISTED, Use
 from trtllm_gate.preflight import REQUIRED, Computed
-from trtllm_gate.preflight.api.model import Signature
+from trtllm_gate.preflight.api.model import CallSignature
 
 # 0.16 returns this value too, but its bindings leave it unnamed. Should the suite come to depend on
 # the name, the simulator must learn the difference.
@@ -51,7 +51,7 @@ def judge(source: Source, offer: Offer) -> Iterator[Problem]:
             yield Problem(offer.place, f"in the tree, {name}() {reason}")
 
 
-def _differences(offer: Offer, overloads: list[Signature]) -> list[str]:
+def _differences(offer: Offer, overloads: list[CallSignature]) -> list[str]:
     """One function may stand for several overloads, with None for the keywords of the others."""
     counts = {name: sum(bool(it.named(name)) for it in overloads) for name in offer.defaults}
     selectors = {name for name, count in counts.items() if 0 < count < len(overloads)}
@@ -59,7 +59,7 @@ def _differences(offer: Offer, overloads: list[Signature]) -> list[str]:
     return min(each, key=len)
 
 
-def _against(offer: Offer, signature: Signature, selectors: set[str]) -> Iterator[str]:
+def _against(offer: Offer, signature: CallSignature, selectors: set[str]) -> Iterator[str]:
     keywords = [*offer.required, *offer.defaults]
     given = tuple(name for name in keywords if name not in selectors or signature.named(name))
     for reason in refusals(signature, offer.positional.count(None), given):

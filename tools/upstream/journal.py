@@ -1,8 +1,5 @@
 """Turns what happens in a worker into uses, and writes each one down at once."""
 
-import json
-import os
-import weakref
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -10,7 +7,6 @@ from types import FrameType
 from typing import Any, TextIO
 
 from tools.upstream.uses import Use
-from tools.upstream.values import NotPortable, encode
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
@@ -21,7 +17,6 @@ class Journal:
         self._file, self._root, self._names = file, root, names
         self._seen: set[tuple[Any, ...]] = set()
         self._fetched: dict[tuple[str, int], str] = {}
-        self._origins: dict[int, Any] = {}
         self.is_client = cache(self._is_client)
 
     def fetched(self, frame: FrameType, value: object, name: str) -> None:
@@ -36,38 +31,6 @@ class Journal:
 
     def called(self, frame: FrameType, name: str, given: Arguments, refused: bool) -> None:
         self._add(frame, "call", name, len(given[0]), tuple(sorted(given[1])), refused)
-
-    def built(self, frame: FrameType, made: object, given: Arguments, refused: bool) -> None:
-        name = self.name_of(frame, type(made))
-        if ".bindings." in name:  # native, so there is no Python to give the values to
-            return
-        if call := self._encoded_call(frame, name, given):
-            self._origins[id(made)] = call
-            weakref.finalize(made, self._origins.pop, id(made), None)
-        variables = {key: text for key, text in os.environ.items() if key.startswith("TLLM_")}
-        values = json.dumps({"call": call, "variables": variables}, sort_keys=True)
-        self._add(frame, "build", name, 0, (), refused, values)
-
-    def answered(self, frame: FrameType, name: str, given: Arguments, answer: object) -> None:
-        if call := self._encoded_call(frame, name, given):
-            try:
-                values = {"call": call, "answer": self._encode(frame, answer)}
-            except NotPortable:
-                return
-            self._add(frame, "compat", name, 0, (), False, json.dumps(values, sort_keys=True))
-
-    def _encoded_call(self, frame: FrameType, name: str, given: Arguments) -> Any:
-        try:
-            return {"call": [{"name": name}, *self._encode(frame, given)]}
-        except NotPortable:
-            return None
-
-    def _encode(self, frame: FrameType, value: object) -> Any:
-        def known(it: object) -> Any:
-            is_export = isinstance(it, type) and it in self._names
-            return {"name": self.name_of(frame, it)} if is_export else self._origins.get(id(it))
-
-        return encode(value, known)
 
     def _add(self, frame: FrameType, kind: Any, name: str, *details: Any) -> None:
         key = frame.f_code.co_filename, frame.f_lineno, self.needs, kind, name, *details

@@ -21,8 +21,7 @@ PLANTED_PROBE = (Use("name", f"{_REQUEST}.streaming", "planted", refused=True), 
 
 def check_names(source: Source, uses: Sequence[Use], own_dialect: bool) -> Result:
     """A probe that failed is no mistake, but it must fail on the dialect's own tree too."""
-    wanted = (use for use in uses if use.kind in ("name", "call"))
-    cases = {replace(use, needs=()): None for use in wanted if own_dialect or not use.refused}
+    cases = {replace(use, needs=()): None for use in uses if own_dialect or not use.refused}
     planted = [*PLANTED, PLANTED_PROBE]
     return check("names and calls of the suite", partial(judge, source), list(cases), planted)
 

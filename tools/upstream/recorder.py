@@ -54,4 +54,3 @@ def _watch_modules(journal: Journal) -> None:
     for name, module in list(sys.modules.items()):
         if name.partition(".")[0] == "tensorrt_llm":
             spies.watch_module(journal, module)
-    spies.watch_answers(journal, importlib.import_module("trtllm_gate.testkit.compat"))

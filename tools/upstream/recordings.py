@@ -10,16 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tools.upstream.uses import Use, read_uses
-from trtllm_gate.records.run import FILE_NAME, load_run
 from trtllm_gate.targets import usable_cores
 
 ROOT = Path(__file__).resolve().parents[2]
-CAPABILITIES = "trtllm_gate.testkit.compat.capabilities"
-RECORDER = ("exports", "journal", "recorder", "spies", "uses", "values")
+RECORDER = ("exports", "journal", "recorder", "spies", "uses")
 SOURCES = (
     *("conftest.py", "tests/**/*.py", "fixtures/**/*.py", "fixtures/*.toml", "engines/*.toml"),
     *(f"src/trtllm_gate/{part}/**/*.py" for part in ("simulator", "testkit")),
-    *("src/trtllm_gate/testkit/compat.py", "src/trtllm_gate/testkit/workload.py"),
     *(f"tools/upstream/{name}.py" for name in RECORDER),
 )
 
@@ -40,17 +37,7 @@ class Recording:
         return int(json.loads(file.read_text())) if file.is_file() else None
 
     def uses(self) -> list[Use]:
-        return [*read_uses(self.folder.glob("*.jsonl")), *self._capabilities()]
-
-    def _capabilities(self) -> list[Use]:
-        """The harness asks for them outside its workers, and keeps the answer in the run record."""
-        run = self.folder / "run"
-        runtime = load_run(run).runtime if (run / FILE_NAME).is_file() else None
-        if runtime is None:
-            return []
-        call = {"call": [{"name": CAPABILITIES}, [], {"dict": {}}]}
-        values = json.dumps({"call": call, "answer": {"set": sorted(runtime.capabilities)}})
-        return [Use("compat", CAPABILITIES, "src/trtllm_gate/testkit/compat.py", values=values)]
+        return read_uses(self.folder.glob("*.jsonl"))
 
 
 def source_key(root: Path = ROOT) -> str:
@@ -62,13 +49,6 @@ def source_key(root: Path = ROOT) -> str:
 
 def place_of(cache: Path, target: str, key: str) -> Recording:
     return Recording(target, cache / target.removeprefix("sim:") / key)
-
-
-def newest(cache: Path, target: str) -> Recording | None:
-    """The last run that came to its end, of whatever source."""
-    ends = place_of(cache, target, "").folder.glob("*/status.json")
-    last = max(ends, key=lambda file: file.stat().st_mtime, default=None)
-    return Recording(target, last.parent) if last else None
 
 
 def record(recording: Recording) -> None:

@@ -6,7 +6,7 @@ from functools import cache
 from tools.upstream.check import Problem
 from tools.upstream.uses import UNLISTED
 from trtllm_gate.preflight import REQUIRED
-from trtllm_gate.preflight.api.model import Signature
+from trtllm_gate.preflight.api.model import CallSignature
 from trtllm_gate.preflight.api.release import Api, Definition
 
 _BATCH_MANAGER = "tensorrt_llm.bindings.internal.batch_manager"
@@ -43,7 +43,7 @@ class Source:
     def _find(self, name: str) -> Definition | None:
         return self.api.find(upstream_name(name))
 
-    def _overloads(self, name: str) -> list[Signature]:
+    def _overloads(self, name: str) -> list[CallSignature]:
         found = self.find(name)
         own = found.overloads if found else []
         targets = self.overloads(FORWARDS[name]) if name in FORWARDS else []
@@ -55,7 +55,7 @@ def upstream_name(name: str) -> str:
     return HOMES[cls] + dot + member if name.startswith(UNLISTED) and cls in HOMES else name
 
 
-def refusals(signature: Signature, positional: int, keywords: tuple[str, ...]) -> list[str]:
+def refusals(signature: CallSignature, positional: int, keywords: tuple[str, ...]) -> list[str]:
     """Why a call does not fit. A keyword that is not named there counts, whatever becomes of it."""
     if signature.raises:
         return [f"always raises {signature.raises}"]
@@ -71,6 +71,6 @@ def refusals(signature: Signature, positional: int, keywords: tuple[str, ...]) -
     ]
 
 
-def _forwarding(own: Signature, target: Signature) -> Signature:
+def _forwarding(own: CallSignature, target: CallSignature) -> CallSignature:
     added = (replace(p, positional=False) for p in target.parameters if not own.named(p.name))
     return replace(own, parameters=(*own.parameters, *added), other_keywords=target.other_keywords)

@@ -32,7 +32,7 @@ def watch_class(journal: Journal, cls: Any) -> None:
     for name in dir(cls):
         if not name.startswith("__") or name in PROTOCOLS:
             _watch_method(journal, cls, name)
-    cls.__init__ = _constructor(journal, cls, cls.__init__)
+    cls.__init__ = watched(journal, cls.__init__, cls, "", 1)
     cls.__getattribute__ = _reader(journal, object.__getattribute__, note)
     cls.__setattr__ = _writer(journal, cls.__setattr__, note)
 
@@ -56,24 +56,6 @@ def watched(journal: Journal, function: Function, owner: Any, suffix: str, skip:
     return call
 
 
-def watch_answers(journal: Journal, module: ModuleType) -> None:
-    """For compat.py, whose public functions should answer on a tree as on its dialect."""
-    for name, function in inspect.getmembers(module, inspect.isfunction):
-        if function.__module__ == module.__name__ and not name.startswith("_"):
-            setattr(module, name, _answering(journal, function, f"{module.__name__}.{name}"))
-
-
-def _answering(journal: Journal, function: Function, name: str) -> Function:
-    @wraps(function)
-    def call(*args: Any, **keywords: Any) -> Any:
-        frame, answer = sys._getframe(1), function(*args, **keywords)
-        if journal.is_client(frame.f_code.co_filename):
-            journal.answered(frame, name, (args, keywords), answer)
-        return answer
-
-    return call
-
-
 def _watch_method(journal: Journal, cls: type, name: str) -> None:
     member = inspect.getattr_static(cls, name)
     if isinstance(member, classmethod | staticmethod):
@@ -81,24 +63,6 @@ def _watch_method(journal: Journal, cls: type, name: str) -> None:
         setattr(cls, name, type(member)(watched(journal, member.__func__, cls, f".{name}", skip)))
     elif inspect.isfunction(member):
         setattr(cls, name, watched(journal, member, cls, f".{name}", 1))
-
-
-def _constructor(journal: Journal, cls: type, original: Function) -> Function:
-    @wraps(original)
-    def construct(self: object, *args: Any, **keywords: Any) -> None:
-        frame, error = sys._getframe(1), None
-        try:
-            original(self, *args, **keywords)
-        except Exception as raised:
-            error = type(raised)
-            raise
-        finally:
-            if journal.is_client(frame.f_code.co_filename):
-                given = args, keywords
-                journal.called(frame, journal.name_of(frame, cls), given, error is TypeError)
-                journal.built(frame, self, given, error is not None)
-
-    return construct
 
 
 def _reader(journal: Journal, original: Function, note: Function) -> Function:

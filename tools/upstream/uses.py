@@ -11,16 +11,15 @@ UNLISTED = "simulator."  # starts the name of a class that no module of the simu
 
 @dataclass(frozen=True)
 class Use:
-    """A `name` is read or called; `build` is a call with its values, `compat` one of compat.py."""
+    """A name that was read or called."""
 
-    kind: Literal["name", "call", "build", "compat"]
+    kind: Literal["name", "call"]
     name: str
     place: str
     needs: tuple[str, ...] = ()  # the capabilities without which its test does not run
     positional: int = 0
     keywords: tuple[str, ...] = ()
     refused: bool = False  # by the simulator: the suite probed, or wanted the error
-    values: str = ""  # JSON
 
     def as_line(self) -> str:
         return json.dumps(asdict(self)) + "\n"
