@@ -114,6 +114,12 @@ LOGS = {
         error: metadata-generation-failed
         >>>ERROR: No matching distribution found for a-package
     """,
+    "the linker": """
+        as an error in a later release.
+        /usr/bin/ld: warning: a library is old
+        >>>/usr/bin/ld: a.o: file format not recognized
+        collect2: error: ld returned 1 exit status
+    """,
     "a command line": "usage: serve\n>>>serve: error: argument --tp: invalid int value",
     "a known text with no mark": "starting\n>>>slice 7 exceeds buffer size 4",
 }

@@ -66,6 +66,18 @@ def test_what_precedes_a_cut_is_read(name):
     assert "cut short" in analysis.unread[0]
 
 
+@pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+def test_a_cut_zip_that_was_written_as_a_stream(method):
+    class Pipe(io.BytesIO):
+        def seek(self, *where):
+            raise OSError("a pipe cannot seek")
+
+    pipe = Pipe()
+    with zipfile.ZipFile(pipe, "w", method) as archive:
+        archive.writestr("a.log", LOG)
+    assert read(pipe.getvalue()[:-30]).first_error.line == 2
+
+
 def test_the_real_error_of_an_archive_outranks_an_earlier_wrapper():
     analysis = read(zipped("##[error]Process completed with exit code 1.", "fine", LOG, LOG))
     assert analysis.first_error.file == "job/2.txt"

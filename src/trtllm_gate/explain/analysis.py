@@ -10,8 +10,6 @@ from trtllm_gate.explain.quoting import quoted
 from trtllm_gate.explain.unpacking import Unpacker
 from trtllm_gate.explain.windows import windows
 
-_MOST_NOTES = 10
-
 
 @dataclass(frozen=True)
 class FirstError:
@@ -57,7 +55,7 @@ def analyse(file: IO[bytes]) -> Analysis:
             )
     names = dict(causes.values())
     ordered = {finding: names[finding] for finding in most_causal_first(names)}
-    return Analysis(first, ordered, [quoted(note) for note in unpacker.unread[:_MOST_NOTES]])
+    return Analysis(first, ordered, [quoted(note) for note in unpacker.unread])
 
 
 def _better(seen: Sighting | None, findings: list[Finding]) -> Sighting | None:

@@ -10,7 +10,7 @@ _RELEASE = re.compile(r"TensorRT[- ]LLM version: (\d+\.\d+[\w.+]{0,40}\w)")
 _WORTH_READING = re.compile(
     r"err|exce|fa[it]|fault|trace|file|signal|kill|abort|critical|\[[ef]\]|[ef]\d{4} |unable|mpi"
     r"|slots|nodes|root|srun|illegal|free|panic|undefined|not found|exit|nccl warn|terminate|what\("
-    r"|interrupt|unavailable|\*\*\*"
+    r"|interrupt|unavailable|ld(?:\.\w+)?:|\*\*\*"
 )
 _FRAME = re.compile(r'File "([^"]+)", line \d+')
 _TRACEBACK = "Traceback (most recent call last)"

@@ -40,7 +40,9 @@ _EXCEPTION = re.compile(rf"{_EXCEPTION_NAME}(?::(?!:)|$)")
 _UNMARKED_ERROR = _any_of(
     r"^what\(\):|^Unhandled exception|UNAVAILABLE: ",
     r"^(?:\S+: ){0,3}(?:[Ff]atal )?(?:[Ee]rror|fatal)(?: \w+)?: ",
-    r"^(?:\w+ ){1,3}(?:Error|error|failure)(?::| at | in )",
+    r"^(?:\w+ ){1,3}(?:Error|error|failure):",
+    r"^(?:CUDA|Cuda|CMake|NCCL|MPI|Fatal|Internal)(?: \w+)? (?:Error|error|failure) (?:at|in) ",
+    r"^\S*\bld(?:\.\w+)?:",  # the linker marks only its warnings
     r"^Error (?:in|while|during|occurred|response|loading|executing)\b",
     rf"(?<=[:\]] )(?=\w+(?:\.\w+)*(?:Error|Exception): ){_EXCEPTION_NAME}: ",
     r"[Aa]ssertion (?:failed|[`'].{0,300}' failed|`.{0,300}` failed)",

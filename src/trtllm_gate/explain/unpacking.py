@@ -19,12 +19,13 @@ _FREE_EXPANSION = 128 << 20  # bytes that any file may expand to
 _RATIO = 100  # and so many more for each byte of its own, which real logs stay well below
 _COST_OF_A_LINE, _COST_OF_A_FILE = 64, 16 << 10  # tiny ones take time out of all proportion
 _DEEPEST = 4
+_MOST_NOTES = 10
 _CHUNK = 8192
 _START = 512
 
 _ZIP = b"PK\x03\x04"
 _ZIP_HEADER = struct.Struct("<6xHH8xI4xHH")  # flags, method, size, lengths of name and extras
-_ENCRYPTED = 1
+_ENCRYPTED, _SIZE_FOLLOWS = 1, 8  # flags
 _COMPRESSIONS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"\xfd7zXZ\x00": lzma.open,
@@ -32,6 +33,8 @@ _COMPRESSIONS: dict[bytes, Callable[[Any], Any]] = {
 }
 _UNSUPPORTED = {b"\x28\xb5\x2f\xfd": "zstd", b"7z\xbc\xaf\x27\x1c": "7z", b"Rar!\x1a": "rar"}
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
+
+_Entries = list[tuple[int, int | None]]  # of a zip archive: offsets and compressed sizes
 
 Log = tuple[str, TextIO]
 """Its name in the archive, or else an empty string, and its text."""
@@ -96,11 +99,13 @@ class Unpacker:
             copy.flush()
             try:
                 with zipfile.ZipFile(copy) as archive:
-                    offsets = [(it.header_offset, it.compress_size) for it in archive.infolist()]
+                    entries: _Entries = [
+                        (it.header_offset, it.compress_size) for it in archive.infolist()
+                    ]
             except (zipfile.BadZipFile, NotImplementedError, ValueError, OSError):
                 self._note(name, "the zip archive is cut short or damaged")
-                offsets = _header_offsets(copy)
-            for offset, size in offsets:
+                entries = [(offset, None) for offset in _header_offsets(copy)]
+            for offset, size in entries:
                 try:
                     yield _zip_member(copy, offset, size)
                 except (NotImplementedError, ValueError, struct.error) as error:
@@ -117,7 +122,7 @@ class Unpacker:
 
     def _note(self, name: str, reason: str) -> None:
         note = f"{name}: {reason}" if name else reason
-        if not self._stopped and note not in self.unread:
+        if not self._stopped and note not in self.unread and len(self.unread) < _MOST_NOTES:
             self.unread.append(note)
 
 
@@ -153,19 +158,19 @@ def _tar_members(data: IO[bytes]) -> Iterator[tuple[str, IO[bytes]]]:
                 yield member.name, file
 
 
-def _header_offsets(file: IO[bytes]) -> list[tuple[int, int]]:
+def _header_offsets(file: IO[bytes]) -> list[int]:
     """A zip archive's index is at its end. Without it, each file is found by its own header."""
     offsets = []
     with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         offset = data.find(_ZIP)
         while offset >= 0:
-            offsets.append((offset, 0))
+            offsets.append(offset)
             offset = data.find(_ZIP, offset + 1)
     return offsets
 
 
-def _zip_member(file: IO[bytes], offset: int, size: int) -> tuple[str, IO[bytes]]:
-    """`size` is the compressed size from the index, or 0 without one."""
+def _zip_member(file: IO[bytes], offset: int, size: int | None) -> tuple[str, IO[bytes]]:
+    """`size` is the compressed size from the index, if there is one."""
     file.seek(offset)
     flags, method, own_size, name_length, extras = _ZIP_HEADER.unpack(file.read(_ZIP_HEADER.size))
     name = file.read(name_length).decode(errors="replace")
@@ -176,7 +181,8 @@ def _zip_member(file: IO[bytes], offset: int, size: int) -> tuple[str, IO[bytes]
     # zipfile expands bzip2 without any bound, so such a file is passed on as it is stored.
     info.compress_type = zipfile.ZIP_STORED if method == zipfile.ZIP_BZIP2 else method
     info.file_size = 1 << 62
-    info.compress_size = size or own_size
-    if not info.compress_size and method != zipfile.ZIP_STORED:
-        info.compress_size = info.file_size  # the compressed data marks its own end
+    if size is None:
+        # An archive that was written as a stream gives no size until after the data.
+        size = info.file_size if flags & _SIZE_FOLLOWS else own_size
+    info.compress_size = size
     return name, zipfile.ZipExtFile(file, "r", info)  # type: ignore[return-value]
