@@ -164,6 +164,8 @@ def test_the_rank(log, rank):
 def test_the_release_is_that_of_the_run_that_failed():
     old, new = "TensorRT-LLM version: 0.16.0\n", "TensorRT LLM version: 1.3.0rc3\n"
     assert first_error(f"{old}{new}ValueError: x\n{old}").release == "1.3.0rc3"
+    glued = "TensorRT-LLM version: 0.9.0.dev2024020600Traceback\nValueError: x"
+    assert first_error(glued).release == "0.9.0.dev2024020600"
     assert first_error(f"ValueError: x\n{old}").release == "0.16.0"
     assert first_error("[TensorRT-LLM][INFO] Engine version 0.9.0\nValueError: x").release is None
 
