@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from trtllm_gate.explain.lines import Line, Weight, own_words, read_lines
 
 # Some releases print no line feed after their version, so the next message follows at once.
-_RELEASE = re.compile(r"TensorRT[- ]LLM version: (\d{1,3}(?:(?:\.|\.?(?:rc|a|b|post|dev))\d{1,12}){1,6})")
+_RELEASE = re.compile(
+    r"TensorRT[- ]LLM version: (\d{1,3}(?:(?:\.|\.?(?:rc|a|b|post|dev))\d{1,12}){1,6})"
+)
 # Most lines hold none of these, and need no closer look.
 _WORTH_READING = re.compile(
     r"err|exce|fa[it]|fault|trace|file|signal|kill|abort|critical|\[[ef]\]|[ef]\d{4} |unable|mpi"
