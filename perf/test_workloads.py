@@ -11,7 +11,7 @@ from fixtures import llm as llm_api
 from fixtures.executor import Exchange, text_request
 from fixtures.llama import llama
 from fixtures.medusa import medusa
-from fixtures.setups import on
+from fixtures.setups import on, setup_for
 from fixtures.whisper import float16, speech_request
 from trtllm_gate.testkit.checks.outputs import assert_complete
 from trtllm_gate.testkit.models import inputs
@@ -64,7 +64,13 @@ def measure_executor(meter, executor, request_for, batch):
     return requests
 
 
-@on(llm_api.pytorch)
+@setup_for("llm", None, "llm-pytorch")
+def pytorch():
+    """Without block reuse, since every repeat sends the same prompts."""
+    return llm_api.on_pytorch(kv_cache_config=llm_api.llm_cache(enable_block_reuse=False))
+
+
+@on(pytorch)
 def test_pytorch(meter, llm, model):
     batch = prompts(model)
     short, full = (llm_api.params(model, length) for length in (STREAMED_TOKENS, NEW_TOKENS))

@@ -19,7 +19,7 @@ from trtllm_gate.testkit.models.checkpoints.llama import llama_checkpoint
 from trtllm_gate.testkit.models.checkpoints.whisper import encoder_checkpoint
 from trtllm_gate.testkit.models.inputs import prompt
 from trtllm_gate.testkit.models.llama import tiny_llama
-from trtllm_gate.testkit.models.oracles import LlamaOracle
+from trtllm_gate.testkit.models.oracles import LlamaReference
 from trtllm_gate.testkit.models.whisper import tiny_whisper
 from trtllm_gate.util.errors import InputError
 
@@ -69,7 +69,7 @@ def chunks_of(executor, tokens, count):
 @pytest.mark.parametrize("block", [0, 1, 2])
 def test_one_wrong_cached_block_fails_the_bound(start, block):
     model = tiny_llama()
-    executor, oracle, tokens = start(model), LlamaOracle(model), prompt(model, 100, seed=0)
+    executor, oracle, tokens = start(model), LlamaReference(model), prompt(model, 100, seed=0)
 
     def worst_margin():
         output = [token for (token,) in chunks_of(executor, tokens, 16)]

@@ -59,7 +59,7 @@ def test_four_workers_build_once(bench):
     [
         {"runtime_build": "1.2.1"},
         {"gpu": "H100"},
-        {"recipe": replace(RECIPE, int8=True)},
+        {"recipe": replace(RECIPE, quantization="int8")},
         {"recipe": replace(RECIPE, flags={"decoder": ("--max_batch_size", "4")})},
         {"checkpoint": replace(CHECKPOINT, tensors={"weight": np.zeros(4)})},
         {"checkpoint": replace(CHECKPOINT, config={"architecture": "y"})},

@@ -31,7 +31,7 @@ def test_whisper_has_the_names_of_one_era_or_of_both(write, old, new):
 
 
 def test_int8_is_left_to_the_loader(tmp_path):
-    llama_checkpoint(tiny_llama()).save(tmp_path, int8=True)
+    llama_checkpoint(tiny_llama()).save(tmp_path, quantization="int8")
     config = json.loads((tmp_path / "config.json").read_text())
     assert config["quantization"] == {"quant_algo": "W8A16"}
     assert {t.dtype.name for t in load_file(tmp_path / "rank0.safetensors").values()} == {"float16"}

@@ -102,6 +102,7 @@ def test_a_cancelled_request_may_store_tokens_that_it_never_sent():
 def test_tokens_are_judged_only_once_all_requests_are_known():
     events = stored(None, ("x", (50, 51))), stored(None, ("y", (60, 61)))
     assert replay(*events, known_from=3).stored == 2
+    assert replay(*events, stored(None, A), known_from=3).stored == 1
     with pytest.raises(CheckFailed, match="event 2: no request has the tokens"):
         replay(*events, known_from=2)
 

@@ -9,6 +9,7 @@ from trtllm_gate.records.signatures import CheckFailed
 from trtllm_gate.testkit.checks import outputs, scenario, tokens
 from trtllm_gate.testkit.checks.outputs import Output, Reply
 
+ends = outputs.assert_ends_properly
 LOGITS = np.log([[0.5, 0.3, 0.15, 0.05], [0.05, 0.46, 0.44, 0.05]])
 IDLE = scenario.Step(0, 0, 0, 0, 0, 8, 8, 0, 0, 0, 32)
 BUSY = replace(IDLE, starting=1, used_blocks=1, free_blocks=7)
@@ -38,7 +39,12 @@ CASES = [
     ("wrong-token", lambda t: outputs.assert_tokens(Output(0, t), [1, 2]), [1, 2], [1]),
     ("finish-reason", lambda f: outputs.assert_finish([Output(0, [], f)], "stop"), "stop", None),
     ("stop", lambda t: outputs.assert_stops_at(Output(0, t), [1], [2]), [1, 2], [1, 2, 3]),
-    ("stop", lambda t: outputs.assert_ends_at_first_stop(Output(0, t), {2}), [1, 2], [2, 1]),
+    ("stop", lambda t: ends(Output(0, t), 5, [[2]]), [1, 2], [2, 1]),
+    ("stop", lambda t: ends(Output(0, t), 5, [[1, 2]]), [2, 1, 2], [1, 2, 3, 4, 5]),
+    ("stop", lambda t: ends(Output(0, t), 5, end_id=2), [1, 2], [2, 1]),
+    ("output-length", lambda why: ends(Output(0, [1], why), 5, end_id=2), "stop", "length"),
+    ("output-length", lambda t: ends(Output(0, t), 2, [[9]]), [1, 2], [1]),
+    ("output-length", lambda t: ends(Output(0, t), 2, cancelled=True), [1], [1, 2, 3]),
     ("wrong-token", lambda t: tokens.assert_greedy(t, LOGITS, 0.1), [0, 2], [1, 1]),
     ("wrong-token", lambda t: tokens.assert_greedy(t, LOGITS, 99), [0, 3], [0, -1]),
     ("wrong-token", lambda t: sampled(t, top_k=2), [1, 2], [2, 2]),
@@ -55,11 +61,9 @@ CASES = [
     ("not-exercised", lambda n: scenario.assert_shared_a_step([BUSY, IDLE], n), 1, 2),
     ("not-exercised", lambda steps: drafts(11, steps), 10, 11),
     ("not-exercised", lambda steps: drafts(11, steps), 4, 3),
-    ("kv-leak", lambda step: scenario.assert_no_leak(BUSY, step), BUSY, replace(BUSY, starting=0)),
     ("kv-leak", lambda n: scenario.assert_no_leak(BUSY, replace(BUSY, used_blocks=n)), 1, 2),
     ("kv-leak", lambda n: scenario.assert_no_leak(IDLE, replace(IDLE, used_cross_blocks=n)), 0, 1),
     ("kv-stats", lambda n: scenario.assert_sane_counts([replace(IDLE, free_blocks=n)]), 8, 9),
-    ("kv-stats", lambda step: scenario.assert_as_many_free(IDLE, step), IDLE, BUSY),
     ("kv-pool", lambda size: scenario.assert_pool_holds(IDLE, size), 250, 128),
 ]
 

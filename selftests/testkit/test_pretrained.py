@@ -16,7 +16,7 @@ from trtllm_gate.simulator.network.rope import scaled
 from trtllm_gate.testkit.models.checkpoints.llama import llama_checkpoint
 from trtllm_gate.testkit.models.inputs import mel
 from trtllm_gate.testkit.models.llama import tiny_llama
-from trtllm_gate.testkit.models.oracles import LlamaOracle, WhisperOracle
+from trtllm_gate.testkit.models.oracles import LlamaReference, WhisperReference
 from trtllm_gate.testkit.models.pretrained import load, load_whisper
 from trtllm_gate.testkit.models.whisper import tiny_whisper
 from trtllm_gate.util.errors import InputError
@@ -37,7 +37,7 @@ def test_a_hugging_face_whisper_scores_as_transformers_does(tmp_path):
         features = torch.from_numpy(clip).float().T[None]
         expected = theirs(features, decoder_input_ids=torch.tensor([tokens[:-1]])).logits[0]
 
-    oracle = WhisperOracle(load_whisper(str(tmp_path)))
+    oracle = WhisperReference(load_whisper(str(tmp_path)))
     logits = oracle.logits(oracle.encodings(clip)[0], tokens[:1], tokens[1:])
 
     assert expected.std() > 1
@@ -103,7 +103,7 @@ def test_a_tied_bfloat16_llama3_scores_as_transformers_does(tmp_path):
 
     model = load("llama", str(tmp_path))
 
-    np.testing.assert_allclose(LlamaOracle(model).logits([0], tokens[1:]), expected, atol=2e-3)
+    np.testing.assert_allclose(LlamaReference(model).logits([0], tokens[1:]), expected, atol=2e-3)
     assert model.end_id == 7
     written = llama_checkpoint(model).config
     plain = written["rotary_base"] ** -(torch.arange(16) / 16)

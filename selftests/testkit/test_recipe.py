@@ -23,7 +23,7 @@ def test_the_suites_recipes_load(path):
 def test_flags_are_split_as_a_shell_would(tmp_path, encoding, newline):
     recipe = load(tmp_path, GOOD.replace("\n", newline).encode(encoding))
     assert recipe.flags == {"decoder": ("--max_batch_size", "8", "--x=a b")}
-    assert (recipe.name, recipe.int8) == ("my recipe", False)
+    assert (recipe.name, recipe.quantization) == ("my recipe", "")
 
 
 @pytest.mark.parametrize(

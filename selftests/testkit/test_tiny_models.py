@@ -6,7 +6,7 @@ import pytest
 from trtllm_gate.testkit.checks.tokens import FLOAT16_TOLERANCE, INT8_TOLERANCE, margins
 from trtllm_gate.testkit.models import inputs
 from trtllm_gate.testkit.models.llama import tiny_llama
-from trtllm_gate.testkit.models.oracles import LlamaOracle, WhisperOracle
+from trtllm_gate.testkit.models.oracles import LlamaReference, WhisperReference
 from trtllm_gate.testkit.models.weights import digest_of
 from trtllm_gate.testkit.models.whisper import tiny_whisper
 
@@ -23,12 +23,12 @@ DIGESTS = {
 @pytest.fixture(scope="module")
 def llama():
     model = tiny_llama()
-    return model, LlamaOracle(model)
+    return model, LlamaReference(model)
 
 
 @pytest.fixture(scope="module")
 def whisper():
-    return WhisperOracle(tiny_whisper())
+    return WhisperReference(tiny_whisper())
 
 
 def greedy(logits_of, count):

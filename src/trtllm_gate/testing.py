@@ -1,14 +1,13 @@
 """The public API for a project's own tests. docs/own-models.md is its manual.
 
-It is also the plugin that a project asks for: `pytest_plugins = ["trtllm_gate.testing"]`. The
-suite's `fixtures` package is imported late, since only the process that runs the tests has it.
+It is also the plugin that a project asks for: `pytest_plugins = ["trtllm_gate.testing"]`.
 """
 
 from collections.abc import Callable, Sequence
-from importlib import import_module
 from pathlib import Path
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
+from trtllm_gate.testkit import executor_client, llm_client, setups
 from trtllm_gate.testkit.checks.outputs import (
     Reply,
     assert_complete,
@@ -34,19 +33,19 @@ def setup_for(runtime: Literal["executor", "llm"], recipe: str | Path | None = N
     if path:
         load_recipe(path)  # so that a bad one fails once, when the file is collected
     needs = ["llm-tensorrt"] if runtime == "llm" and path else []
-    return cast(Decorator, import_module("fixtures.setups").setup_for(runtime, path, *needs))
+    return setups.setup_for(runtime, path, *needs)
 
 
 def on(first: Any, *others: Any) -> Any:
-    """Run the test on each of these setups, which are all of one runtime."""
-    return import_module("fixtures.setups").on(first, *others)
+    """Run the test on each of these setups."""
+    return setups.on(first, *others)
 
 
 def generate(runtime: Any, requests: Sequence[Any], sampling: Any = None) -> list[Reply]:
     """The replies to an Executor's `Request`s, or to an `LLM`'s prompts and `SamplingParams`."""
-    if not hasattr(runtime, "enqueue_requests"):
-        return list(import_module("fixtures.llm").generate(runtime, requests, sampling))
+    if not any(base.__name__ == "Executor" for base in type(runtime).__mro__):
+        return llm_client.generate(runtime, requests, sampling)
     if sampling is not None:
         raise TypeError("an Executor's requests hold their own sampling settings")
-    replies, _ = import_module("fixtures.executor").generate(runtime, list(requests))
-    return list(replies)
+    replies, _ = executor_client.generate(runtime, list(requests))
+    return replies

@@ -11,8 +11,6 @@ from fixtures.medusa import Case, image_case, llama_table, medusa
 from fixtures.setups import on, setup_for
 from fixtures.whisper import float16, speech_request
 from trtllm_gate.testkit.checks.outputs import (
-    assert_ends_at_first_stop,
-    assert_length,
     assert_outputs,
 )
 from trtllm_gate.testkit.checks.scenario import assert_no_leak, assert_sane_counts
@@ -65,9 +63,8 @@ def play_text(executor, oracle, workload):
         case = case_for(ask)
         for output in assert_outputs(reply, ask.n):
             oracle.assert_sampled(case.prompt, output, case.table, top_k=ask.top_k)
-            stopped = ask.stops and assert_ends_at_first_stop(output, STOPS)
-            if len(output.tokens) > ask.max_tokens or not (stopped or ask.cancelled):
-                assert_length(output, ask.max_tokens)
+            stops = [[token] for token in STOPS] if ask.stops else []
+            assert_ends_properly(output, ask.max_tokens, stops, cancelled=ask.cancelled)
 
 
 @on(tight_pool)

@@ -5,61 +5,50 @@ is stored again as a partial one, and its parent keeps a link under the old key.
 parent asserts. https://github.com/NVIDIA/TensorRT-LLM/pull/10922
 """
 
+from dataclasses import replace
+
 import pytest
 import tensorrt_llm
-from tensorrt_llm import llmapi
 
-from fixtures.kv_cache import BLOCK
-from fixtures.llm import on_pytorch, v1_cache
-from fixtures.setups import on, setup_for
-from trtllm_gate.testkit.checks.scenario import assert_happened, assert_no_leak
+from fixtures.kv_cache import TOP_K, KvClient, assert_gives_blocks_back
+from fixtures.llm import no_overlap, pytorch, v1_cache
+from fixtures.setups import on, with_tiny_model
+from trtllm_gate.testkit.checks.scenario import assert_happened
+from trtllm_gate.testkit.client import TextRequest
 from trtllm_gate.testkit.models.inputs import prompt
 
-
-@setup_for("llm", None, "llm-pytorch", model="tiny-llama")
-def long_prompts():
-    policy = llmapi.CapacitySchedulerPolicy.MAX_UTILIZATION
-    return on_pytorch(
-        max_batch_size=4,
-        max_seq_len=3200,
-        kv_cache_config=v1_cache(4608, enable_block_reuse=True),
-        scheduler_config=llmapi.SchedulerConfig(capacity_scheduler_policy=policy),
-        enable_iter_perf_stats=True,
-        disable_overlap_scheduler=True,
-    )
+long_prompts = replace(no_overlap, name="long_prompts")
+sustained = with_tiny_model(pytorch, "sustained")
 
 
-@setup_for("llm", None, "llm-pytorch", model="tiny-llama")
-def sustained():
-    """With the default scheduler, and overlap on. Half of a request's 32 sequences fit at once."""
-    cache = v1_cache(80 * BLOCK, enable_block_reuse=True)
-    return on_pytorch(max_batch_size=64, kv_cache_config=cache, enable_iter_perf_stats=True)
-
-
+@pytest.mark.needs("kv-tree")
 @on(long_prompts)
-def test_pause_after_a_long_shared_prompt(llm, oracle, ledger_of):
-    ledger, shared = ledger_of(llm), prompt(oracle.model, 2112, seed=0)
-    ledger.sample(oracle, [shared], max_tokens=1)
-    ledger.sample(oracle, [shared], max_tokens=720, n=4)
-    assert_happened(any(step.paused for step in ledger.read_steps()), "a request is paused")
+def test_pause_after_a_long_shared_prompt(client, oracle):
+    kv, shared = KvClient(client, oracle), prompt(oracle.model, 2112, seed=0)
+    kv.sample([shared], max_tokens=1)
+    client.steps()
+    kv.sample([shared], max_tokens=720, n=4)
+    assert_happened(any(step.paused for step in client.steps()), "a request is paused")
     for seed in range(1, 4):
-        ledger.sample(oracle, [prompt(oracle.model, 2112, seed)], max_tokens=1)
+        kv.sample([prompt(oracle.model, 2112, seed)], max_tokens=1)
 
 
 @on(sustained)
-def test_n32_under_sustained_load(llm, oracle, ledger_of):
-    """https://github.com/NVIDIA/TensorRT-LLM/pull/5415"""
-    ledger = ledger_of(llm)
-    before = ledger.idle_step(oracle)
+def test_n32_under_sustained_load(client, oracle):
+    """The load of https://github.com/NVIDIA/TensorRT-LLM/pull/5415, on the default scheduler.
+
+    Half of a request's 32 sequences fit at once. This is not known to reach `isLeaf()`.
+    """
     prompts = [prompt(oracle.model, 20 + 4 * seed, seed) for seed in range(4)]
-    ledger.sample(oracle, prompts, max_tokens=120, n=32)
-    allocated = ledger.read_steps()[-1].allocated_blocks - before.allocated_blocks
+    requests = [TextRequest(tokens, 120, n=32, sampling=TOP_K) for tokens in prompts]
+    with assert_gives_blocks_back(client) as before:
+        oracle.assert_answers(requests, client.generate(requests))
+        allocated = client.steps()[-1].allocated_blocks - before.allocated_blocks
     assert_happened(allocated > 3 * before.max_blocks, "the pool is turned over several times")
-    assert_no_leak(before, ledger.idle_step(oracle))
 
 
 @pytest.mark.private_api
-@pytest.mark.needs("llm-pytorch")
+@pytest.mark.needs("llm-pytorch", "kv-tree")
 def test_manager_evicts_the_parent_of_a_block_that_was_cut():
     """The same route with no model, in the order in which 1.0's loop makes these calls."""
     from tensorrt_llm._torch.pyexecutor.llm_request import LlmRequest

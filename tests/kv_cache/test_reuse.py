@@ -9,8 +9,8 @@ from fixtures.llama import MAX_TOKENS, llama_defaults
 from fixtures.setups import on, setup_for
 from trtllm_gate.testkit.checks.outputs import assert_complete
 from trtllm_gate.testkit.checks.scenario import (
-    assert_as_many_free,
     assert_happened,
+    assert_no_leak,
     assert_sane_counts,
 )
 from trtllm_gate.testkit.models.inputs import prompt
@@ -68,4 +68,4 @@ def test_blocks_come_back_from_the_host(executor, oracle):
     restored = assert_greedy_in_turn(executor, oracle, prompts[:1])[-1]
     assert_happened(restored.reused_blocks >= stored.reused_blocks + 6, "the host keeps a prompt")
     last = assert_greedy_in_turn(executor, oracle, prompts[:0:-1])[-1]  # some made way for it
-    assert_as_many_free(first, last)
+    assert_no_leak(first, last)

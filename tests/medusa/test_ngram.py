@@ -27,7 +27,7 @@ def ngram():
     }
 
 
-def stream_all(llm, oracle, prompts, max_tokens):
+def assert_streams_greedily(llm, oracle, prompts, max_tokens):
     """The end id is a real one, since 1.0 pads drafts with it. Each response is one step."""
     sampling = SamplingParams(max_tokens=max_tokens, end_id=oracle.model.end_id)
     results = [llm.generate_async(tokens, sampling, streaming=True) for tokens in prompts]
@@ -49,6 +49,6 @@ def test_ngram(llm, oracle, batch):
     Those drafts are right. The ones that follow come from other contexts, and most are wrong.
     """
     prompts = [prompt(oracle.model, 150 + 7 * number, seed=batch) for number in range(batch)]
-    stream_all(llm, oracle, prompts, MAX_TOKENS // 2)
-    outputs = stream_all(llm, oracle, prompts, MAX_TOKENS)
+    assert_streams_greedily(llm, oracle, prompts, MAX_TOKENS // 2)
+    outputs = assert_streams_greedily(llm, oracle, prompts, MAX_TOKENS)
     assert_drafts_accepted_and_rejected(outputs, DRAFT_LENGTH)

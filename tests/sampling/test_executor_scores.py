@@ -13,7 +13,7 @@ pytestmark = on(llama_logits)
 THREE_SAMPLES = {"num_return_sequences": 3, "top_k": 8}
 
 
-def sample(executor, model, **options):
+def assert_three_samples(executor, model, **options):
     prompts = [prompt(model, length, seed=0) for length in (9, 30)]
     requests = [text_request(p, MAX_TOKENS, sampling=THREE_SAMPLES, **options) for p in prompts]
     for tokens, reply in zip(prompts, generate(executor, requests)[0], strict=True):
@@ -22,18 +22,22 @@ def sample(executor, model, **options):
 
 
 def test_every_child_has_its_log_probs(executor, oracle):
-    for tokens, output in sample(executor, oracle.model, output={"return_log_probs": True}):
+    for tokens, output in assert_three_samples(
+        executor, oracle.model, output={"return_log_probs": True}
+    ):
         oracle.assert_log_probs(tokens, output)
 
 
 def test_every_child_has_its_logits(executor, oracle):
-    for tokens, output in sample(executor, oracle.model, output={"return_generation_logits": True}):
+    for tokens, output in assert_three_samples(
+        executor, oracle.model, output={"return_generation_logits": True}
+    ):
         oracle.assert_logits(tokens, output)
         oracle.assert_sampled(tokens, output, top_k=8)
 
 
 def test_every_child_has_the_logits_processor(executor, model):
-    for _, output in sample(executor, model, logits_post_processor_name="even"):
+    for _, output in assert_three_samples(executor, model, logits_post_processor_name="even"):
         assert [token for token in output.tokens if token % 2] == []
 
 

@@ -20,7 +20,7 @@ def tensorrt_logits():
     return {"kv_cache_config": cache, **compat.tensorrt_options(gather_generation_logits=True)}
 
 
-@setup_for("llm", None, "llm-pytorch")
+@setup_for("llm", None, "llm-pytorch", "cpp-decoder")
 def pytorch_beams():
     """This backend serves no other width than its `max_beam_width`."""
     cache = v1_cache(enable_block_reuse=False)
@@ -30,7 +30,7 @@ def pytorch_beams():
 on_both = on(tensorrt_logits, pytorch)
 
 
-def sample(llm, model, **options):
+def assert_three_samples(llm, model, **options):
     prompts = [prompt(model, length, seed=0) for length in (9, 30)]
     replies = generate(llm, prompts, params(model, MAX_TOKENS, n=3, top_k=8, **options))
     for tokens, reply in zip(prompts, replies, strict=True):
@@ -40,13 +40,13 @@ def sample(llm, model, **options):
 
 @on_both
 def test_every_child_has_its_log_probs(llm, oracle):
-    for tokens, output in sample(llm, oracle.model, **compat.with_log_probs()):
+    for tokens, output in assert_three_samples(llm, oracle.model, **compat.with_log_probs()):
         oracle.assert_log_probs(tokens, output)
 
 
 @on_both
 def test_every_child_has_its_logits(llm, oracle):
-    for tokens, output in sample(llm, oracle.model, return_generation_logits=True):
+    for tokens, output in assert_three_samples(llm, oracle.model, return_generation_logits=True):
         oracle.assert_logits(tokens, output)
 
 
@@ -54,7 +54,7 @@ def test_every_child_has_its_logits(llm, oracle):
 def test_every_child_has_the_logits_processor(llm, model):
     if not compat.takes(SamplingParams, "logits_processor"):
         unsupported("this release's SamplingParams takes no logits processor")
-    for _, output in sample(llm, model, logits_processor=OnlyEvenTokens()):
+    for _, output in assert_three_samples(llm, model, logits_processor=OnlyEvenTokens()):
         assert [token for token in output.tokens if token % 2] == []
 
 

@@ -1,16 +1,10 @@
 """`from tensorrt_llm import LLM`, with this release's own backend, sampler, reuse and overlap."""
 
 from fixtures.llama import HOT, MAX_TOKENS
-from fixtures.llm import generate, llm_cache, params
-from fixtures.setups import on, setup_for
+from fixtures.llm import defaults, generate, params
+from fixtures.setups import on
 from trtllm_gate.testkit.checks.outputs import assert_all_different, assert_complete
 from trtllm_gate.testkit.models.inputs import prompt
-
-
-@setup_for("llm", None)
-def defaults():
-    return {"kv_cache_config": llm_cache()}
-
 
 pytestmark = on(defaults)
 

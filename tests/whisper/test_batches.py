@@ -24,7 +24,7 @@ MIXED = (3000, 10, 1500, 200, 2998, 66, 1000, 50)
 FULL_CLIPS_A_STEP = 5  # the encoder takes 8192 positions at a time
 
 
-def transcribe(executor, oracle, lengths):
+def assert_transcribes(executor, oracle, lengths):
     clips = [mel(frames, oracle.model.n_mels, seed) for seed, frames in enumerate(lengths)]
     replies, steps = generate(executor, [speech_request(oracle, clip) for clip in clips])
     for clip, reply in zip(clips, replies, strict=True):
@@ -37,19 +37,19 @@ def transcribe(executor, oracle, lengths):
 @pytest.mark.parametrize("frames", [10, 200, 1500, 3000])
 @on(float16)
 def test_equal_lengths(executor, oracle, frames, batch):
-    transcribe(executor, oracle, [frames] * batch)
+    assert_transcribes(executor, oracle, [frames] * batch)
 
 
 @pytest.mark.parametrize("batch", [2, 8], ids="batch{}".format)
 @on(float16, int8_128_mels, streamed_weights)
 def test_mixed_lengths(executor, oracle, batch):
-    transcribe(executor, oracle, MIXED[:batch])
+    assert_transcribes(executor, oracle, MIXED[:batch])
 
 
 @pytest.mark.smoke
 @on(float16)
 def test_a_full_clip_beside_a_short_one(executor, oracle):
-    steps = transcribe(executor, oracle, [200, 3000])
+    steps = assert_transcribes(executor, oracle, [200, 3000])
     assert_pool_holds(steps[-1], POOL_TOKENS)
 
 
@@ -57,7 +57,7 @@ def test_a_full_clip_beside_a_short_one(executor, oracle):
 @on(float16)
 def test_lengths_around_a_cache_block(executor, oracle, frames):
     """Two frames make one position, and a block holds 32 or 64 positions."""
-    transcribe(executor, oracle, [frames, frames + 2])
+    assert_transcribes(executor, oracle, [frames, frames + 2])
 
 
 @on(float16)
@@ -89,6 +89,6 @@ def test_staggered_arrival(executor, oracle):
 def test_cache_blocks_are_returned(executor, oracle):
     probe = mel(10, oracle.model.n_mels, seed=0)
     before = last_step(executor, speech_request(oracle, probe, max_tokens=1))
-    steps = transcribe(executor, oracle, MIXED)
+    steps = assert_transcribes(executor, oracle, MIXED)
     assert_happened(any(step.used_cross_blocks for step in steps), "cross blocks are counted")
     assert_no_leak(before, last_step(executor, speech_request(oracle, probe, max_tokens=1)))

@@ -13,7 +13,7 @@ from trtllm_gate.testkit.models.inputs import waveform
 MAX_TOKENS = 40
 
 
-def transcribe(llm, oracle, clips):
+def assert_transcribes(llm, oracle, clips):
     sampling = SamplingParams(max_tokens=MAX_TOKENS, temperature=0.0)
     replies = generate(llm, [audio_prompt(samples) for samples in clips], sampling)
     for samples, reply in zip(clips, replies, strict=True):
@@ -25,7 +25,7 @@ def transcribe(llm, oracle, clips):
 @on(documented, defaults)
 def test_equal_lengths(llm, oracle, frames, batch):
     steps_of(llm)
-    transcribe(llm, oracle, [waveform(frames, seed) for seed in range(batch)])
+    assert_transcribes(llm, oracle, [waveform(frames, seed) for seed in range(batch)])
     # `generate` submits them one by one, so of just two, the first may be over already.
     assert_shared_a_step(steps_of(llm), 2 if batch > 2 else 1)
 
@@ -33,14 +33,16 @@ def test_equal_lengths(llm, oracle, frames, batch):
 @pytest.mark.smoke
 @on(documented, defaults)
 def test_mixed_lengths(llm, oracle):
-    transcribe(llm, oracle, [waveform(frames, seed=0) for frames in (3000, 7, 1501, 200, 2999)])
+    assert_transcribes(
+        llm, oracle, [waveform(frames, seed=0) for frames in (3000, 7, 1501, 200, 2999)]
+    )
 
 
 @on(documented, defaults)
 def test_clips_in_turn_with_one_prompt(llm, oracle):
     """https://github.com/NVIDIA/TensorRT-LLM/issues/19515"""
     for seed in range(4):
-        transcribe(llm, oracle, [waveform(3000, seed)])
+        assert_transcribes(llm, oracle, [waveform(3000, seed)])
 
 
 @pytest.mark.parametrize(("frames", "rate"), [(3001, 16000), (200, 8000)], ids=["too-long", "8kHz"])
@@ -48,4 +50,4 @@ def test_clips_in_turn_with_one_prompt(llm, oracle):
 def test_bad_audio_is_refused_and_the_llm_still_works(llm, oracle, frames, rate):
     with pytest.raises(ValueError, match=r"Audio is|Hz"):
         generate(llm, [audio_prompt(waveform(frames, 0), rate)], SamplingParams(max_tokens=4))
-    transcribe(llm, oracle, [waveform(200, seed=0)])
+    assert_transcribes(llm, oracle, [waveform(200, seed=0)])

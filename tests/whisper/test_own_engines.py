@@ -26,7 +26,7 @@ def fitted(engine, oracle, frames, seed=0):
     return clip, min(MAX_TOKENS, engine.limits.sequence - len(oracle.prompt))
 
 
-def transcribe(executor, oracle, cases, beams=1):
+def assert_transcribes(executor, oracle, cases, beams=1):
     requests = [speech_request(oracle, *case, beams=beams) for case in cases]
     replies, steps = generate(executor, requests)
     for (clip, max_tokens), reply in zip(cases, replies, strict=True):
@@ -38,7 +38,7 @@ def transcribe(executor, oracle, cases, beams=1):
 @pytest.mark.parametrize("frames", [10, FULL_CLIP], ids=["shortest", "longest"])
 @on(*SPEECH)
 def test_clip_lengths(executor, engine, oracle, frames):
-    transcribe(executor, oracle, [fitted(engine, oracle, frames)])
+    assert_transcribes(executor, oracle, [fitted(engine, oracle, frames)])
 
 
 @on(*SPEECH)
@@ -46,7 +46,7 @@ def test_more_than_a_full_batch(executor, engine, oracle):
     probe, _ = fitted(engine, oracle, 10)
     before = last_step(executor, speech_request(oracle, probe, max_tokens=1))
     cases = [fitted(engine, oracle, MIXED[i % 5], i) for i in range(batch_of(engine) + 3)]
-    _, steps = transcribe(executor, oracle, cases)
+    _, steps = assert_transcribes(executor, oracle, cases)
     assert_shared_a_step(steps, min(batch_of(engine), 2))
     assert_no_leak(before, last_step(executor, speech_request(oracle, probe, max_tokens=1)))
 
@@ -55,14 +55,14 @@ def test_more_than_a_full_batch(executor, engine, oracle):
 def test_a_clip_past_the_encoders_limit_is_refused(executor, engine, oracle):
     too_long = mel(engine.limits.encoder_input + 2, engine.limits.n_mels, seed=0)
     assert_refused(generate_one(executor, speech_request(oracle, too_long, max_tokens=1)))
-    transcribe(executor, oracle, [fitted(engine, oracle, 200)])
+    assert_transcribes(executor, oracle, [fitted(engine, oracle, 200)])
 
 
 @on(*SPEECH)
 def test_beams(executor, engine, oracle):
     if (width := beams_of(engine)) == 1:
         unsupported("the engine was built without beams")
-    (reply,), _ = transcribe(executor, oracle, [fitted(engine, oracle, 600)], beams=width)
+    (reply,), _ = assert_transcribes(executor, oracle, [fitted(engine, oracle, 600)], beams=width)
     assert_all_different(reply.outputs)
 
 

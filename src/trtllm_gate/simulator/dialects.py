@@ -79,6 +79,7 @@ V0_16 = Dialect(
             "n": 1,
             "use_beam_search": False,
             "ignore_eos": False,
+            "include_stop_str_in_output": False,
             "return_log_probs": False,
             "return_generation_logits": False,
             **_none("end_id best_of top_k top_p temperature seed stop stop_token_ids"),

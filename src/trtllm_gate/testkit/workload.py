@@ -12,7 +12,7 @@ MAX_REDUCTION_TRIES = 60
 
 
 @dataclass(frozen=True)
-class Ask:
+class RequestSpec:
     """One request. A runtime ignores the features that it lacks."""
 
     wave: int = 0  # a wave is sent when the one before has its first response
@@ -29,7 +29,7 @@ class Ask:
     cancelled: bool = False
 
 
-Workload = list[Ask]
+Workload = list[RequestSpec]
 
 
 def random_workload(seed: int, size: int = 14) -> Workload:
@@ -40,7 +40,7 @@ def random_workload(seed: int, size: int = 14) -> Workload:
         return choices[int(draw() * len(choices))]
 
     return [
-        Ask(
+        RequestSpec(
             wave=3 * number // size,
             stem=pick(0, 0, 1),
             shared=pick(0, 20, 31, 32, 33, 63, 64, 65),
@@ -73,19 +73,19 @@ def reduced(workload: Workload, still_fails: Callable[[Workload], bool]) -> Work
 
 
 def to_text(workload: Workload) -> str:
-    usual = asdict(Ask())
-    asks = [{key: v for key, v in asdict(ask).items() if v != usual[key]} for ask in workload]
-    return json.dumps(asks, separators=(",", ":"))
+    usual = asdict(RequestSpec())
+    specs = [{key: v for key, v in asdict(spec).items() if v != usual[key]} for spec in workload]
+    return json.dumps(specs, separators=(",", ":"))
 
 
 def from_text(text: str) -> Workload:
     try:
-        asks = json.loads(text)
+        specs = json.loads(text)
     except ValueError as error:
         raise InputError(f"a workload is JSON, as a failure prints it: {error}") from error
-    if not (asks and isinstance(asks, list) and all(isinstance(ask, dict) for ask in asks)):
+    if not (specs and isinstance(specs, list) and all(isinstance(spec, dict) for spec in specs)):
         raise InputError("a workload is a JSON list of one or more objects")
-    types = {field.name: type(field.default) for field in fields(Ask)}
-    for number, ask in enumerate(asks, 1):
-        check_table(ask, f"request {number} of the workload", {}, types)
-    return [Ask(**ask) for ask in asks]
+    types = {field.name: type(field.default) for field in fields(RequestSpec)}
+    for number, spec in enumerate(specs, 1):
+        check_table(spec, f"request {number} of the workload", {}, types)
+    return [RequestSpec(**spec) for spec in specs]

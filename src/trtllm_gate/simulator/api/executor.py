@@ -88,8 +88,6 @@ def _seconds(timeout: timedelta | None) -> float | None:
 def _job(request: Request, processors: dict[str, Any]) -> Job:
     sampling = request.sampling_config or SamplingConfig()
     output = request.output_config or OutputConfig()
-    check(request.input_token_ids, "!mInputTokenIds.empty()")
-    check(request.max_tokens, "mMaxNewTokens > 0")
     job = Job(
         prompt=list(request.input_token_ids),
         max_tokens=request.max_tokens,

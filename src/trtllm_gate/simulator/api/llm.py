@@ -36,6 +36,7 @@ Prompt = list[int] | dict[str, Any]
 class _BaseLLM:
     _server: Server
     _audio: AudioProcessor | None = None
+    _keeps_stats = True
 
     def generate(
         self,
@@ -54,6 +55,12 @@ class _BaseLLM:
     ) -> RequestOutput:
         (request_id,) = self._server.submit([self._job(inputs, sampling_params, streaming)])
         return RequestOutput(self._server, request_id, sampling_params)
+
+    if DIALECT.pytorch_backend:
+
+        def get_stats(self, timeout: float | None = 2) -> list[dict[str, Any]]:
+            stats = self._server.stats() if self._keeps_stats else []
+            return [asdict(record, dict_factory=_camel_case) for record in stats]
 
     def __enter__(self) -> "_BaseLLM":
         return self
@@ -109,10 +116,6 @@ class TorchLLM(_BaseLLM):
             cpp_sampler=vars(args).get("enable_trtllm_sampler", False),
             ngram=ngram and (ngram.max_draft_len, ngram.max_matching_ngram_size),
         )
-
-    def get_stats(self, timeout: float | None = 2) -> list[dict[str, Any]]:
-        stats = self._server.stats() if self._keeps_stats else []
-        return [asdict(record, dict_factory=_camel_case) for record in stats]
 
     def get_kv_cache_events(self, timeout: float | None = 2) -> list[dict[str, Any]]:
         """The events are all there when a response is, so the simulator need not wait."""

@@ -108,4 +108,5 @@ class RequestOutput:
             words = self._params._get_stop_words()
             word = next(word for word in words if output.token_ids[-len(word) :] == word)
             output.stop_reason = word[-1]
-            del output.token_ids[-len(word) :]
+            if not self._params.include_stop_str_in_output:
+                del output.token_ids[-len(word) :]

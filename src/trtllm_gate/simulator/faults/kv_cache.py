@@ -1,5 +1,6 @@
 """Faults of the KV cache and its scheduler."""
 
+import os
 from dataclasses import replace
 from typing import Any
 
@@ -89,7 +90,12 @@ def kv_offload_loses_contents() -> None:
 
 
 def kv_onboard_race() -> None:
-    """A block comes in from the host before the one that makes way for it has been copied out."""
+    """A block comes in from the host before the one that makes way for it has been copied out.
+
+    A race is not always lost: this one is in every other round of a run.
+    """
+    if int(os.environ.get("TRTLLM_GATE_ROUND", "1")) % 2 == 0:
+        return
 
     @replaces(Allocator, "_onboard")
     def _(healthy: Healthy, self: Allocator, block: Block) -> None:

@@ -35,7 +35,7 @@ def assert_sound_events(
     `strict` adds two rules about full blocks, which hold only with partial reuse off.
     `cancelled` are the sequences that were cut short: a runtime may have computed and stored
     more of their tokens than it sent. `known_from` is the id of the first event whose requests
-    are all among those given.
+    are all among those given; the tally starts there.
     """
     root = _prefix_tree(sequences, cancelled, block_size)
     replay = _Replay(root, block_size, strict, known_from)
@@ -91,6 +91,7 @@ class _Replay:
     def __init__(self, root: _Prefix, block_size: int, strict: bool, known_from: int) -> None:
         self.block_size, self.strict, self.tally = block_size, strict, Tally()
         self.known_from = known_from
+        self.complete = True  # no event was dropped
         self.next_id = self.pool_size = 0
         self.prefixes: dict[Hash | None, _Prefix] = {None: root}
         self.contents: dict[Hash, tuple[Hash | None, Tokens]] = {}
@@ -99,6 +100,8 @@ class _Replay:
         self.live_children: dict[Hash, set[Hash]] = {}  # of each live full block
 
     def apply(self, event: Event) -> None:
+        if event.id >= self.known_from > self.next_id - 1:
+            self.tally = Tally()  # so that it counts what the known requests did
         self._count(event)
         if isinstance(event, Created):
             self.pool_size += event.blocks
@@ -118,6 +121,7 @@ class _Replay:
             raise _Broken("the first event must be `created`")
         if event.id > self.next_id:
             self.tally.gaps += 1
+            self.complete = False
             self.present.clear()
             self.strict = False
         self.next_id = event.id + 1
@@ -170,6 +174,6 @@ class _Replay:
             subtree += self.live_children.pop(subtree.pop(), ())
 
     def _require_present(self, block: Hash, role: str) -> None:
-        if not self.present.get(block, self.tally.gaps > 0):
+        if not self.present.get(block, not self.complete):
             state = "was removed" if block in self.present else "was never stored"
             raise _Broken(f"{role}, {block}, {state}")

@@ -1,6 +1,6 @@
 """What a request got back, and checks of its shape that need no oracle."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,6 +25,8 @@ class Output:
 class Reply:
     outputs: list[Output] = field(default_factory=list)
     error: str | None = None
+    done: bool = field(default=False, compare=False)  # its final response has come
+    cancelled: bool = field(default=False, compare=False)  # the client asked for that
 
 
 def assert_outputs(reply: Reply, n: int = 1) -> list[Output]:
@@ -64,11 +66,27 @@ def assert_stops_at(output: Output, expected: Sequence[int], last: Sequence[int]
         raise CheckFailed("stop", f"{message}, and is {output.tokens}")
 
 
-def assert_ends_at_first_stop(output: Output, stops: Container[int]) -> bool:
-    """No token follows a stop token. Says whether there is one."""
-    if early := [token for token in output.tokens[:-1] if token in stops]:
-        raise CheckFailed("stop", f"output {output.index} goes on after the stop token {early[0]}")
-    return any(token in stops for token in output.tokens[-1:])
+def assert_ends_properly(
+    output: Output,
+    max_tokens: int,
+    stop_words: Sequence[Sequence[int]] = (),
+    end_id: int | None = None,
+    *,
+    cancelled: bool = False,
+) -> None:
+    """It ends with its first stop word or end token, or else at `max_tokens`.
+
+    Engines leave the end token out, so for them only the finish reason can say that it came.
+    """
+    tokens = output.tokens
+    words = [list(word) for word in stop_words] + ([] if end_id is None else [[end_id]])
+    for end in range(1, len(tokens)):
+        if word := next((word for word in words if tokens[:end][-len(word) :] == word), None):
+            raise CheckFailed("stop", f"output {output.index} goes on after {word}: {tokens}")
+    stopped = any(tokens[-len(word) :] == word for word in words)
+    hidden_end = end_id is not None and output.finish == "stop"
+    if len(tokens) > max_tokens or not (stopped or hidden_end or cancelled):
+        assert_length(output, max_tokens)
 
 
 def assert_tokens(output: Output, expected: Sequence[int]) -> None:

@@ -69,13 +69,12 @@ def assert_drafts_accepted_and_rejected(outputs: Sequence[Output], depth: int) -
 def assert_no_leak(before: Step, after: Step) -> None:
     """Each is the last record of a one-token request on an otherwise idle runtime.
 
-    A release that writes a record once it is idle must show no block in use. One that doesn't
-    shows that request's blocks, the same both times.
+    Both must show the same. That need not be 0: the record may be from before that request
+    ended, a CUDA graph keeps a block, and some releases count a host cache as used.
     """
-    used = [(step.used_blocks, step.used_cross_blocks) for step in (before, after)]
-    expected = used[0] if after.starting + after.generating else (0, 0)
-    if used[1] != expected:
-        message = f"{used[1]} self and cross blocks are in use when idle, not {expected}"
+    expected, used = ((step.used_blocks, step.used_cross_blocks) for step in (before, after))
+    if used != expected:
+        message = f"{used} self and cross blocks are in use when idle, not {expected}"
         raise CheckFailed("kv-leak", message)
 
 
@@ -83,13 +82,6 @@ def assert_sane_counts(steps: Sequence[Step]) -> None:
     for step in steps:
         if not 0 <= step.free_blocks <= step.max_blocks or step.used_blocks < 0:
             raise CheckFailed("kv-stats", f"impossible block counts: {step}")
-
-
-def assert_as_many_free(before: Step, after: Step) -> None:
-    """For a host cache, whose blocks some releases count as used for ever."""
-    if after.free_blocks != before.free_blocks:
-        message = f"{after.free_blocks} blocks are free when idle, and {before.free_blocks} were"
-        raise CheckFailed("kv-stats", message)
 
 
 def assert_pool_holds(step: Step, tokens: int) -> None:

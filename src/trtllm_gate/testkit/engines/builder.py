@@ -40,7 +40,7 @@ class Builder:
             "runtime": self.runtime_build,
             "gpu": self.gpu,
             "flags": list(recipe.flags[part]),
-            "int8": recipe.int8,
+            "quantization": recipe.quantization,
             "checkpoint": digest_of(checkpoint.config, checkpoint.tensors),
         }
         entry, began = Entry(self.cache_dir, key), time.monotonic()
@@ -50,7 +50,7 @@ class Builder:
             self._refuse_a_second_try(entry)
             with self.gpu_turn(), tempfile.TemporaryDirectory(dir=output) as folder:
                 began = time.monotonic()
-                checkpoint.save(Path(folder), int8=recipe.int8)
+                checkpoint.save(Path(folder), quantization=recipe.quantization)
                 self._run(entry, f"{recipe.name}/{part}", Path(folder), output)
 
         cached = not entry.ensure(make)

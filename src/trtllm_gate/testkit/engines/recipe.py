@@ -5,18 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from trtllm_gate.testkit.models.kinds import KINDS, QUANTIZATIONS
 from trtllm_gate.util.errors import InputError, suggestion
 from trtllm_gate.util.tomlfile import check_table, read_toml
 
-# The engines that each kind of model consists of.
-PARTS = {
-    "whisper": ("encoder", "decoder"),
-    "whisper-128": ("encoder", "decoder"),
-    "llama": ("decoder",),
-    "tiny-llama": ("decoder",),  # which --llm-model does not replace
-    "llama-medusa": ("decoder",),
-    "qwen2-medusa": ("decoder",),
-}
 OUR_FLAGS = ("--checkpoint_dir", "--output_dir")
 
 
@@ -24,7 +16,7 @@ OUR_FLAGS = ("--checkpoint_dir", "--output_dir")
 class Recipe:
     name: str
     model: str
-    int8: bool
+    quantization: str  # "" for none
     flags: dict[str, tuple[str, ...]]  # by part
 
 
@@ -32,13 +24,16 @@ def load_recipe(path: Path) -> Recipe:
     table = read_toml(path)
     check_table(table, str(path), {"model": str, "build": dict}, {"quantization": str})
     model = table["model"]
-    if model not in PARTS:
-        raise InputError(f"{path}: unknown model {model!r}. {suggestion(model, PARTS)}")
-    if table.get("quantization", "int8") != "int8":
-        raise InputError(f"{path}: quantization is 'int8' or absent, not {table['quantization']!r}")
-    check_table(table["build"], f"{path}: [build]", dict.fromkeys(PARTS[model], dict), {})
-    flags = {part: _flags(table["build"][part], f"{path}: [build.{part}]") for part in PARTS[model]}
-    return Recipe(path.stem, model, "quantization" in table, flags)
+    if model not in KINDS:
+        raise InputError(f"{path}: unknown model {model!r}. {suggestion(model, KINDS)}")
+    quantization, parts = table.get("quantization", ""), KINDS[model].parts
+    named = [name for name in QUANTIZATIONS if name]
+    if "quantization" in table and quantization not in named:
+        choices = " or ".join(map(repr, named))
+        raise InputError(f"{path}: quantization is {choices} or absent, not {quantization!r}")
+    check_table(table["build"], f"{path}: [build]", dict.fromkeys(parts, dict), {})
+    flags = {part: _flags(table["build"][part], f"{path}: [build.{part}]") for part in parts}
+    return Recipe(path.stem, model, quantization, flags)
 
 
 def find_recipes(folder: Path) -> list[tuple[Path, Recipe]]:

@@ -18,7 +18,7 @@ def _float32(weights: Weights) -> dict[str, torch.Tensor]:
     return {name: torch.from_numpy(value).float() for name, value in weights.items()}
 
 
-class LlamaOracle:
+class LlamaReference:
     """transformers' implementation."""
 
     def __init__(self, model: Llama) -> None:
@@ -43,7 +43,7 @@ class LlamaOracle:
         return logits
 
 
-class WhisperOracle:
+class WhisperReference:
     """openai-whisper's implementation."""
 
     def __init__(self, model: Whisper) -> None:

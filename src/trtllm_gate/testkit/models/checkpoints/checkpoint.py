@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import save_file
 
+from trtllm_gate.testkit.models.kinds import QUANTIZATIONS
 from trtllm_gate.testkit.models.weights import Array, Weights, as_float16
 
 
@@ -17,11 +18,11 @@ class Checkpoint:
     config: dict[str, Any]
     tensors: Weights
 
-    def save(self, folder: Path, *, int8: bool = False) -> None:
+    def save(self, folder: Path, *, quantization: str = "") -> None:
         """Weights stay float16. Upstream's loader quantises them, in its GPU's own layout."""
-        quantization = {"quant_algo": "W8A16" if int8 else None}
+        algorithm = {"quant_algo": QUANTIZATIONS[quantization]}
         folder.mkdir(parents=True, exist_ok=True)
-        config = self.config | {"dtype": "float16", "quantization": quantization}
+        config = self.config | {"dtype": "float16", "quantization": algorithm}
         (folder / "config.json").write_text(json.dumps(config, indent=2))
         save_file(as_float16(self.tensors), folder / "rank0.safetensors")
 
