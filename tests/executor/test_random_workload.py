@@ -10,9 +10,7 @@ from fixtures.kv_cache import BLOCK
 from fixtures.medusa import Case, image_case, llama_table, medusa
 from fixtures.setups import on, setup_for
 from fixtures.whisper import float16, speech_request
-from trtllm_gate.testkit.checks.outputs import (
-    assert_outputs,
-)
+from trtllm_gate.testkit.checks.outputs import assert_ends_properly, assert_outputs
 from trtllm_gate.testkit.checks.scenario import assert_no_leak, assert_sane_counts
 from trtllm_gate.testkit.models.inputs import mel, prompt
 
