@@ -1,12 +1,50 @@
 """What `import tensorrt` gives a release's own Python."""
 
+import re
 from functools import cache
 from typing import Any
 
-from trtllm_gate.standins.engines.tensorrt import enums
-from trtllm_gate.standins.engines.tensorrt.enums import DataType
-from trtllm_gate.standins.engines.tensorrt.logger import Logger as Logger
+from trtllm_gate.standins.engines.graph import enums
+from trtllm_gate.standins.engines.graph.enums import DataType
+from trtllm_gate.standins.engines.tensorrt.builder import (
+    Builder,
+    IBuilderConfig,
+    IOptimizationProfile,
+    ITimingCache,
+)
+from trtllm_gate.standins.engines.tensorrt.layers import ILayer, ITensor
+from trtllm_gate.standins.engines.tensorrt.logger import Logger
+from trtllm_gate.standins.engines.tensorrt.network import INetworkDefinition
+from trtllm_gate.standins.engines.tensorrt.registry import (
+    PluginField,
+    PluginFieldCollection,
+    get_plugin_registry,
+)
+from trtllm_gate.standins.engines.tensorrt.runtime import ICudaEngine, IExecutionContext, Runtime
+from trtllm_gate.standins.engines.tensorrt.values import Dims, IHostMemory, Weights, volume
+from trtllm_gate.standins.stubs import stub
 
+__all__ = [
+    "Builder",
+    "DataType",
+    "Dims",
+    "IBuilderConfig",
+    "ICudaEngine",
+    "IExecutionContext",
+    "IHostMemory",
+    "ILayer",
+    "INetworkDefinition",
+    "IOptimizationProfile",
+    "ITensor",
+    "ITimingCache",
+    "Logger",
+    "PluginField",
+    "PluginFieldCollection",
+    "Runtime",
+    "Weights",
+    "get_plugin_registry",
+    "volume",
+]
 __version__ = "10.14.1"
 
 float32, float16, bfloat16 = DataType.FLOAT, DataType.HALF, DataType.BF16
@@ -16,15 +54,10 @@ uint8, bool, fp4, fp8 = DataType.UINT8, DataType.BOOL, DataType.FP4, DataType.FP
 
 @cache
 def __getattr__(name: str) -> Any:
-    """A name that we lack can be an annotation or a base class, and fails when it is used."""
     if name.startswith("_"):
         raise AttributeError(name)
-    if hasattr(enums, name):
+    if re.fullmatch(r"I\w+Layer", name):
+        return ILayer  # one class serves every kind of layer
+    if name[0].isupper() and name in vars(enums):
         return getattr(enums, name)
-
-    def refuse(*_: object, **__: object) -> None:
-        from trtllm_gate.standins.errors import NoStandIn
-
-        raise NoStandIn(f"tensorrt.{name}")
-
-    return type(name, (), {"__init__": refuse})
+    return stub(f"tensorrt.{name}")

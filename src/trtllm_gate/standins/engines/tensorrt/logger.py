@@ -4,6 +4,8 @@ import enum
 import os
 import time
 
+_KINDS = {1: "Serialization", 3: "API Usage Error", 4: "API Usage Error", 7: "Internal Error"}
+
 
 class Severity(enum.IntEnum):
     INTERNAL_ERROR = 0
@@ -21,6 +23,8 @@ class Logger:
         self.min_severity = min_severity
 
 
-def log_error(message: str) -> None:
+def log_error(call: str, code: int, reason: object) -> None:
     """Writes to the file descriptor, as native code does."""
-    os.write(2, f"[{time.strftime('%m/%d/%Y-%H:%M:%S')}] [TRT] [E] {message}\n".encode())
+    now = time.strftime("%m/%d/%Y-%H:%M:%S")
+    line = f"[{now}] [TRT] [E] {call}: Error Code {code}: {_KINDS[code]} ({reason})\n"
+    os.write(2, line.encode())

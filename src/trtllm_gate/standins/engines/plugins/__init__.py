@@ -1,0 +1,1 @@
+"""Upstream's TensorRT plugins, as layers of the graph."""
