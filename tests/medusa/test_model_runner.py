@@ -1,7 +1,6 @@
 """Medusa through the Python runtime equals greedy decoding of its base model."""
 
 import pytest
-import torch
 from tensorrt_llm import runtime
 
 from fixtures.medusa import (
@@ -32,12 +31,17 @@ def medusa_table():
     return {"medusa_choices": TREE_63}
 
 
+@setup_for("runner", "medusa-table-padded", "medusa", "prompt-table", "engine-graph")
+def medusa_table_padded():
+    return {"medusa_choices": TREE_63}
+
+
 @setup_for("runner", "llama-table", "prompt-table", model="tiny-llama")
 def llama_table():
     return {}
 
 
-def generate(runner, oracle, cases, choices):
+def assert_generates_greedily(runner, oracle, cases, choices):
     tables = {}
     if cases[0].table is not None:
         tasks = ",".join(map(str, range(len(cases))))
@@ -55,6 +59,23 @@ def generate(runner, oracle, cases, choices):
     assert_all_greedy(oracle, cases, outputs, drafts=choices is not None)
 
 
+def assert_decodes_greedily(session, oracle, batch, tasks):
+    cases = image_cases(oracle.model, batch)
+    table, lengths = padded_table(cases), [len(case.prompt) for case in cases]
+    session.setup(batch, max(lengths), MAX_TOKENS, medusa_choices=TREE_63)
+    outputs = session.decode(
+        int32([token for case in cases for token in case.prompt]).to(DEVICE),
+        int32(lengths).to(DEVICE),
+        runtime.SamplingConfig(end_id=oracle.model.end_id, pad_id=oracle.model.end_id),
+        prompt_embedding_table=table.flatten(0, 1).to(DEVICE),
+        tasks=int32(tasks).to(DEVICE),
+        prompt_vocab_size=int32([table.shape[1]]).to(DEVICE),
+        output_sequence_lengths=True,
+        return_dict=True,
+    )
+    assert_all_greedy(oracle, cases, outputs, drafts=True)
+
+
 def assert_all_greedy(oracle, cases, outputs, *, drafts):
     replies = replies_of(outputs, [case.prompt for case in cases])
     outputs = [assert_complete(reply, MAX_TOKENS)[0] for reply in replies]
@@ -68,25 +89,25 @@ def assert_all_greedy(oracle, cases, outputs, *, drafts):
 @on(medusa, medusa_table)
 def test_medusa(runner, oracle, batch):
     """No request has a table. On `medusa_table`, the engine is merely built to take one."""
-    generate(runner, oracle, text_cases(oracle.model, batch), TREE_63)
+    assert_generates_greedily(runner, oracle, text_cases(oracle.model, batch), TREE_63)
 
 
 @pytest.mark.parametrize("tree", ["chain", "bushy"])
 @on(medusa)
 def test_other_trees(runner, oracle, tree):
-    generate(runner, oracle, text_cases(oracle.model, 2), TREES[tree])
+    assert_generates_greedily(runner, oracle, text_cases(oracle.model, 2), TREES[tree])
 
 
 @each_batch_size
 @on(medusa_table)
 def test_medusa_with_prompt_tables(runner, oracle, batch):
-    generate(runner, oracle, image_cases(oracle.model, batch), TREE_63)
+    assert_generates_greedily(runner, oracle, image_cases(oracle.model, batch), TREE_63)
 
 
 @each_batch_size
 @on(llama_table)
 def test_prompt_tables_without_medusa(runner, oracle, batch):
-    generate(runner, oracle, image_cases(oracle.model, batch), choices=None)
+    assert_generates_greedily(runner, oracle, image_cases(oracle.model, batch), choices=None)
 
 
 @on(llama_table)
@@ -94,24 +115,27 @@ def test_a_new_table_every_call(runner, oracle):
     """A race made one call in twenty wrong: https://github.com/NVIDIA/TensorRT-LLM/issues/6425"""
     for seed in range(20):
         cases = [image_case(oracle.model, rows, seed) for rows in (32, 16)]
-        generate(runner, oracle, cases, choices=None)
+        assert_generates_greedily(runner, oracle, cases, choices=None)
 
 
 @each_batch_size
 @on(medusa_table)
 def test_generation_session_with_prompt_tables(runner, oracle, batch):
     """As a multimodal model calls it: one table, padded to the most patches, and a task each."""
-    cases = image_cases(oracle.model, batch)
-    table, lengths = padded_table(cases), [len(case.prompt) for case in cases]
-    runner.session.setup(batch, max(lengths), MAX_TOKENS, medusa_choices=TREE_63)
-    outputs = runner.session.decode(
-        int32([token for case in cases for token in case.prompt]).to(DEVICE),
-        int32(lengths).to(DEVICE),
-        runtime.SamplingConfig(end_id=oracle.model.end_id, pad_id=oracle.model.end_id),
-        prompt_embedding_table=table.flatten(0, 1).to(DEVICE),
-        tasks=torch.arange(batch, dtype=torch.int32, device=DEVICE),
-        prompt_vocab_size=int32([table.shape[1]]).to(DEVICE),
-        output_sequence_lengths=True,
-        return_dict=True,
-    )
-    assert_all_greedy(oracle, cases, outputs, drafts=True)
+    assert_decodes_greedily(runner.session, oracle, batch, tasks=list(range(batch)))
+
+
+@pytest.mark.needs("engine-graph")
+@pytest.mark.parametrize("batch", [2, 4], ids="{}-requests".format)
+@on(medusa_table)
+def test_workaround_of_a_task_for_every_draft(runner, oracle, batch):
+    """The context reads the first task of each request. Later steps need only the right count."""
+    tasks = list(range(batch)) + [0] * (batch * len(TREE_63))
+    assert_decodes_greedily(runner.session, oracle, batch, tasks)
+
+
+@each_batch_size
+@on(medusa_table_padded)
+def test_workaround_of_an_engine_with_padded_inputs(runner, oracle, batch):
+    """The tasks are then [batch, 1], and so broadcast over each request's drafts."""
+    assert_generates_greedily(runner, oracle, image_cases(oracle.model, batch), TREE_63)
