@@ -25,7 +25,45 @@ BUILD = """
         return parser
 """
 
+SERVE_OPTIONS = """
+    import click
+
+    @click.command("serve")
+    @click.argument("model")
+    @click.option("--port", type=int, default=8000)
+    @click.option("--trust_remote_code", is_flag=True)
+"""
+
+BENCH = """
+    import click
+    from click_option_group import optgroup
+
+    @click.command(name="throughput")
+    @optgroup.group("Engine")
+    @optgroup.option("--dataset", required=True)
+    @optgroup.option("--chunks/--no_chunks", default=%s)
+    def throughput_command(**options): ...
+
+    @click.group()
+    @click.option("--model", "-m", required=True)
+    def main(model): ...
+
+    main.add_command(throughput_command)
+"""
+
 OLD = {
+    "commands/serve.py": SERVE_OPTIONS
+    + """\
+    @click.option("--enable_xqa")
+    @click.option("--extra_llm_api_options")
+    def main(**options): ...
+    """,
+    "commands/bench.py": BENCH % False
+    + """
+    @click.command("latency")
+    def latency_command(): ...
+    main.add_command(latency_command)
+    """,
     "__init__.py": NEVER_RUN
     + textwrap.dedent("""
         from .builder import BuildConfig
@@ -154,6 +192,20 @@ OLD = {
 NEW = {
     **{name: text for name, text in OLD.items() if name != "hlapi/__init__.py"},
     "version.py": '__version__ = "1.0.0"',
+    "commands/serve.py": SERVE_OPTIONS
+    + """\
+    @click.option("--backend", type=Choices(["pytorch", "tensorrt"], {"trt": "tensorrt"}),
+                  default="pytorch")
+    @click.option("--config", "--extra_llm_api_options", "extra_llm_api_options")
+    def serve(**options):
+        llm_args.pop("cluster", None)
+
+    class DefaultGroup(click.Group):
+        def resolve_command(self, ctx, args): ...
+
+    main = DefaultGroup(commands={"serve": serve})
+    """,
+    "commands/bench.py": BENCH % True,
     "builder.py": """
         from pydantic import BaseModel, Field
         class BuildConfig(BaseModel):

@@ -155,7 +155,7 @@ def test_a_flag_behind_a_version_check_does_not_block(check):
         "trtllm-build --$NAME 1",
         "trtllm-build --gemm_plugin $(dtype)",
         "alias build=trtllm-build",
-        "trtllm-serve model --port 1",
+        'trtllm-serve "$@"',
     ],
 )
 def test_what_cannot_be_checked_is_counted(check, script):

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 from preflight import releases
@@ -36,6 +37,21 @@ def test_files_without_a_use_are_not_called_a_pass(preflight, old, new):
     assert result.status == 3
 
 
+def test_a_pass_opens_with_what_it_does_not_vouch_for(preflight, old, new):
+    Path("a.sh").write_text("trtllm-build --nonsense 1\ntrtllm-build --max_batch_size 1 $MORE\n")
+    assert preflight(old, new, "a.sh").out.splitlines()[0] == (
+        "TensorRT-LLM 0.15.0 -> 1.0.0: pass, "
+        "with 1 unresolved and 1 line already broken on both sides"
+    )
+
+
+def test_repeats_are_grouped_but_each_breaking_line_is_listed(preflight, old, new):
+    Path("a.sh").write_text("trtllm-build --enable_xqa disable\n" * 7)
+    text = preflight(old, new, "a.sh").out
+    assert (text.count("--enable_xqa"), text.count("--tokens_per_block")) == (7, 1)
+    assert "64 to 32 [7 places: a.sh:1, a.sh:2, a.sh:3, a.sh:4, a.sh:5, ...]" in text
+
+
 def test_json_keeps_its_public_keys(check):
     first = check(SCRIPT, "a.sh")["findings"][0]
     assert first.items() >= {"file": "a.sh", "line": 1, "name": "--enable_xqa"}.items()
@@ -57,7 +73,7 @@ def test_names_stay_text(preflight, old, new):
     annotations = preflight(old, new, name, "--github").out
     assert "file=%3A%3Aa%2Cline=9%0A%3A%3Astop-commands%3A%3Ax%250A" in annotations
     text = preflight(old, new, name).out
-    assert not [line for line in text.splitlines() if line.lstrip().startswith("::")]
+    assert not [line for line in text.splitlines() if re.match(r"\s*::\w", line)]
     assert not [mark for mark in ("\x1b", "##[") if mark in text + annotations]
 
 

@@ -5,6 +5,6 @@ knowing any release. `judge` tries each use on both releases, and `output` print
 """
 
 from trtllm_gate.preflight.api.model import REQUIRED, Computed
-from trtllm_gate.preflight.sources.local import load_api
+from trtllm_gate.preflight.sources.open import load_api
 
 __all__ = ["REQUIRED", "Computed", "load_api"]

@@ -1,26 +1,23 @@
 """A report for a terminal, as JSON, and as GitHub annotations."""
 
 import json
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
-from itertools import groupby
 
 from trtllm_gate.preflight.report import Finding, Report
-from trtllm_gate.preflight.scan.uses import Place, Unresolved
+from trtllm_gate.preflight.scan.uses import Unresolved
 from trtllm_gate.util.errors import ExitStatus
+from trtllm_gate.util.redact import without_ci_commands
 
 FORMAT = 1
-_VERDICTS = {
-    ExitStatus.PASS: "pass",
-    ExitStatus.BLOCKED: "blocked",
-    ExitStatus.INCONCLUSIVE: "inconclusive",
-}
+_MAX_PLACES = 5
 
 
 def as_json(report: Report) -> str:
     document = {
         "format": FORMAT,
-        "verdict": _VERDICTS[report.status],
+        "verdict": report.status.name.lower(),
         "baseline": report.baseline,
         "candidate": report.candidate,
         "api_compared": report.not_compared is None,
@@ -36,14 +33,15 @@ def as_json(report: Report) -> str:
 
 
 def as_text(report: Report, list_unresolved: bool, summarise: bool = False) -> str:
-    """A summary gives each change once, with the number of places that it touches."""
+    """Repeats are grouped, except that each breaking line of the user's is listed."""
+    unresolved = report.unresolved if list_unresolved else []
     lines = [
-        f"TensorRT-LLM {report.baseline} -> {report.candidate}",
-        *_section("Pins", list(_pins(report))),
+        f"TensorRT-LLM {report.baseline} -> {report.candidate}{_reservations(report)}",
+        *_section("Pins", _pins(report)),
         *_section("Breaking", _findings(report, True, summarise)),
-        *_section("Not breaking, but worth a look", _findings(report, False, summarise)),
-        *_section("Not read", list(map(_unresolved, report.unread))),
-        *_section("Unresolved", list(map(_unresolved, report.unresolved * list_unresolved))),
+        *_section("Not breaking, but worth a look", _findings(report, False, grouped=True)),
+        *_section("Not read", map(_unresolved, report.unread)),
+        *_section("Unresolved", map(_unresolved, unresolved)),
         "",
         _conclusion(report, list_unresolved),
     ]
@@ -51,10 +49,11 @@ def as_text(report: Report, list_unresolved: bool, summarise: bool = False) -> s
 
 
 def as_annotations(report: Report, list_unresolved: bool) -> str:
+    unresolved = report.unresolved if list_unresolved else []
     lines = [
         *(_annotation("error" if f.breaking else "warning", f, f.message) for f in report.findings),
         *(_annotation("warning", note, note.reason) for note in report.unread),
-        *(_annotation("notice", note, note.reason) for note in report.unresolved * list_unresolved),
+        *(_annotation("notice", note, note.reason) for note in unresolved),
         *(f"::notice title=Pins::{_escaped(pin)}" for pin in _pins(report)),
     ]
     level = "warning" if report.status == ExitStatus.INCONCLUSIVE else "notice"
@@ -67,8 +66,9 @@ def _flat(item: Finding | Unresolved) -> dict[str, object]:
     return {**fields.pop("place"), **fields}
 
 
-def _section(title: str, lines: list[str]) -> list[str]:
-    return ["", f"{title}:", *(f"  {line}" for line in lines)] if lines else []
+def _section(title: str, lines: Iterable[str]) -> list[str]:
+    indented = [f"  {line}" for line in lines]
+    return ["", f"{title}:", *indented] if indented else []
 
 
 def _pins(report: Report) -> Iterator[str]:
@@ -78,24 +78,27 @@ def _pins(report: Report) -> Iterator[str]:
         yield f"{pin.name}: {pin.baseline or 'not required'} -> {pin.candidate or 'not required'}"
 
 
-def _findings(report: Report, breaking: bool, summarise: bool) -> list[str]:
-    findings = [finding for finding in report.findings if finding.breaking == breaking]
-    if not summarise:
-        return [f"{_at(finding.place)}: {_said(finding)}" for finding in findings]
-    groups = ((said, list(same)) for said, same in groupby(sorted(findings, key=_said), _said))
-    return [f"{said} [{_count(len(same), 'place')}: {_at(same[0].place)}]" for said, same in groups]
+def _findings(report: Report, breaking: bool, grouped: bool) -> Iterator[str]:
+    groups = defaultdict(list)
+    for finding in (finding for finding in report.findings if finding.breaking == breaking):
+        said = f"{finding.name}: {finding.message}"
+        groups[said, None if grouped else finding.place].append(str(finding.place))
+    for (said, _), places in groups.items():
+        shown = ", ".join(places if len(places) <= _MAX_PLACES else [*places[:_MAX_PLACES], "..."])
+        yield f"{said} [{len(places)} places: {shown}]" if places[1:] else f"{shown}: {said}"
 
 
-def _said(finding: Finding) -> str:
-    return f"{finding.name}: {finding.message}"
+def _reservations(report: Report) -> str:
+    """A pass says at the very top what it does not vouch for."""
+    if report.status != ExitStatus.PASS:
+        return ""
+    broken = {finding.place for finding in report.findings if finding.kind == "already-broken"}
+    also = f" and {_count(len(broken), 'line')} already broken on both sides" if broken else ""
+    return f": pass, with {len(report.unresolved)} unresolved{also}"
 
 
 def _unresolved(note: Unresolved) -> str:
-    return f"{_at(note.place)}: {note.name}: {note.reason}"
-
-
-def _at(place: Place) -> str:
-    return f"{place.file}:{place.line}"
+    return f"{note.place}: {note.name}: {note.reason}"
 
 
 def _count(number: int, noun: str) -> str:
@@ -103,14 +106,14 @@ def _count(number: int, noun: str) -> str:
 
 
 def _conclusion(report: Report, listed: bool) -> str:
-    verdict = _VERDICTS[report.status].capitalize()
+    verdict = report.status.name.capitalize()
     if report.not_compared:
         return f"{verdict}: the API was not compared. {report.not_compared}"
-    if report.found_no_use:
+    if not (report.checked or report.unresolved or report.unread):
         return f"Nothing to check: no use of TensorRT-LLM in {_count(report.files, 'file')}."
     breaking = sum(finding.breaking for finding in report.findings)
     hint = " (--unresolved lists them)" if report.unresolved and not listed else ""
-    unread = f", {_count(len(report.unread), 'file')} not read" if report.unread else ""
+    unread = f", {len(report.unread)} not read" if report.unread else ""
     return (
         f"{verdict}: {breaking} breaking, {len(report.findings) - breaking} other, "
         f"{len(report.unresolved)} unresolved{hint}{unread}; "
@@ -131,5 +134,4 @@ def _escaped(text: str, also: str = "") -> str:
 
 def _printable(line: str) -> str:
     """Names from scanned files must not steer the terminal, or a CI runner that reads the log."""
-    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
-    return shown.replace("##[", "## [").replace("  ::", "  ./::", shown.startswith("  ::"))
+    return without_ci_commands("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line))

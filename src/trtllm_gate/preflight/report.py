@@ -6,17 +6,8 @@ from typing import Literal
 from trtllm_gate.preflight.scan.uses import Place, Unresolved
 from trtllm_gate.util.errors import ExitStatus
 
-Kind = Literal[
-    "removed",
-    "renamed",
-    "required",
-    "rejected",
-    "reordered",
-    "ignored",
-    "default",
-    "backend",
-    "already-broken",
-]
+Refusal = Literal["removed", "renamed", "required", "rejected", "reordered"]
+Kind = Refusal | Literal["ignored", "default", "backend", "already-broken", "known-issue"]
 
 
 @dataclass(frozen=True, order=True)
@@ -51,12 +42,8 @@ class Report:
     unread: list[Unresolved] = field(default_factory=list)
 
     @property
-    def found_no_use(self) -> bool:
-        return not (self.checked or self.unresolved or self.unread)
-
-    @property
     def status(self) -> ExitStatus:
         if any(finding.breaking for finding in self.findings):
             return ExitStatus.BLOCKED
-        unknown = self.not_compared or self.unread or self.found_no_use
+        unknown = self.not_compared or self.unread or not self.checked
         return ExitStatus.INCONCLUSIVE if unknown else ExitStatus.PASS

@@ -1,8 +1,10 @@
-"""Small questions about Python syntax trees."""
+"""Small questions about syntax trees: Python's, and tree-sitter's of shell and C++."""
 
 import ast
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
+
+from tree_sitter import Node
 
 PARSE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError)
 
@@ -47,3 +49,29 @@ def statements(body: Iterable[ast.AST]) -> Iterator[ast.AST]:
         if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
             for block in ("handlers", "orelse", "body", "cases", "finalbody"):
                 yield from statements(getattr(node, block, ()))
+
+
+def text(node: Node | None) -> str:
+    return node.text.decode(errors="replace") if node and node.text else ""
+
+
+def child(node: Node | None, *fields: str) -> Node | None:
+    """The node that a path of field names leads to."""
+    for name in fields:
+        node = node and node.child_by_field_name(name)
+    return node
+
+
+def parts(node: Node | None) -> list[Node]:
+    return [part for part in node.named_children if part.type != "comment"] if node else []
+
+
+def outermost(root: Node, types: Container[str]) -> Iterator[Node]:
+    """The nodes of these types below `root`, in order, without looking inside them."""
+    pending = root.named_children[::-1]
+    while pending:
+        node = pending.pop()
+        if node.type in types:
+            yield node
+        else:
+            pending += node.named_children[::-1]

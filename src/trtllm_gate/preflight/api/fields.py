@@ -1,14 +1,77 @@
-"""The constructors that dataclasses, named tuples and pydantic models generate."""
+"""Default values, and the constructors that dataclasses and pydantic generate from fields."""
 
 import ast
 from dataclasses import replace
 
 from trtllm_gate.preflight import syntax
 from trtllm_gate.preflight.api import foreign
-from trtllm_gate.preflight.api.constants import FIELD_CALLS, evaluate, field_default
-from trtllm_gate.preflight.api.model import CallSignature, Parameter, Symbol
+from trtllm_gate.preflight.api.model import REQUIRED, CallSignature, Computed, Parameter, Symbol
 from trtllm_gate.preflight.api.package import Package
 from trtllm_gate.preflight.syntax import constant, last_name
+
+_FIELD_CALLS = ("field", "Field", "PrivateAttr")
+_MAX_HOPS = 8
+_EMPTY = {"list": list, "dict": dict, "tuple": tuple}
+
+
+def evaluate(package: Package, node: ast.expr, module: str, hops: int = 0) -> object:
+    """A Python value, or else a `Computed`."""
+    if syntax.constant(node) is not Ellipsis and hops < _MAX_HOPS:
+        try:
+            return ast.literal_eval(node)
+        except (ValueError, TypeError):
+            value = _evaluate_reference(package, node, module, hops + 1)
+            if value is not REQUIRED:
+                return value
+    return Computed(ast.unparse(node))
+
+
+def field_default(package: Package, node: ast.expr | None, module: str, hops: int = 0) -> object:
+    """The default of a dataclass or pydantic field that is assigned `node`."""
+    if isinstance(node, ast.Call) and last_name(node) in _FIELD_CALLS:
+        options = syntax.keywords(node)
+        if factory := options.get("default_factory"):
+            return _from_factory(package, factory, module, hops)
+        node = options.get("default", node.args[0] if node.args else None)
+    if node is None or syntax.constant(node) is Ellipsis:
+        return REQUIRED
+    return evaluate(package, node, module, hops)
+
+
+def _from_factory(package: Package, factory: ast.expr, module: str, hops: int) -> object:
+    if isinstance(factory, ast.Lambda):
+        return evaluate(package, factory.body, module, hops)
+    name = ast.unparse(factory)
+    return _EMPTY[name]() if name in _EMPTY else Computed(f"{name}()")
+
+
+def _evaluate_reference(package: Package, node: ast.expr, module: str, hops: int) -> object:
+    """`REQUIRED` where it leads to no value."""
+    match node:
+        case ast.Dict(keys=keys) if None not in keys:
+            return {
+                str(evaluate(package, key, module, hops)): evaluate(package, value, module, hops)
+                for key, value in zip(filter(None, keys), node.values, strict=True)
+            }
+        case (
+            ast.Call(func=ast.Attribute(value=inner, attr="keys"))
+            | ast.Call(func=ast.Name(id="list" | "tuple"), args=[inner])
+        ):
+            value = evaluate(package, inner, module, hops)
+            return list(value) if isinstance(value, dict | list | tuple) else REQUIRED
+        case ast.Attribute(value=ast.Subscript(value=table, slice=key), attr="default"):
+            if isinstance(table, ast.Attribute) and table.attr == "model_fields":
+                node = ast.Attribute(table.value, str(syntax.constant(key)))
+    return _named_value(package, node, module, hops)
+
+
+def _named_value(package: Package, node: ast.expr, module: str, hops: int) -> object:
+    if isinstance(node, ast.Attribute):
+        owner = package.resolve(node.value, module)
+        if owner and foreign.is_enum(package.lineage(owner)):
+            return Computed(f"{owner.name}.{node.attr}")
+    symbol = package.resolve(node, module)
+    return field_default(package, symbol.value, symbol.module, hops) if symbol else REQUIRED
 
 
 def generated_constructor(package: Package, cls: Symbol) -> CallSignature | None:
@@ -37,7 +100,7 @@ def _is_class_variable(member: Symbol) -> bool:
 
 
 def _options(field: Symbol) -> dict[str, ast.expr]:
-    return syntax.keywords(field.value) if last_name(field.value) in FIELD_CALLS else {}
+    return syntax.keywords(field.value) if last_name(field.value) in _FIELD_CALLS else {}
 
 
 def _dataclass_fields(package: Package, lineage: list[Symbol]) -> tuple[Parameter, ...]:
@@ -56,8 +119,13 @@ def _dataclass_field(package: Package, field: Symbol, keyword_only: bool) -> Par
     options = {name: constant(node) for name, node in _options(field).items()}
     if options.get("init") is False or not field.is_field:
         return None
+    return _parameter(package, field, positional=not options.get("kw_only", keyword_only))
+
+
+def _parameter(package: Package, field: Symbol, positional: bool) -> Parameter:
     default = field_default(package, field.value, field.module)
-    return Parameter(field.name, default, positional=not options.get("kw_only", keyword_only))
+    annotation = field.annotations[0] if field.annotations else None
+    return Parameter(field.name, default, positional, annotation=annotation, module=field.module)
 
 
 def _pydantic(package: Package, lineage: list[Symbol]) -> CallSignature:
@@ -74,8 +142,7 @@ def _pydantic_field(package: Package, field: Symbol) -> Parameter:
     declared = [node for key, node in _options(field).items() if key.endswith("alias")]
     names = [constant(child) for node in declared for child in ast.walk(node)]
     aliases = tuple(name for name in names if isinstance(name, str) and name != field.name)
-    default = field_default(package, field.value, field.module)
-    return Parameter(field.name, default, positional=False, aliases=aliases)
+    return replace(_parameter(package, field, positional=False), aliases=aliases)
 
 
 def _extra(package: Package, cls: Symbol) -> object:

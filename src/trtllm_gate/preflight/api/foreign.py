@@ -27,9 +27,8 @@ def may_have(base: Symbol, name: str) -> bool:
 
 def is_known(base: Symbol) -> bool:
     """Whether `may_have` is exact for this base."""
-    return base.kind == "opaque" and (
-        base.path.startswith("builtins.") or base.name in {*_ENUMS, "BaseModel", "NamedTuple"}
-    )
+    is_standard = base.name in {*_ENUMS, "BaseModel", "NamedTuple"}
+    return base.kind == "opaque" and (is_standard or base.path.startswith("builtins."))
 
 
 def inherits(lineage: Iterable[Symbol], *names: str) -> bool:

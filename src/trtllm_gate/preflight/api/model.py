@@ -35,6 +35,8 @@ class Parameter:
     positional: bool = True
     keyword: bool = True
     aliases: tuple[str, ...] = ()
+    annotation: ast.expr | None = field(default=None, compare=False, repr=False)
+    module: str = field(default="", compare=False, repr=False)  # where the annotation is written
 
 
 @dataclass(frozen=True)
@@ -52,12 +54,11 @@ class CallSignature:
 
 
 ANYTHING = CallSignature(more_positional=True, other_keywords="unknown")
-Signature = CallSignature  # the name that tools/upstream imports
 
 
 @dataclass(frozen=True)
 class Flag:
-    """An option of `trtllm-build`. `nargs` is as in argparse, with 0 for a switch."""
+    """An option of a command. `nargs` is as in argparse, with 0 for a switch."""
 
     names: tuple[str, ...]
     nargs: int | str = 1

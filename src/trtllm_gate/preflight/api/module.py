@@ -134,23 +134,16 @@ def _expose_private_fields(cls: Symbol) -> None:
 def _read_instance_attributes(cls: Symbol, method: FunctionNode) -> None:
     declared = {arg.arg: arg.annotation for arg in (*method.args.args, *method.args.kwonlyargs)}
     for node in syntax.statements(method.body):
-        match node:
-            case ast.Assign() | ast.AnnAssign():
-                _read_self_assignment(cls, node, declared)
-            case ast.Expr(value=ast.Call(func=ast.Name(id="setattr"))):
-                cls.open |= method.name == "__init__"
-
-
-def _read_self_assignment(
-    cls: Symbol, node: ast.Assign | ast.AnnAssign, declared: dict[str, ast.expr | None]
-) -> None:
-    for target, value in _assignments(node):
-        if isinstance(target, ast.Attribute) and syntax.is_name(target.value, "self"):
-            if target.attr in cls.members:
-                continue
-            symbol = cls.add(target.attr, "attribute")
-            symbol.on_instance = True
-            passed = declared.get(value.id) if isinstance(value, ast.Name) else None
-            annotation = node.annotation if isinstance(node, ast.AnnAssign) else passed
-            symbol.annotations = [annotation] if annotation else []
-            symbol.value = value if isinstance(value, ast.Call) else None
+        if isinstance(node, ast.Expr) and last_name(node.value) == "setattr":
+            cls.open |= method.name == "__init__"
+        if not isinstance(node, ast.Assign | ast.AnnAssign):
+            continue
+        for target, value in _assignments(node):
+            is_own = isinstance(target, ast.Attribute) and syntax.is_name(target.value, "self")
+            if is_own and last_name(target) not in cls.members:
+                symbol = cls.add(last_name(target), "attribute")
+                symbol.on_instance = True
+                passed = declared.get(value.id) if isinstance(value, ast.Name) else None
+                annotation = node.annotation if isinstance(node, ast.AnnAssign) else passed
+                symbol.annotations = [annotation] if annotation else []
+                symbol.value = value if isinstance(value, ast.Call) else None

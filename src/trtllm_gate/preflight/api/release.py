@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 from trtllm_gate.preflight.api import llm
-from trtllm_gate.preflight.api.constants import field_default
-from trtllm_gate.preflight.api.flags import BuildCommand, read_build_command
+from trtllm_gate.preflight.api.fields import field_default
+from trtllm_gate.preflight.api.flags import Command, read_command
 from trtllm_gate.preflight.api.model import CallSignature, Kind, Symbol
 from trtllm_gate.preflight.api.package import Package
 from trtllm_gate.preflight.api.signatures import signatures
@@ -17,6 +18,7 @@ from trtllm_gate.util.release_files import PACKAGE
 class Api:
     package: Package = field(repr=False)
     metadata: Metadata
+    templates: Path | None = None  # where Triton's models are, if this is a source tree
 
     def find(self, dotted_name: str) -> "Definition | None":
         """What a name means after re-exports, or None if the release surely lacks it."""
@@ -31,9 +33,9 @@ class Api:
         return Definition(self.package, symbol, owner) if symbol else None
 
     @cached_property
-    def build_command(self) -> BuildCommand | None:
+    def build_command(self) -> Command | None:
         """The flags of `trtllm-build`, or None if the release has no such command."""
-        return read_build_command(self.package)
+        return read_command(self.package, "trtllm-build")
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from trtllm_gate.preflight.api.model import Symbol
 from trtllm_gate.preflight.api.package import Package
 from trtllm_gate.preflight.syntax import last_name
 
-_TRANSPARENT = {"Optional", "Union", "ClassVar", "Final", "Awaitable"}
+_TRANSPARENT = {"Optional", "Union", "ClassVar", "Final", "Awaitable", "Annotated"}
 _CONTAINERS = {"list", "sequence", "iterable", "iterator", "asynciterator", "set", "deque"}
 
 
@@ -25,7 +25,7 @@ def instances(package: Package, symbol: Symbol, owner: Symbol | None) -> list[In
     if owner and _builds_own_class(symbol):
         return [Instance(owner)]
     if symbol.annotations:
-        return [i for node in symbol.annotations for i in _read(package, node, symbol.module)]
+        return [i for node in symbol.annotations for i in annotated(package, node, symbol.module)]
     if isinstance(symbol.value, ast.Call):
         cls = package.resolve(symbol.value.func, symbol.module)
         return [Instance(cls)] if cls and cls.kind == "class" else []
@@ -52,27 +52,29 @@ def _builds_own_class(symbol: Symbol) -> bool:
     return bool(built) and all(built)
 
 
-def _read(package: Package, node: ast.expr, module: str) -> list[Instance]:
+def annotated(package: Package, node: ast.expr, module: str) -> list[Instance]:
     match node:
         case ast.Constant(value=str(text)):
             return _read_quoted(package, text, module)
         case ast.BinOp(left=left, right=right):
-            return _read(package, left, module) + _read(package, right, module)
+            return annotated(package, left, module) + annotated(package, right, module)
         case ast.Tuple(elts=elements):
-            return [found for element in elements for found in _read(package, element, module)]
+            return [found for element in elements for found in annotated(package, element, module)]
         case ast.Subscript(slice=inner) if last_name(node) in _TRANSPARENT:
-            return _read(package, inner, module)
+            return annotated(package, inner, module)
         case ast.Subscript(slice=inner) if last_name(node).lower() in _CONTAINERS:
-            return [replace(i, depth=i.depth + 1) for i in _read(package, inner, module)]
+            return [replace(i, depth=i.depth + 1) for i in annotated(package, inner, module)]
         case ast.Subscript(value=generic):
-            return _read(package, generic, module)
+            return annotated(package, generic, module)
     cls = package.resolve(node, module)
+    if cls and isinstance(cls.value, ast.Subscript) and last_name(cls.value) in _TRANSPARENT:
+        return annotated(package, cls.value, cls.module)  # another name for a union
     evident = cls and cls.kind in ("class", "opaque") and cls.name not in ("Any", "object")
     return [Instance(cls)] if cls and evident else []
 
 
 def _read_quoted(package: Package, text: str, module: str) -> list[Instance]:
     try:
-        return _read(package, ast.parse(text, mode="eval").body, module)
+        return annotated(package, ast.parse(text, mode="eval").body, module)
     except syntax.PARSE_ERRORS:
         return []

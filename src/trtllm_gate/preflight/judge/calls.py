@@ -1,17 +1,78 @@
 """Calls: keywords, positions, required arguments, defaults and the backend of `LLM`."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from trtllm_gate.preflight.api import llm
-from trtllm_gate.preflight.api.model import ANYTHING
-from trtllm_gate.preflight.judge.binding import CallBinding
+from trtllm_gate.preflight.api.model import ANYTHING, REQUIRED, CallSignature, Parameter
+from trtllm_gate.preflight.judge import values
 from trtllm_gate.preflight.judge.objections import Objection, Result, compare, default_change
+from trtllm_gate.preflight.judge.renames import likely_name
 from trtllm_gate.preflight.judge.routes import Found, Routes
-from trtllm_gate.preflight.report import Finding
-from trtllm_gate.preflight.scan.uses import CallUse, Unresolved
+from trtllm_gate.preflight.judge.values import ENGINE_LLM, is_engine
+from trtllm_gate.preflight.report import Finding, Kind
+from trtllm_gate.preflight.scan.uses import CallUse, Keyword, Unresolved
 
-_ENGINE_LLM = "tensorrt_llm._tensorrt_engine"
+
+@dataclass(frozen=True)
+class CallBinding:
+    """One call against one overload."""
+
+    use: CallUse
+    signature: CallSignature
+
+    def name(self, argument: str = "") -> str:
+        return f"{self.use.ref}({argument}=)" if argument else f"{self.use.ref}()"
+
+    @property
+    def by_position(self) -> list[Parameter]:
+        return [p for p in self.signature.parameters if p.positional][: len(self.use.positional)]
+
+    @property
+    def omitted(self) -> list[Parameter]:
+        """The parameters that the call surely leaves out."""
+        given = [*self.by_position, *(self.signature.named(k.name) for k in self.use.keywords)]
+        left = [p for p in self.signature.parameters if p not in given]
+        left = [p for p in left if not (p.positional and self.use.more_positional)]
+        return [p for p in left if not (p.keyword and self.use.more_keywords)]
+
+    @property
+    def unnamed(self) -> list[Keyword]:
+        return [k for k in self.use.keywords if not self.signature.named(k.name)]
+
+    def objection(self, name: str, kind: Kind, message: str) -> Objection:
+        context = self.use.context
+        guarded = "TypeError" in context.handled
+        return Objection(self.use.place, name, kind, message, None, guarded, context.certain)
+
+    def objections(self, earlier: CallSignature = ANYTHING) -> list[Objection]:
+        signature, count = self.signature, len(self.by_position)
+        if signature.raises:
+            return [self.objection(self.name(), "rejected", f"always raises {signature.raises}")]
+        refused = self.unnamed if signature.other_keywords == "refused" else []
+        found = [self._refused(keyword, earlier) for keyword in refused]
+        if len(self.use.positional) > count and not signature.more_positional:
+            message = f"takes {count} positional arguments, not {len(self.use.positional)}"
+            found.append(self.objection(self.name(), "rejected", message))
+        twice = [p for p in self.by_position if any(k.name == p.name for k in self.use.keywords)]
+        found += [self.objection(self.name(p.name), "rejected", "given twice") for p in twice]
+        renamed = {objection.suggestion for objection in found}
+        needed = [p for p in self.omitted if p.default is REQUIRED and p.name not in renamed]
+        return found + [self.objection(self.name(p.name), "required", "required") for p in needed]
+
+    def _refused(self, keyword: Keyword, earlier: CallSignature) -> Objection:
+        name, likely = self.name(keyword.name), self.likely(keyword, earlier)
+        guarded = "TypeError" in self.use.context.handled | keyword.context.handled
+        certain = self.use.context.certain and keyword.certain
+        message = "no such keyword"
+        return Objection(keyword.place, name, "removed", message, likely, guarded, certain)
+
+    def likely(self, keyword: Keyword, earlier: CallSignature) -> str | None:
+        passed = {k.name for k in self.use.keywords}
+        before = [p.name for p in earlier.parameters]
+        after = [p.name for p in self.signature.parameters if p.keyword and p.name not in passed]
+        return likely_name(keyword.name, before, after)
 
 
 def judge_call(use: CallUse, old: Routes, new: Routes, assigned: set[str]) -> Iterator[Result]:
@@ -26,7 +87,9 @@ def judge_call(use: CallUse, old: Routes, new: Routes, assigned: set[str]) -> It
     old_objections = before.objections(before.signature)
     shifted = [] if old_objections else list(_reordered(before, after))
     yield from compare(old_objections, after.objections(before.signature) + shifted)
-    yield from _backend_change(use, was, callee, old, new)
+    yield from compare(list(_to_values(before, old)), list(_to_values(after, new)))
+    if was:
+        yield from _backend_change(use, llm.backend(old.package, was.symbol), callee, new)
     yield from _unnamed_keywords(before, after)
     yield from _default_changes(before, after, assigned)
     if use.more_keywords or use.more_positional:
@@ -41,6 +104,15 @@ def _best_bindings(use: CallUse, callee: Found | None, routes: Routes) -> list[C
     bindings = [CallBinding(use, signature) for signature in routes.overloads(callee)]
     fewest = min(len(binding.objections()) for binding in bindings)
     return [binding for binding in bindings if len(binding.objections()) == fewest]
+
+
+def _to_values(binding: CallBinding, routes: Routes) -> Iterator[Objection]:
+    use = binding.use
+    by_name = ((binding.signature.named(keyword.name), keyword) for keyword in use.keywords)
+    for parameter, given in (*zip(binding.by_position, use.positional, strict=False), *by_name):
+        if parameter:
+            for it in values.to_value(routes, parameter, given, binding.name(parameter.name)):
+                yield replace(binding.objection(it.name, it.kind, it.message), place=it.place)
 
 
 def _switches_backend(use: CallUse, callee: Found, routes: Routes) -> bool:
@@ -75,25 +147,22 @@ def _unnamed_keywords(before: CallBinding, after: CallBinding) -> Iterator[Resul
         yield Unresolved(after.use.place, after.name(), f"could not follow the keywords {names}")
 
 
-def _default_changes(
-    before: CallBinding, after: CallBinding, assigned: set[str]
-) -> Iterator[Finding]:
-    defaults = {p.name: p.default for p in before.omitted if p.name not in assigned}
-    for parameter in (p for p in after.omitted if p.name in defaults):
-        name = after.name(parameter.name)
-        yield from default_change(
-            after.use.place, name, defaults[parameter.name], parameter.default
-        )
+def _default_changes(old: CallBinding, new: CallBinding, assigned: set[str]) -> Iterator[Finding]:
+    defaults = {p.name: p.default for p in old.omitted if p.name not in assigned}
+    for p in (p for p in new.omitted if p.name in defaults):
+        yield from default_change(new.use.place, new.name(p.name), defaults[p.name], p.default)
 
 
-def _backend_change(
-    use: CallUse, was: Found | None, callee: Found, old: Routes, new: Routes
-) -> Iterator[Finding]:
-    before = llm.backend(old.package, was.symbol) if was else None
-    after = llm.backend(new.package, callee.symbol)
+def _backend_change(use: CallUse, before: str | None, cls: Found, new: Routes) -> Iterator[Result]:
+    after = llm.backend(new.package, cls.symbol)
     if before and after and before != after and all(k.name != "backend" for k in use.keywords):
         message = f"the backend changes from {before} to {after}"
-        is_kept = before == "tensorrt" and new.package.module(_ENGINE_LLM)
-        kept = f"{_ENGINE_LLM}.LLM" if is_kept else None
-        message += f"; {kept} keeps it" if kept else ""
-        yield Finding(use.place, f"{use.ref}()", "backend", message, suggestion=kept)
+        is_kept = before == "tensorrt" and not new.lacks(ENGINE_LLM)
+        kept = str(ENGINE_LLM) if is_kept else None
+        given = [*use.positional[:1], *(k for k in use.keywords if k.name == "model")]
+        models = [re.sub(r"[^\w-]+", "/", use.model).strip("/"), *(it.text or "" for it in given)]
+        has_engine = after == "pytorch" and any(is_engine(model, use.place) for model in models)
+        message += ", which cannot load an engine" if has_engine else ""
+        message += f"; {kept} keeps the old one" if kept else ""
+        breaking = has_engine and use.context.certain and "TypeError" not in use.context.handled
+        yield Finding(use.place, f"{use.ref}()", "backend", message, breaking, kept)

@@ -19,7 +19,8 @@ def judge_name(use: NameUse, old: Routes, new: Routes, assigned: set[str]) -> It
     elif not isinstance(outcome, Missing):
         return
     elif use.ref.step in assigned and not _refuses(outcome.owner, use.ref.step, new):
-        yield from _lost_assignment(use, old) if use.assigned else ()
+        if use.assigned and isinstance(old.follow(use.ref), Found):
+            yield Finding(use.place, str(use.ref), "ignored", "removed; setting it has no effect")
     else:
         yield from _missing(use, outcome, old, new)
 
@@ -41,11 +42,6 @@ def _refuses(owner: Symbol | None, name: str, new: Routes) -> bool:
     lineage = new.package.lineage(owner) if owner else []
     sealed = bool(lineage) and all(cls.sealed for cls in lineage if cls.kind != "opaque")
     return sealed or (foreign.inherits(lineage, "BaseModel") and not name.startswith("_"))
-
-
-def _lost_assignment(use: NameUse, old: Routes) -> Iterator[Finding]:
-    if isinstance(old.follow(use.ref), Found):
-        yield Finding(use.place, str(use.ref), "ignored", "removed; setting it has no effect")
 
 
 def _is_exact(ref: Ref | None, routes: Routes) -> bool:

@@ -27,6 +27,8 @@ def compare(before: list[Objection], after: list[Objection]) -> Iterator[Result]
     for objection in after:
         if objection not in before:
             yield _new(objection)
+        elif objection.kind == "ignored":
+            continue
         elif objection.certain and not objection.guarded:
             message = f"both releases refuse this: {objection.message}"
             yield Finding(objection.place, objection.name, "already-broken", message)
@@ -36,14 +38,14 @@ def compare(before: list[Objection], after: list[Objection]) -> Iterator[Result]
 
 
 def _new(objection: Objection) -> Finding:
-    kind, message = objection.kind, objection.message
-    if objection.suggestion:
+    kind, message, likely = objection.kind, objection.message, objection.suggestion or None
+    if likely:
         kind = "renamed" if kind == "removed" else kind
-        message += f"; likely {objection.suggestion} now"
+        message += f"; likely {likely} now"
     if objection.guarded:
         message += " (the code checks for this)"
-    breaking = not objection.guarded
-    return Finding(objection.place, objection.name, kind, message, breaking, objection.suggestion)
+    breaking = not objection.guarded and objection.kind != "ignored"
+    return Finding(objection.place, objection.name, kind, message, breaking, likely)
 
 
 def default_change(place: Place, name: str, old: object, new: object) -> Iterator[Finding]:

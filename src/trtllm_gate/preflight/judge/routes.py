@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from trtllm_gate.preflight.api.flags import Command, read_command
 from trtllm_gate.preflight.api.model import ANYTHING, CallSignature, Symbol
 from trtllm_gate.preflight.api.package import Package
 from trtllm_gate.preflight.api.signatures import signatures
@@ -50,7 +51,13 @@ Outcome = Found | Objects | Missing | Unsure | Beyond
 class Routes:
     package: Package
     _known: dict[Ref, Outcome] = field(default_factory=dict)
+    _commands: dict[str, Command | None] = field(default_factory=dict)
     _overloads: dict[Found, list[CallSignature]] = field(default_factory=dict)
+
+    def command(self, program: str) -> Command | None:
+        if program not in self._commands:
+            self._commands[program] = read_command(self.package, program)
+        return self._commands[program]
 
     def follow(self, ref: Ref) -> Outcome:
         if ref not in self._known:
@@ -127,12 +134,9 @@ class Routes:
         return any(cls in self.package.lineage(other) for other in having)
 
     def _item(self, objects: Objects) -> Objects:
-        inner = [
-            Instance(option.cls, option.depth - 1) for option in objects.options if option.depth
-        ]
-        same = [
-            o for o in objects.options if o.cls.kind == "opaque" or is_stream(self.package, o.cls)
-        ]
+        options = objects.options
+        inner = [Instance(option.cls, option.depth - 1) for option in options if option.depth]
+        same = [o for o in options if o.cls.kind == "opaque" or is_stream(self.package, o.cls)]
         return Objects(tuple(inner or same), objects.source)
 
     def _found(self, symbol: Symbol, owner: Symbol | None, on_instance: bool = False) -> Outcome:

@@ -1,31 +1,41 @@
-"""Recognising `trtllm-build` among the words of a command, whatever language they came from."""
+"""Recognising TensorRT-LLM's programs among the words of a command, in whatever language."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from trtllm_gate.preflight.scan.uses import BUILD, BuildUse, Word
+from trtllm_gate.preflight.scan.uses import CommandUse, Word
 
-MODULE = "tensorrt_llm.commands.build"
-MENTION = re.compile(rf"{BUILD}|{re.escape(MODULE)}")
+FILL_TEMPLATE = "fill_template.py"
+_TOOL = r"(?:trtllm-|tensorrt_llm\.commands\.)(build|serve|bench|eval|prune|refit)\b(?![-.:/]\w)"
+MENTION = re.compile(rf"{_TOOL}|{FILL_TEMPLATE}")
 _ONLY_NAME_IT = {"echo", "printf", "which", "type", "hash", "grep", "man", "ls", "pkill", "pgrep"}
+_ONLY_NAME_IT |= {"cd", "cp", "chmod", "mkdir", "killall", "helm", "systemctl", "wget", "curl"}
+_CONTAINER_TOOLS = {"docker", "docker-compose", "podman", "kubectl"}
+_BEFORE_A_NAME = re.compile(r"(--[\w-]*name|--entrypoint| -[Jt]|(docker|kubectl) exec( -\w+)*)$")
 
 
-def is_build(word: str) -> bool:
-    return word.rpartition("/")[2] == BUILD or word == MODULE
+def program(word: str) -> str | None:
+    """The program that a word starts: `trtllm-serve`, for its path or its module as well."""
+    match = MENTION.fullmatch(word.rpartition("/")[2])
+    return match and (f"trtllm-{match[1]}" if match[1] else FILL_TEMPLATE)
 
 
 def only_names_it(words: Sequence[Word]) -> bool:
-    texts = [word.text for word in words[:2]]
-    return bool(texts) and (texts[0] in _ONLY_NAME_IT or texts == ["command", "-v"])
+    texts = [word.text for word in words if word.text != "sudo"] or [""]
+    runs_nothing = texts[0] in _CONTAINER_TOOLS and not {"run", "exec"}.intersection(texts)
+    return runs_nothing or texts[0] in _ONLY_NAME_IT or texts[:2] == ["command", "-v"]
 
 
-def build_use(words: Sequence[Word]) -> BuildUse | None:
+def command_use(words: Sequence[Word]) -> CommandUse | None:
     """The command may follow a launcher such as `mpirun`, `srun` or `docker run`."""
-    found = [at for at, word in enumerate(words) if is_build(word.text)]
-    if not found or only_names_it(words):
+    texts = [word.text for word in words]
+    # Containers, jobs and images are often named after the program.
+    named = (at for at in reversed(range(len(texts))) if program(texts[at]))
+    at = next((at for at in named if not _BEFORE_A_NAME.search(" ".join(texts[:at]))), None)
+    if at is None or only_names_it(words):
         return None
-    return BuildUse(words[found[-1]], tuple(words[found[-1] + 1 :]))
+    return CommandUse(words[at], tuple(words[at + 1 :]))
 
 
 def located(word: Word, source: str) -> Word | None:

@@ -5,29 +5,31 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Literal
 
 from trtllm_gate.util.errors import InputError
 from trtllm_gate.util.release_files import read_file
 
-Language = Literal["python", "shell", "dockerfile", "markdown", "recipe", "other"]
 MAX_BYTES = 2 << 20
 
-_SUFFIXES: dict[str, Language] = {
-    **dict.fromkeys((".sh", ".bash", ".slurm", ".sbatch", ".sub"), "shell"),
-    **dict.fromkeys((".md", ".markdown"), "markdown"),
-    ".py": "python",
-    ".toml": "recipe",
+_NAMES = {  # the first that matches the whole of a file's name, in lower case
+    "python": r".*\.py",
+    "shell": r".*\.(sh|bash|zsh|slurm|sbatch|sub)",
+    "markdown": r".*\.(md|markdown)",
+    "recipe": r".*\.toml",
+    "yaml": r".*\.ya?ml(\.(j2|tpl|tmpl|template|gotmpl))?",
+    "json": r".*\.json",
+    "notebook": r".*\.ipynb",
+    "triton": r".*\.pbtxt",
+    "dockerfile": r"(.*\.)?(docker|container)file([._-].*)?",
+    "makefile": r"(gnu)?makefile(\..*)?|.*\.mk",
+    "service": r".*\.service|supervisord?\.conf",
 }
-# Not read, but a mention of TensorRT-LLM in one is counted as unresolved.
-_OTHER_SUFFIXES = {".yml", ".yaml", ".ipynb", ".mk", ".ps1", ".bat", ".groovy", ".rst", ""}
+# Not read, but searched for a mention of TensorRT-LLM.
+_OTHER = re.compile(r"(\.(ps1|bat|cmd|groovy|rst|tf|hcl|nomad|j2|tpl|conf|ini|cfg|env|[jt]s|go))?")
+_CI_FOLDERS = (".github", ".gitlab", ".circleci", ".buildkite", ".tekton", ".devcontainer", ".ci")
 _SKIPPED_FOLDERS = {"__pycache__", "node_modules", "site-packages", "dist-packages"}
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_BYTE_ORDER_MARKS = dict.fromkeys((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32")
+_BYTE_ORDER_MARKS |= dict.fromkeys((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16")
 
 
 def discover(paths: Iterable[Path]) -> dict[Path, bool]:
@@ -38,12 +40,12 @@ def discover(paths: Iterable[Path]) -> dict[Path, bool]:
             raise InputError(f"{path}: no such file or folder")
         inside = dict.fromkeys(_walk(path), False) if path.is_dir() else {path: True}
         if not inside:
-            raise InputError(f"{path}: holds no Python file, shell script, Dockerfile or recipe")
+            raise InputError(f"{path}: holds no Python, shell, YAML or other file that is read")
         found = inside | found if path.is_dir() else found | inside
     return dict(sorted(found.items()))
 
 
-def language(path: Path, source: str, named: bool) -> Language:
+def language(path: Path, source: str, named: bool) -> str:
     if known := _language_by_name(path):
         return known
     shebang = re.match(r"#!.*\b(python|(?:ba|z|da|k)?sh\b)", source)
@@ -67,19 +69,25 @@ def read_text(path: Path) -> str:
     return re.sub(r"\r+\n|\r", "\n", source).lstrip("\ufeff")
 
 
-def _language_by_name(path: Path) -> Language | None:
-    is_dockerfile = re.search(r"(^|[.])(docker|container)file($|[._-])", path.name.lower())
-    return _SUFFIXES.get(path.suffix.lower()) or ("dockerfile" if is_dockerfile else None)
+def _language_by_name(path: Path) -> str | None:
+    return next((it for it, name in _NAMES.items() if re.fullmatch(name, path.name.lower())), None)
 
 
 def _walk(root: Path) -> Iterator[Path]:
-    for folder, children, names in os.walk(root):
-        children[:] = [name for name in children if _is_users(Path(folder, name))]
+    """Links are followed, and a folder that several lead to is read once."""
+    seen = set()
+    for folder, children, names in os.walk(root, followlinks=True):
+        if (real := Path(folder).resolve()) in seen:
+            children.clear()
+            continue
+        seen.add(real)
+        children[:] = sorted(name for name in children if _is_users(Path(folder, name)))
         for path in (Path(folder, name) for name in names):
-            if (_language_by_name(path) or path.suffix in _OTHER_SUFFIXES) and path.is_file():
+            is_wanted = _language_by_name(path) or _OTHER.fullmatch(path.suffix)
+            if is_wanted and (path.is_file() or not path.exists()):  # a broken link is reported
                 yield path
 
 
 def _is_users(folder: Path) -> bool:
-    hidden = folder.name.startswith(".") and folder.name not in (".github", ".devcontainer", ".ci")
+    hidden = folder.name.startswith(".") and folder.name not in _CI_FOLDERS
     return not (hidden or folder.name in _SKIPPED_FOLDERS or (folder / "pyvenv.cfg").exists())

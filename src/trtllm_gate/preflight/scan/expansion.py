@@ -1,17 +1,20 @@
-"""Expanding shell words as far as a script's own text allows, remembering each part's line."""
+"""A script's variables, and the expansion of its words. Each part remembers its line."""
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 
 from tree_sitter import Node
 
 from trtllm_gate.preflight.scan.uses import HOLE, Place, Word
-from trtllm_gate.preflight.trees import parts, text
+from trtllm_gate.preflight.syntax import parts, text
 
 BREAK = "\0"  # separates the elements of an array, even inside quotes
 Pieces = tuple[Word, ...]  # fragments of text, not yet split into words
 _PARAMETER = re.compile(r"\$\{?(\w+|[@*])(?:\[([@*])\])?(?:(:?[-=+?])(.*))?\}?", re.DOTALL)
+_MAX_ALTERNATIVES = 16
+_MAX_SIZE = 4096  # roughly in words; a longer value becomes unknown
 
 
 @dataclass(frozen=True)
@@ -65,10 +68,9 @@ class Expander:
         return tuple(Word(line, Place(file, number), self.guarded) for number, line in lines)
 
     def _parameter(self, node: Node) -> Pieces:
-        unknown = self._lines(HOLE, node.start_point.row)
         match = _PARAMETER.fullmatch(text(node).strip())
         if match is None:
-            return unknown
+            return self._lines(HOLE, node.start_point.row)
         name, operator = match[1], match[3] or ""
         value = self.lookup("@" if name == "*" else name)
         is_set = value is not None and (":" not in operator or any(p.text for p in value))
@@ -76,7 +78,7 @@ class Expander:
             return self._operand(node) if is_set or value is None else ()
         if operator.endswith(("-", "=")) and not is_set:
             return self._operand(node)
-        return unknown if value is None else value
+        return self._lines(HOLE + name, node.start_point.row) if value is None else value
 
     def _operand(self, node: Node) -> Pieces:
         return tuple(piece for part in parts(node)[1:] for piece in self.pieces(part, quoted=True))
@@ -84,7 +86,7 @@ class Expander:
 
 def joined(words: list[Word]) -> Pieces:
     """The value of an array with these elements."""
-    return tuple(replace(word, text=BREAK * bool(n) + word.text) for n, word in enumerate(words))
+    return tuple(replace(w, text=BREAK + w.text) if n else w for n, w in enumerate(words))
 
 
 def split(pieces: Pieces) -> list[Word]:
@@ -104,3 +106,44 @@ def split(pieces: Pieces) -> list[Word]:
 
 def _splittable(piece: Word) -> Word:
     return replace(piece, text=re.sub(r"\s+", BREAK, piece.text))
+
+
+def names_in(source: str) -> list[str]:
+    return ["@" if name == "*" else name for name in re.findall(r"\$\{?(\w+|[@*])", source)]
+
+
+@dataclass
+class Variables:
+    """Each holds every value that it may have."""
+
+    _values: dict[str, list[Pieces]] = field(default_factory=dict)
+
+    def choices(self, source: str) -> Iterator[dict[str, Pieces]]:
+        """The n-th values of the variables in `source` go together, which keeps the count small."""
+        used = {name: values for name in names_in(source) if (values := self._values.get(name))}
+        for n in range(max(map(len, used.values()), default=1)):
+            yield {name: values[min(n, len(values) - 1)] for name, values in used.items()}
+
+    def set(self, name: str, values: list[Pieces], maybe: bool = False) -> None:
+        """After an assignment that only `maybe` runs, the old values are still possible."""
+        values = list(dict.fromkeys(values + (self._values.get(name, []) if maybe else [])))
+        is_small = all(sum(1 + len(p.text) // 8 for p in pieces) < _MAX_SIZE for pieces in values)
+        self._values[name] = values[:_MAX_ALTERNATIVES] if is_small else []
+
+    def append(self, name: str, ends: list[Pieces]) -> None:
+        self.set(name, [start + end for start in self._values.get(name) or [()] for end in ends])
+
+    @contextmanager
+    def arguments(self, words: list[Word]) -> Iterator[None]:
+        """Inside a function that was called with `words`."""
+        outer = self._take_arguments()
+        self.set("@", [joined(words)])
+        for number, word in enumerate(words, 1):
+            self.set(str(number), [(word,)])
+        yield
+        self._take_arguments()
+        self._values |= outer
+
+    def _take_arguments(self) -> dict[str, list[Pieces]]:
+        names = [name for name in self._values if name == "@" or name.isdigit()]
+        return {name: self._values.pop(name) for name in names}

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from trtllm_gate.preflight.scan.commands import located
-from trtllm_gate.preflight.scan.uses import BUILD, BuildUse, Place, Word
+from trtllm_gate.preflight.scan.uses import BUILD, CommandUse, Place, Word
 from trtllm_gate.util.errors import InputError
 from trtllm_gate.util.tomlfile import read_toml
 
 
-def read_recipe(path: Path, source: str) -> Iterator[BuildUse]:
+def read_recipe(path: Path, source: str) -> Iterator[CommandUse]:
     """TOML parsers keep no positions, so lines are found by searching `source` in order."""
     lines = ["" if line.lstrip().startswith("#") else line for line in source.split("\n")]
     cursor = Place(str(path), 1)
@@ -21,7 +21,7 @@ def read_recipe(path: Path, source: str) -> Iterator[BuildUse]:
             word = _next(Word(text, cursor), lines) if text[:2] == "--" else Word(text, cursor)
             cursor = word.place
             words.append(word)
-        yield BuildUse(Word(BUILD, command.place), tuple(words), partial=True)
+        yield CommandUse(Word(BUILD, command.place), tuple(words), partial=True)
         cursor = Place(cursor.file, cursor.line + 1)
 
 

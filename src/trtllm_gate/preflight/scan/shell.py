@@ -1,4 +1,4 @@
-"""The `trtllm-build` commands of a shell script, through variables, loops and functions."""
+"""TensorRT-LLM's commands in a shell script, through variables, loops and functions."""
 
 import re
 from collections.abc import Iterator
@@ -9,16 +9,15 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 from trtllm_gate.preflight.scan import commands
-from trtllm_gate.preflight.scan.expansion import BREAK, Expander, Pieces
-from trtllm_gate.preflight.scan.uses import BUILD, BuildUse, Place, Unresolved, Use, Word
-from trtllm_gate.preflight.scan.variables import Variables, names_in
-from trtllm_gate.preflight.trees import child, parts, text
+from trtllm_gate.preflight.scan.expansion import BREAK, Expander, Pieces, Variables, names_in
+from trtllm_gate.preflight.scan.uses import CommandUse, Place, Unread, Unresolved, Use, Word
+from trtllm_gate.preflight.syntax import child, outermost, parts, text
 
 _MAX_DEPTH = 4
 _MAX_RUNS = 64  # of one function
 _BRANCHES = {"if_statement", "case_statement", "while_statement", "list"}
 _VERSION_CHECK = re.compile(r"--help|(?:trt|tensorrt).*ver|\$\{?(?:version|ver)\b", re.IGNORECASE)
-_UNCHECKED = re.compile(r"trtllm-(?:serve|bench|eval|refit|prune)\b|(?:import|from) tensorrt_llm")
+_IMPORT = re.compile(r"(?:import|from) tensorrt_llm")
 
 
 @dataclass
@@ -27,6 +26,8 @@ class Shell:
     variables: Variables = field(default_factory=Variables)
     functions: dict[str, Node] = field(default_factory=dict)
     runs: dict[str, int] = field(default_factory=dict)
+    written: list[tuple[str, str, Place]] = field(default_factory=list)  # name, text and start
+    mentions: dict[Place, str] = field(default_factory=dict)
     understood: set[Place] = field(default_factory=set)
     origin: Place = field(default=Place("", 1))
     conditional: bool = False
@@ -38,7 +39,17 @@ class Shell:
         source = re.sub(r"\\[ \t]+$", r"\\", source, flags=re.MULTILINE)
         self._run(source, origin)
         for number, line in enumerate(source.split("\n"), origin.line):
-            self._account_for(re.sub(r"(^|\s)#.*", "", line), Place(origin.file, number))
+            self.mentions[Place(origin.file, number)] = re.sub(r"(^|\s)#.*", "", line)
+
+    def finish(self) -> Iterator[Use]:
+        """The uses, and a note on each line that names TensorRT-LLM and was not understood."""
+        yield from self.uses
+        for place, line in self.mentions.items():
+            found = commands.MENTION.search(line) or _IMPORT.search(line)
+            if found and place not in self.understood:
+                has_arguments = re.match(r" .*(--\w|\\$)", line[found.end() :])
+                note = Unread if has_arguments else Unresolved
+                yield note(place, found[0], "not in a command that could be read")
 
     def _run(self, source: str, origin: Place) -> None:
         tree = Parser(Language(tree_sitter_bash.language())).parse(f"{source}\n".encode())
@@ -46,12 +57,6 @@ class Shell:
             self._visit(tree.root_node)
             for name in [name for name in self.functions if name not in self.runs]:
                 self._visit(self.functions[name])
-
-    def _account_for(self, line: str, place: Place) -> None:
-        if commands.MENTION.search(line) and place not in self.understood:
-            self.uses.append(Unresolved(place, BUILD, "not in a command that could be read"))
-        if other := _UNCHECKED.search(line):
-            self.uses.append(Unresolved(place, other[0], f"in a shell, only {BUILD} is checked"))
 
     @contextmanager
     def _state(self, **changes: object) -> Iterator[None]:
@@ -75,7 +80,8 @@ class Shell:
             self._branch(node)
         else:
             if node.type == "for_statement":
-                self._loop_variable(node)
+                words = self._expanders(node)[0].words(node.children_by_field_name("value"))
+                self.variables.set(text(child(node, "variable")), [(word,) for word in words])
             self._visit_parts(node)
 
     def _visit_parts(self, node: Node) -> None:
@@ -84,19 +90,14 @@ class Shell:
 
     def _branch(self, node: Node) -> None:
         test = text(parts(node)[0])
-        checks = _VERSION_CHECK.search(test) and (
-            node.type != "list" or re.match(r"\[|.*grep", test)
-        )
+        is_test = node.type != "list" or re.match(r"\[|.*grep", test)
+        checks = is_test and _VERSION_CHECK.search(test)
         with self._state(conditional=True, guarded=self.guarded or bool(checks)):
             self._visit_parts(node)
 
     def _expanders(self, node: Node) -> list[Expander]:
         choices = self.variables.choices(text(node))
         return [Expander(chosen.get, self.origin, self.guarded) for chosen in choices]
-
-    def _loop_variable(self, node: Node) -> None:
-        words = self._expanders(node)[0].words(node.children_by_field_name("value"))
-        self.variables.set(text(child(node, "variable")), [(word,) for word in words])
 
     def _assign(self, node: Node) -> None:
         name, value = text(child(node, "name")), child(node, "value")
@@ -106,17 +107,27 @@ class Shell:
             gap = (Word(BREAK, self.origin),) if value and value.type == "array" else ()
             self.variables.append(name, [gap + end for end in new])
         else:
-            self.variables.set(
-                name, new, maybe=self.conditional and name not in names_in(text(value))
-            )
+            maybe = self.conditional and name not in names_in(text(value))
+            self.variables.set(name, new, maybe)
 
     def _heredoc(self, node: Node) -> None:
-        """The body is a script if a shell reads it."""
-        command = text(child(node.parent, "body"))
-        if re.search(r"\b(bash|sh|ssh|sbatch)\b", command):
-            for body in (part for part in parts(node) if part.type == "heredoc_body"):
-                start = replace(self.origin, line=self.origin.line + body.start_point.row)
-                self._run(text(body), start)
+        """The body is a script if a shell reads it, and otherwise a file of its own."""
+        statement = node.parent or node
+        command = text(child(statement, "body"))
+        for body in (part for part in parts(node) if part.type == "heredoc_body"):
+            start = replace(self.origin, line=self.origin.line + body.start_point.row)
+            source = " " * body.start_point.column + text(body)
+            if re.search(r"\b(bash|sh|ssh|sbatch)\b(?<!\.sh)", command):
+                self._run(source, start)
+                continue
+            targets = [parts(it)[-1] for it in outermost(statement, {"file_redirect"}) if parts(it)]
+            if re.search(r"\btee\b", command):
+                targets = parts(child(statement, "body"))[-1:]
+            words = self._expanders(statement)[0].words(targets)
+            name = "stdin.py" if "python" in command else "".join(w.text for w in words[:1])
+            self.written.append((name, source, start))
+            lines = range(start.line, start.line + source.count("\n"))
+            self.understood.update(Place(start.file, line) for line in lines)
         self._visit_parts(node)  # the rest of the command's own line
 
     def _command(self, node: Node) -> None:
@@ -129,11 +140,13 @@ class Shell:
     def _execute(self, words: list[Word], arguments: list[Pieces]) -> None:
         if not words:
             return
+        if all(word.text != "--entrypoint" for word in words):
+            self.understood.update(word.place for word in words if commands.program(word.text))
         if commands.only_names_it(words):
             self.understood.update(piece.place for pieces in arguments for piece in pieces)
-        elif words[0].text in self.functions and not commands.is_build(words[0].text):
+        elif words[0].text in self.functions and not commands.program(words[0].text):
             self._call(words[0].text, words[1:])
-        elif use := commands.build_use(words):
+        elif use := commands.command_use(words):
             self._record(use)
         elif words[0].text == "eval":
             space = replace(words[0], text=" ")
@@ -142,7 +155,7 @@ class Shell:
             for pieces in arguments[1:]:
                 self._nested_script(pieces)
 
-    def _record(self, use: BuildUse) -> None:
+    def _record(self, use: CommandUse) -> None:
         self.understood.add(use.command.place)
         self.uses.append(replace(use, command=replace(use.command, guarded=self.guarded)))
 
@@ -159,12 +172,12 @@ class Shell:
         script = "".join(piece.text for piece in pieces).replace(BREAK, " ")
         if self.depth >= _MAX_DEPTH or not commands.MENTION.search(script):
             return
-        inner = Shell(variables=self.variables, guarded=self.guarded, depth=self.depth + 1)
+        inner = replace(self, uses=[], understood=set(), runs={}, depth=self.depth + 1)
         inner._run(script, pieces[0].place)
         for use in inner.uses:
-            if isinstance(use, BuildUse):
+            if isinstance(use, CommandUse):
                 command, *rest = (_home(word, pieces) for word in (use.command, *use.arguments))
-                self._record(BuildUse(command, tuple(rest)))
+                self._record(CommandUse(command, tuple(rest)))
 
 
 def _words_of(command: Node) -> Iterator[Node | None]:
@@ -176,7 +189,5 @@ def _words_of(command: Node) -> Iterator[Node | None]:
 
 
 def _home(word: Word, pieces: Pieces) -> Word:
-    homes = (
-        replace(piece, text=word.text) for piece in pieces if commands.located(word, piece.text)
-    )
-    return next(homes, word)
+    home = next((piece for piece in pieces if commands.located(word, piece.text)), word)
+    return replace(home, text=word.text)

@@ -1,4 +1,4 @@
-"""What a scan finds: names, calls and build commands, each with its place."""
+"""What a scan finds: names, calls, commands and settings, each with its place."""
 
 from dataclasses import dataclass, field
 
@@ -11,6 +11,9 @@ CALLED, ITEM = "()", "[]"
 class Place:
     file: str
     line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
 
 
 @dataclass(frozen=True)
@@ -67,11 +70,15 @@ class NameUse:
 
 @dataclass(frozen=True)
 class Keyword:
+    """An argument of a call, with no name if it is positional, or an entry of a dict or of YAML."""
+
     name: str
     place: Place
     text: str | None = None  # its value, if that is an evident string
     certain: bool = True
     context: Context = Context()  # where it was put into a dict
+    value: Ref | None = None  # its value, if that is one of TensorRT-LLM's objects
+    nested: "tuple[Keyword, ...]" = field(default=(), compare=False)  # its entries, if it is a dict
 
 
 @dataclass(frozen=True)
@@ -79,10 +86,11 @@ class CallUse:
     place: Place
     ref: Ref
     context: Context
-    positional: int = 0
+    positional: tuple[Keyword, ...] = ()
     keywords: tuple[Keyword, ...] = ()
     more_positional: bool = False
     more_keywords: bool = False
+    model: str = ""  # the first argument or `model=`, as the source spells it
 
 
 @dataclass(frozen=True)
@@ -93,13 +101,30 @@ class Word:
 
 
 @dataclass(frozen=True)
-class BuildUse:
-    """A `trtllm-build` command. A recipe is `partial`: the builder adds the folders to it."""
+class CommandUse:
+    """A command line. A recipe is `partial`: the builder adds the folders to it."""
 
     command: Word
     arguments: tuple[Word, ...]
     partial: bool = False
     certain: bool = True  # False if the code may run another program with these arguments
+    options: tuple[Keyword, ...] = ()  # the YAML that it is given
+
+
+@dataclass(frozen=True)
+class OptionsUse:
+    """YAML that looks like options of `LLM`, although no command is seen to take it."""
+
+    options: tuple[Keyword, ...]
+
+
+@dataclass(frozen=True)
+class TritonUse:
+    """The parameters in a model's `config.pbtxt`, or the names that a script `fills` into it."""
+
+    path: Word
+    names: tuple[Word, ...]
+    fills: bool = False
 
 
 @dataclass(frozen=True, order=True)
@@ -109,11 +134,8 @@ class Unresolved:
     reason: str
 
 
-Use = NameUse | CallUse | BuildUse | Unresolved
+class Unread(Unresolved):
+    """A whole file or command that could not be checked, and so rules out a pass."""
 
 
-@dataclass
-class Scan:
-    files: int = 0
-    uses: list[Use] = field(default_factory=list)
-    unread: list[Unresolved] = field(default_factory=list)  # whole files that may hold uses
+Use = NameUse | CallUse | CommandUse | OptionsUse | TritonUse | Unresolved

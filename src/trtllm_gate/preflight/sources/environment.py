@@ -24,20 +24,16 @@ def find_package(path: Path) -> Path | None:
 
 
 def _sites(path: Path) -> Iterator[Path]:
+    prefix, python = path, "python3*"
     if path.is_dir():
         yield path
-        prefix, python = path, "python3*"
     else:
-        prefix, python = path.absolute().parent.parent, _python_folder(path)
+        prefix, name = path.absolute().parent.parent, path.resolve().name
+        python = name if re.fullmatch(r"python3\.\d+", name) else python
     for root in (prefix, *_system_prefix(prefix)):
         for layout in _LAYOUTS:
             yield from sorted(root.glob(layout.format(python)), reverse=True)
         yield root / "Lib" / "site-packages"
-
-
-def _python_folder(interpreter: Path) -> str:
-    name = interpreter.resolve().name
-    return name if re.fullmatch(r"python3\.\d+", name) else "python3*"
 
 
 def _system_prefix(venv: Path) -> list[Path]:

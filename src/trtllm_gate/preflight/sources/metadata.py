@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from email.parser import BytesHeaderParser
 from pathlib import Path
@@ -23,25 +24,25 @@ class Metadata:
     version: str | None = None
     pins: dict[str, str] | None = field(default=None, hash=False)
 
-
-def parse_metadata(data: bytes) -> Metadata:
-    """Read a `METADATA` or `PKG-INFO` file."""
-    headers = BytesHeaderParser().parsebytes(data)
-    requirements = map(str, headers.get_all("Requires-Dist", []))
-    return Metadata(headers["Version"], _pins(requirements, headers["Requires-Python"]))
+    @staticmethod
+    def parse(data: bytes) -> "Metadata":
+        """Read a `METADATA` or `PKG-INFO` file."""
+        headers = BytesHeaderParser().parsebytes(data)
+        requirements = map(str, headers.get_all("Requires-Dist", []))
+        return Metadata(headers["Version"], _pins(requirements, headers["Requires-Python"]))
 
 
 def archived_metadata(files: Files) -> Metadata:
     for name in sorted(files.names):
         if re.fullmatch(rf"{PACKAGE}[^/]*\.dist-info/METADATA", name):
-            return parse_metadata(files.read(name))
+            return Metadata.parse(files.read(name))
     return Metadata(_declared_version(files))
 
 
 def folder_metadata(package_dir: Path, files: Files) -> Metadata:
     """From the dist-info beside an installed package, or from the source tree around it."""
     if path := installed_metadata_file(package_dir):
-        return parse_metadata(read_file(path))
+        return Metadata.parse(read_file(path))
     requirements, setup = package_dir.parent / "requirements.txt", package_dir.parent / "setup.py"
     if not requirements.is_file():
         return Metadata(_declared_version(files))
@@ -74,11 +75,6 @@ def _pins(lines: Iterable[str], python: str | None) -> dict[str, str]:
         name, marker = canonicalize_name(requirement.name), requirement.marker
         if name in PINNED and (marker is None or marker.evaluate({**_SERVER, "extra": ""})):
             pins[str(name)] = str(requirement.specifier) or "any"
-    return {**pins, "python": _normalised(python)} if python else pins
-
-
-def _normalised(specifier: str) -> str:
-    try:
-        return str(SpecifierSet(specifier))
-    except InvalidSpecifier:
-        return specifier
+    with suppress(InvalidSpecifier):
+        python = python and str(SpecifierSet(python))
+    return {**pins, "python": python} if python else pins

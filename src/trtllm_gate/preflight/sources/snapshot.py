@@ -12,15 +12,9 @@ from pathlib import Path
 from trtllm_gate.preflight.sources.metadata import installed_metadata_file
 from trtllm_gate.records.run import FILE_NAME
 from trtllm_gate.storage.folders import API_FILE
+from trtllm_gate.util import release_files as files
 from trtllm_gate.util.errors import InputError
-from trtllm_gate.util.release_files import (
-    PACKAGE,
-    SOURCE_SUFFIXES,
-    Files,
-    in_archive,
-    in_folder,
-    read_file,
-)
+from trtllm_gate.util.release_files import PACKAGE, SOURCE_SUFFIXES, Files
 
 FORMAT = 1
 _HEADER = "format.json"
@@ -30,10 +24,15 @@ def save_api(package_dir: Path, run_dir: Path) -> None:
     """Save the API of the installed package in `package_dir`, without importing it."""
     if not (package_dir / "__init__.py").is_file():
         raise InputError(f"{package_dir}: not a Python package, so its API cannot be saved")
-    partial = run_dir / f"{API_FILE}.partial"
+    package, partial = files.in_folder(package_dir), run_dir / f"{API_FILE}.partial"
     try:
         with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive:
-            _fill(archive, package_dir)
+            archive.writestr(_HEADER, json.dumps({"format": FORMAT}))
+            for name in sorted(package.names):
+                is_source = name.endswith(SOURCE_SUFFIXES)
+                archive.writestr(name, package.read(name) if is_source else b"")
+            if metadata := installed_metadata_file(package_dir):
+                archive.writestr(f"{PACKAGE}.dist-info/METADATA", files.read_file(metadata))
         partial.replace(run_dir / API_FILE)
     finally:
         partial.unlink(missing_ok=True)
@@ -45,22 +44,13 @@ def open_saved_api(run_dir: Path) -> Files:
         raise InputError(f"{run_dir}: a simulated run, which holds no real TensorRT-LLM API")
     if not path.is_file():
         raise InputError(f"{run_dir}: this run saved no API ({API_FILE} is missing)")
-    saved = in_archive(path)
+    saved = files.in_archive(path)
     version = _format(saved)
     if version is None:
         raise InputError(f"{path}: not a saved API ({_HEADER} is missing or damaged)")
     if version > FORMAT:
         raise InputError(f"{path}: format {version} is newer than {FORMAT}; upgrade trtllm-gate")
     return saved
-
-
-def _fill(archive: zipfile.ZipFile, package_dir: Path) -> None:
-    archive.writestr(_HEADER, json.dumps({"format": FORMAT}))
-    package = in_folder(package_dir)
-    for name in sorted(package.names):
-        archive.writestr(name, package.read(name) if name.endswith(SOURCE_SUFFIXES) else b"")
-    if metadata := installed_metadata_file(package_dir):
-        archive.writestr(f"{PACKAGE}.dist-info/METADATA", read_file(metadata))
 
 
 def _format(saved: Files) -> int | None:

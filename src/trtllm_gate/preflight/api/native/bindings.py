@@ -2,22 +2,25 @@
 
 import ast
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from tree_sitter import Node
 
-from trtllm_gate.preflight.api.model import Computed, Symbol
-from trtllm_gate.preflight.api.native import arguments, cpp
+from trtllm_gate.preflight.api.model import REQUIRED, CallSignature, Computed, Parameter, Symbol
+from trtllm_gate.preflight.api.native import cpp
 from trtllm_gate.preflight.api.native.cpp import Declarations, short_name
 from trtllm_gate.preflight.api.native.registration import Bound, Registration
 from trtllm_gate.preflight.api.package import BINDINGS
-from trtllm_gate.preflight.trees import text
+from trtllm_gate.preflight.syntax import child, parts, text
 from trtllm_gate.util.release_files import read_file
 
 _ENTRY_POINTS = ("PYBIND11_MODULE", "NB_MODULE")
 _EXECUTOR = f"{BINDINGS}.executor"
 _LISTS = ("vector", "deque", "list")
+_NAME = re.compile(r'(?:\w+::)?arg(?:_v)?\(\s*"(\w+)"|"(\w+)"_a\b')
+_LITERALS = {"true": True, "false": False, "nullptr": None, "nullopt": None, "none()": None}
 
 
 def read_bindings(cpp_dir: Path) -> dict[str, Symbol]:
@@ -59,7 +62,7 @@ class _Linker:
         results = {short_name(t): c for t, c in by_type.items() if c.path.startswith(_EXECUTOR)}
         for member, nodes in self.bound.members:
             if member.kind == "function":
-                member.native.append(arguments.signature(nodes, self._value))
+                member.native.append(_signature(nodes, self._value))
             if nodes and member.path.startswith(_EXECUTOR):
                 member.annotations += self._types(nodes[0], results)
 
@@ -69,7 +72,7 @@ class _Linker:
             return Computed(self.bound.enum_values[owner, name])
         constants = self.declarations.constants
         global_constant = constants.get(("", name), source) if owner.islower() else source
-        return arguments.literal(constants.get((owner, name), global_constant))
+        return _literal(constants.get((owner, name), global_constant))
 
     def _types(self, target: Node, classes: dict[str, Symbol]) -> list[ast.expr]:
         """The declared types of the `&Class::member` that a binding points at."""
@@ -85,3 +88,39 @@ class _Linker:
 
 def _expression(source: str) -> ast.expr:
     return ast.parse(source, mode="eval").body
+
+
+def _signature(arguments: list[Node], value_of: Callable[[str], object]) -> CallSignature:
+    """Without annotations a binding takes no keywords, and we do not know how many values."""
+    parameters, keyword_only = [], False
+    for node in arguments:
+        source = text(node)
+        keyword_only |= short_name(source) == "kw_only()"
+        if name := _NAME.match(source):
+            default = _default(node)
+            value = value_of(text(default)) if default else REQUIRED
+            parameters.append(Parameter(name[1] or name[2], value, positional=not keyword_only))
+    variadic = any(re.search(r"::k?w?args\b", text(node)) for node in arguments)
+    named = tuple(parameters)
+    return CallSignature(named, variadic or not named, "unknown" if variadic else "refused")
+
+
+def _literal(cpp: str) -> object:
+    """The Python value of a C++ literal, or else a `Computed` without namespaces."""
+    plain = re.sub(r"\b[a-z_0-9]+::", "", " ".join(cpp.split())).replace("{}", "()")
+    if plain in _LITERALS:
+        return _LITERALS[plain]
+    if plain in ("dict()", "list()"):
+        return {} if plain == "dict()" else []
+    number = re.fullmatch(r"(-?\d[\d.'e-]*)[fFuUlL]*", plain)
+    try:
+        return ast.literal_eval(number[1].replace("'", "") if number else plain)
+    except (ValueError, SyntaxError, TypeError):
+        return Computed(plain)
+
+
+def _default(node: Node) -> Node | None:
+    if node.type == "assignment_expression":
+        return child(node, "right")
+    given = parts(child(node, "arguments"))
+    return given[1] if len(given) > 1 else None

@@ -8,7 +8,7 @@ from pathlib import Path
 import tree_sitter_cpp
 from tree_sitter import Language, Node, Parser
 
-from trtllm_gate.preflight.trees import child, outermost, parts, text
+from trtllm_gate.preflight.syntax import child, outermost, parts, text
 from trtllm_gate.util.release_files import read_file
 
 # Directives and trampoline macros derail the parser, and bind nothing.

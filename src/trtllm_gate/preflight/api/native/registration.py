@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from tree_sitter import Node
 
-from trtllm_gate.preflight.api.model import Symbol
+from trtllm_gate.preflight.api.model import Kind, Symbol
 from trtllm_gate.preflight.api.native.cpp import Function, short_name
-from trtllm_gate.preflight.trees import child, outermost, parts, text
+from trtllm_gate.preflight.syntax import child, outermost, parts, text
 
 _CLASS_MAKERS = {"class_", "classh", "enum_", "exception", "register_exception", "bind_vector"}
 _MAX_DEPTH = 16
@@ -58,9 +58,7 @@ class Registration:
             case "string_literal":
                 return text(node).strip('"')
             case "qualified_identifier" if text(node).endswith("::name"):
-                return text(node).split("::")[
-                    -2
-                ]  # upstream's algorithms are named after themselves
+                return text(node).split("::")[-2]  # an algorithm is named after its class
             case "parenthesized_expression" | "assignment_expression":
                 return self._evaluate(parts(node)[0])
             case "binary_expression":
@@ -149,10 +147,8 @@ class Registration:
         return self.bound.modules.setdefault(module.path, module)
 
     def _add_member(self, owner: Symbol, method: str, name: str, arguments: list[Node]) -> None:
-        is_function = method in ("def", "def_static")
-        member = owner.members.get(name) or owner.add(
-            name, "function" if is_function else "attribute"
-        )
+        kind: Kind = "function" if method in ("def", "def_static") else "attribute"
+        member = owner.members.get(name) or owner.add(name, kind)
         self.bound.members.append((member, arguments))
         if method == "value" and arguments and owner in self.bound.classes:
             key = (short_name(self.bound.classes[owner][0]), short_name(text(arguments[0])))

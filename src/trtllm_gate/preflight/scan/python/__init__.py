@@ -2,6 +2,5 @@
 
 The reader steps through the code with symbolic values and takes every branch. Its state is a
 `Frame`, which plain functions pass along. Each module uses only those after it: `program`,
-`functions`, `statements`, `expressions`, `calls`, `library`, `objects`.
-The one way back up is `Frame.invoke`, which steps into a function of the user's.
+`statements`, `expressions`, `calls`, `library`, `objects`. The one way back up is `Frame.invoke`.
 """

@@ -1,5 +1,6 @@
 """Calls: recorded if they go to TensorRT-LLM, and stepped into if they go to the user's code."""
 
+import ast
 import sys
 from dataclasses import replace
 
@@ -50,8 +51,9 @@ def _record(frame: Frame, ref: Ref, args: Arguments, certain: bool) -> Values:
         return _record_base_constructor(frame, ref.parent, args)
     keywords = tuple(keyword for keyword, _ in args.keywords.entries.values())
     place, context = frame.place(args.line), replace(frame.context, certain=certain)
-    more = args.more_positional, args.keywords.open
-    frame.shared.uses.append(CallUse(place, ref, context, len(args.positional), keywords, *more))
+    positional = tuple(objects.argument(frame, "", values, args.line) for values in args.positional)
+    rest = args.more_positional, args.keywords.open, ast.unparse(args.model) if args.model else ""
+    frame.shared.uses.append(CallUse(place, ref, context, positional, keywords, *rest))
     return (Ref(CALLED, ref),) if ref.length < MAX_ROUTE else UNKNOWN
 
 

@@ -5,11 +5,12 @@ import builtins
 from dataclasses import replace
 from functools import reduce
 
+from trtllm_gate.preflight import syntax
 from trtllm_gate.preflight.scan.python import calls, objects
 from trtllm_gate.preflight.scan.python import values as v
 from trtllm_gate.preflight.scan.python.frame import Frame
 from trtllm_gate.preflight.scan.python.library import Arguments
-from trtllm_gate.preflight.scan.python.values import PROBE, UNKNOWN, Value, Values, merged
+from trtllm_gate.preflight.scan.python.values import PROBE, UNKNOWN, Values, merged
 from trtllm_gate.preflight.scan.uses import ALL_ERRORS, CALLED, Ref
 from trtllm_gate.preflight.syntax import last_name
 
@@ -118,7 +119,8 @@ def _arguments(frame: Frame, node: ast.Call) -> Arguments:
         else:
             objects.update(keywords, values)
     line = node.func.end_lineno or node.lineno
-    return Arguments(line, positional, keywords, more_positional=plain is not None)
+    model = node.args[0] if node.args else syntax.keywords(node).get("model")
+    return Arguments(line, positional, keywords, plain is not None, model)
 
 
 def bind(frame: Frame, target: ast.expr, values: Values) -> None:
@@ -170,7 +172,8 @@ def _subscript(frame: Frame, owners: Values, index: ast.expr) -> Values:
 def annotated(frame: Frame, values: Values, annotation: ast.expr | None) -> Values:
     """What we traced, or else what the annotation says."""
     declared = _declared(frame, annotation)
-    is_traced = values and not any(_is_vague(value) for value in values)
+    vague = (isinstance(x, v.Foreign) or getattr(x, "elements", None) == [] for x in values)
+    is_traced = values and not any(vague)
     return values if is_traced or not declared else declared
 
 
@@ -210,7 +213,3 @@ def _unpacked(values: Values, count: int) -> list[Values]:
     rows = [x.elements if isinstance(x, v.Items) else [] for x in values]
     fitting = [row if len(row) == count else [UNKNOWN] * count for row in rows]
     return [merged(*(row[n] for row in fitting)) for n in range(count)]
-
-
-def _is_vague(value: Value) -> bool:
-    return isinstance(value, v.Foreign) or (isinstance(value, v.Items) and not value.elements)

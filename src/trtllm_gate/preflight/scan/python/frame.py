@@ -5,26 +5,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
+from trtllm_gate.preflight.scan import uses
+from trtllm_gate.preflight.scan.python import values as v
 from trtllm_gate.preflight.scan.python.command_lines import CommandLines
-from trtllm_gate.preflight.scan.python.values import (
-    UNKNOWN,
-    Class,
-    Function,
-    Probe,
-    Scope,
-    Values,
-    is_probe,
-)
-from trtllm_gate.preflight.scan.uses import (
-    ALL_ERRORS,
-    Condition,
-    Context,
-    NameUse,
-    Place,
-    Ref,
-    Unresolved,
-    Use,
-)
+from trtllm_gate.preflight.scan.python.values import Function, Scope, Values
+from trtllm_gate.preflight.scan.uses import ALL_ERRORS, Condition, Context, Place, Ref, Use
 
 MAX_ROUTE = 24
 
@@ -47,7 +32,7 @@ class Frame:
     shared: Shared
     scope: Scope
     context: Context = field(default_factory=Context)
-    owner: Class | None = None
+    owner: v.Class | None = None
     depth: int = 0
     conditional: bool = False
     returned: Values = ()
@@ -64,24 +49,24 @@ class Frame:
         return Place(self.scope.start.file, self.scope.start.line + line - 1)
 
     def note(self, line: int, name: str, reason: str) -> None:
-        self.shared.uses.append(Unresolved(self.place(line), name, reason))
+        self.shared.uses.append(uses.Unresolved(self.place(line), name, reason))
 
     def use_name(self, ref: Ref, line: int, certain: bool = True, **how: bool) -> Values:
         if ref.length > MAX_ROUTE:
             self.note(line, ref.step, "reached through too many steps")
-            return UNKNOWN
+            return v.UNKNOWN
         context = replace(self.context, certain=certain)
-        self.shared.uses.append(NameUse(self.place(line), ref, context, **how))
+        self.shared.uses.append(uses.NameUse(self.place(line), ref, context, **how))
         return (ref,)
 
     def where(self, test: Values, outcome: bool) -> Context:
         """The context of the branch that is taken when `test` has this `outcome`."""
         match test:
-            case (Probe(ref=Ref() as ref, present=present),):
+            case (v.Probe(ref=Ref() as ref, present=present),):
                 return self.provided(Condition((ref,), present == outcome))
-            case (Ref(), Probe(ref=Ref() as ref)) if outcome:  # the object, or None without it
+            case (Ref(), v.Probe(ref=Ref() as ref)) if outcome:  # the object, or None without it
                 return self.provided(Condition((ref,), present=True))
-        return self.handling(ALL_ERRORS) if is_probe(test) else self.context
+        return self.handling(ALL_ERRORS) if v.is_probe(test) else self.context
 
     def provided(self, condition: Condition) -> Context:
         return replace(self.context, conditions=(*self.context.conditions, condition))

@@ -1,5 +1,6 @@
 """What the standard library's functions and methods do to the values that we follow."""
 
+import ast
 import re
 from dataclasses import dataclass, replace
 
@@ -22,6 +23,7 @@ class Arguments:
     positional: list[Values]
     keywords: v.Entries
     more_positional: bool = False
+    model: ast.expr | None = None  # the first argument or `model=`
 
     @property
     def first(self) -> Values:
@@ -94,10 +96,8 @@ def _by_name(
 def _split(frame: Frame, texts: Values, line: int) -> Values:
     lists = []
     for text in v.as_texts(frame.shared.commands.drop(texts)):
-        words = (word.strip("'\"") for word in text.value.split() if word != "\\")
-        lists.append(
-            objects.new_list(frame, [(replace(text, value=word),) for word in words], line)
-        )
+        words = [replace(text, value=w.strip("'\"")) for w in text.value.split() if w != "\\"]
+        lists.append(objects.new_list(frame, [(word,) for word in words], line))
     return v.merged(*lists)
 
 

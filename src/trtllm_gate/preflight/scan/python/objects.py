@@ -13,7 +13,9 @@ from trtllm_gate.preflight.scan.uses import CALLED, HOLE, ITEM, Keyword, Ref
 def literal(frame: Frame, node: ast.Constant) -> Values:
     if node.value is None:
         return ()
-    if isinstance(node.value, bool) or not isinstance(node.value, str | int | float):
+    if isinstance(node.value, bool):
+        return (v.Foreign(literal=str(node.value)),)
+    if not isinstance(node.value, str | int | float):
         return UNKNOWN
     text = v.Text(str(node.value), origins(frame, node, str(node.value)))
     return frame.shared.commands.offer((text,), frame.place(node.lineno))
@@ -69,8 +71,15 @@ def put(
         into.open = True
         return
     certain |= key in into.entries and into.entries[key][0].certain
-    keyword = Keyword(key, frame.place(line), v.only_text(values), certain, frame.context)
-    into.entries[key] = keyword, values
+    into.entries[key] = replace(argument(frame, key, values, line), certain=certain), values
+
+
+def argument(frame: Frame, name: str, values: Values, line: int) -> Keyword:
+    value = next(iter(v.refs(values)), None)
+    dicts = (x.entries.values() for x in values if isinstance(x, v.Entries))
+    nested = tuple(keyword for entries in dicts for keyword, _ in entries)
+    text = v.only_text(values) or (getattr(values[0], "literal", None) if values else None)
+    return Keyword(name, frame.place(line), text, True, frame.context, value, nested)
 
 
 def update(into: v.Entries, sources: Values, certain: bool = True) -> None:

@@ -1,4 +1,4 @@
-"""All the Python files of one scan, which may import each other."""
+"""Running the user's Python files, which may import each other, and the functions in them."""
 
 import ast
 import sys
@@ -9,10 +9,15 @@ from functools import partial
 from pathlib import Path
 
 from trtllm_gate.preflight import syntax
-from trtllm_gate.preflight.scan.python import functions, statements
+from trtllm_gate.preflight.scan.python import statements
+from trtllm_gate.preflight.scan.python import values as v
+from trtllm_gate.preflight.scan.python.expressions import annotated
 from trtllm_gate.preflight.scan.python.frame import Frame, Shared
-from trtllm_gate.preflight.scan.python.values import Scope
-from trtllm_gate.preflight.scan.uses import Place, Scan, Unresolved
+from trtllm_gate.preflight.scan.python.values import UNKNOWN, Scope, Values, merged
+from trtllm_gate.preflight.scan.uses import Place, Ref, Unread, Unresolved, Use
+
+_MAX_DEPTH = 8
+_MAX_RUNS = 100  # of one function, with different arguments
 
 
 @dataclass
@@ -28,8 +33,7 @@ class Program:
     def __init__(self) -> None:
         self._sources: list[_Source] = []
         self._by_name: dict[str, dict[Path, _Source]] = defaultdict(dict)
-        self._shared = Shared(self._find_module, functions.invoke)
-        self._unread: list[Unresolved] = []
+        self._shared = Shared(self._find_module, _invoke)
 
     def add(self, text: str, start: Place, matters: bool) -> None:
         path = Path(start.file).resolve().with_suffix("")
@@ -38,16 +42,15 @@ class Program:
         self._by_name[module.name][module] = self._sources[-1]
 
     def add_snippet(self, text: str, start: Place, matters: bool) -> None:
-        """A block of a document. It sees the names of the block before it."""
+        """A block of a document or a notebook. It sees the names of the block before it."""
         self._sources.append(_Source(text, start, matters, is_snippet=True))
 
-    def run(self, scan: Scan) -> None:
+    def run(self) -> list[Use]:
         earlier: dict[str, Scope] = {}
         for source in self._sources:
             earlier[source.start.file] = self._read(source, earlier.get(source.start.file))
         self._read_uncalled_functions()
-        scan.uses += [*self._shared.uses, *self._shared.commands.uses()]
-        scan.unread += self._unread
+        return [*self._shared.uses, *self._shared.commands.uses()]
 
     def _read_uncalled_functions(self) -> None:
         done: set[ast.AST] = set()
@@ -74,13 +77,10 @@ class Program:
             line = source.start.line + (getattr(error, "lineno", None) or 1) - 1
             python = "Python {}.{}".format(*sys.version_info)
             reason = f"{python} cannot read it: {getattr(error, 'msg', 'nested too deeply')}"
-            note = Unresolved(
-                replace(source.start, line=line), Path(source.start.file).name, reason
-            )
-            if source.matters and not source.is_snippet:
-                self._unread.append(note)
-            elif source.matters or not source.is_snippet:
-                self._shared.uses.append(note)
+            if source.matters or not source.is_snippet:
+                note = Unread if source.matters else Unresolved
+                file = source.start.file
+                self._shared.uses.append(note(Place(file, line), Path(file).name, reason))
 
     def _find_module(self, importer: str, name: str) -> Scope | None:
         """A relative import, the nearest file of that name above the importer, or the only one."""
@@ -90,10 +90,67 @@ class Program:
         if parts[-1] and parts[-1] not in self._by_name:
             return None
         folders = list(Path(importer).resolve().parents)
-        near = (
-            folder.joinpath(*parts) for folder in (folders[dots - 1 : dots] if dots else folders)
-        )
+        roots = folders[dots - 1 : dots] if dots else folders
+        near = (folder.joinpath(*parts) for folder in roots)
         found = [path for path in near if path in self._by_name.get(path.name, ())][:1]
         if not found and not dots:
             found = [p for p in self._by_name[parts[-1]] if list(p.parts[-len(parts) :]) == parts]
         return self._read(self._by_name[found[0].name][found[0]]) if len(found) == 1 else None
+
+
+def _invoke(frame: Frame, function: v.Function, given: dict[str, Values]) -> Values:
+    """A function is read again only for arguments that could change what it uses."""
+    node, relevant = function.node, {n: x for n, x in given.items() if any(map(_matters, x))}
+    key = (tuple((name, *map(_summary, x)) for name, x in relevant.items()), frame.context)
+    results = frame.shared.results.get(node, {})
+    if key in results:
+        return results[key]
+    if frame.depth >= _MAX_DEPTH or len(results) >= _MAX_RUNS:
+        if relevant:
+            home = Frame(frame.shared, function.scope)
+            home.note(node.lineno, node.name, "not every call of it was followed")
+        return UNKNOWN
+    results = frame.shared.results.setdefault(node, results)
+    results[key] = UNKNOWN  # for recursive calls
+    scope = replace(function.scope, variables={}, outer=function.scope)
+    inner = Frame(frame.shared, scope, frame.context, function.owner, frame.depth + 1)
+    results[key] = _run_function(inner, function, relevant)
+    return results[key]
+
+
+def _run_function(frame: Frame, function: v.Function, given: dict[str, Values]) -> Values:
+    node = function.node
+    parameters = [*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs]
+    for arg in (*parameters, *filter(None, (node.args.vararg, node.args.kwarg))):
+        passed = given.get(arg.arg) or _fixture(frame, function, arg)
+        annotation = arg.annotation if arg in parameters else None
+        frame.scope.variables[arg.arg] = annotated(frame, passed, annotation) or UNKNOWN
+    if function.owner and function.takes_self:
+        frame.scope.variables[parameters[0].arg] = (function.owner,)
+    statements.run(frame, node.body)
+    return annotated(frame, frame.returned, node.returns) or UNKNOWN
+
+
+def _fixture(frame: Frame, function: v.Function, arg: ast.arg) -> Values:
+    if not (function.node.name.startswith("test") or "fixture" in function.decorators):
+        return UNKNOWN
+    named = frame.shared.fixtures.get(arg.arg, [])
+    found = [f for f in named if f.scope.start == function.scope.start] or named
+    unguarded = Frame(frame.shared, frame.scope, depth=frame.depth)
+    return merged(unguarded.invoke(found[0], {})) if len(found) == 1 else UNKNOWN
+
+
+def _matters(value: v.Value) -> bool:
+    match value:
+        case v.Text(value=text):
+            return "--" in text or "trtllm" in text
+        case v.Items(elements=elements):
+            return any(isinstance(x, Ref | v.Text) and _matters(x) for e in elements for x in e)
+    return not isinstance(value, v.Foreign)
+
+
+def _summary(value: v.Value) -> object:
+    """Dicts with the same keys, from the same lines, are the same argument."""
+    if isinstance(value, v.Entries):
+        return value.open, *(keyword for keyword, _ in value.entries.values())
+    return value

@@ -17,6 +17,7 @@ class Foreign:
     """Something that is not TensorRT-LLM's, with its dotted name if it was imported."""
 
     name: str = ""
+    literal: str | None = field(default=None, compare=False)  # "True" or "False"
 
 
 @dataclass(frozen=True)
