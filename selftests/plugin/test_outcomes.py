@@ -73,6 +73,17 @@ def test_unsupported():
 def test_private():
     trt.no_such_name
 
+@pytest.mark.private_api
+def test_private_with_a_bug_inside():
+    trt.buggy()
+
+@pytest.mark.private_api
+def test_private_gives_none():
+    trt.log("").tokens
+
+def test_unwritable_cache():
+    raise PermissionError(13, "Permission denied", "/cache/engines")
+
 def test_rejected_call():
     trt.no_such_name
 
@@ -134,6 +145,9 @@ def run(suite):
         ("misspelt_need", "failed", "ValueError"),
         ("unsupported", "unsupported", ""),
         ("private", "not-applicable", ""),
+        ("private_with_a_bug_inside", "failed", "AttributeError"),
+        ("private_gives_none", "failed", "AttributeError"),
+        ("unwritable_cache", "failed", "no-permission"),
         ("rejected_call", "failed", "api-mismatch"),
         ("runtimes_own_bug", "failed", "AttributeError"),
         ("skip", "skipped", ""),

@@ -50,6 +50,10 @@ def test_known(runtime):
     trt.log(trt.BROADCAST)
 
 @pytest.mark.parametrize("runtime", ["a"], indirect=True)
+def test_harmless_known(runtime):
+    raise CheckFailed("wrong-token", "the runtime is kept")
+
+@pytest.mark.parametrize("runtime", ["a"], indirect=True)
 def test_three(runtime):
     pass
 
@@ -60,7 +64,7 @@ def test_runner_passes(runner):
 
 @pytest.fixture(scope="module")
 def suite(tmp_path_factory):
-    issues = issue("test_known[*]", "broadcast")
+    issues = issue("test_known[*]", "broadcast") + issue("test_harmless*", "wrong-token", "other")
     return Suite(tmp_path_factory.mktemp("runtimes"), TESTS, FIXTURES, issues)
 
 

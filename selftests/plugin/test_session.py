@@ -9,9 +9,12 @@ from pathlib import Path
 import pytest
 from rig import Suite, eventually, finish
 
+from trtllm_gate.records.run import load_run
+
 PASSES = "def test_it(): pass"
 HANGS = """
-def test_first(): pass
+@pytest.mark.parametrize("n", range(20))
+def test_first(n): pass
 def test_it(runtime):
     subprocess.run("setsid sleep 600 &", shell=True)
     event("hanging")
@@ -37,7 +40,7 @@ def test_no_runtime(tmp_path):
     [
         ({"FAKE_ON_IMPORT": "hang()"}, ("import-failed", "timeout"), "in hang"),
         ({"FAKE_ON_IMPORT": "segfault()"}, ("import-failed", "segfault"), "in segfault"),
-        ({"FAKE_ON_IMPORT": "from os import cuda"}, ("import-failed",) * 2, "name 'cuda'"),
+        ({"FAKE_ON_IMPORT": "from . import cuda"}, ("import-failed",) * 2, "name 'cuda'"),
         ({"FAKE_ON_IMPORT": "del capabilities"}, ("probe-failed",) * 2, "capabilities"),
         ({"FAKE_GPU": "cpu"}, ("no-gpu", "no-gpu"), "needs a GPU"),
     ],
@@ -85,7 +88,7 @@ def pytest_unconfigure(config):
     print("imported:", {"torch", "tensorrt_llm", "fixtures.runtimes"} & set(sys.modules))
 """
     suite.write("tests/conftest.py", hook)
-    run = suite.run("-n0", "--run-dir=")
+    run = suite.run("--run-dir=")
     assert run.status == 0
     assert "imported: set()" in run.output
     (folder,) = filter(Path.is_dir, (tmp_path / "cache/runs").iterdir())
@@ -94,9 +97,9 @@ def pytest_unconfigure(config):
 
 def test_without_xdist_it_says_what_to_install(tmp_path):
     suite = Suite(tmp_path, PASSES)
-    for name in ("xdist", "execnet"):
-        suite.write(f"{name}.py", "raise ImportError")
-    run = suite.run(PYTEST_ADDOPTS="")
+    hide = "import sys; sys.modules.update(xdist=None, execnet=None)\n"
+    suite.write("conftest.py", hide + (suite.root / "conftest.py").read_text())
+    run = suite.run()
     assert run.status == 4
     assert "the suite needs pytest-xdist" in run.output
 
@@ -110,7 +113,7 @@ def test_listing_needs_no_run(tmp_path):
 
 @pytest.mark.parametrize(
     ("argument", "text"),
-    [("--runtime=1.2.1", "'installed' or a 'sim'"), ("--test-timeout=nan", "positive number")],
+    [("--runtime=1.2.1", "a 'source:' or a 'sim'"), ("--test-timeout=nan", "positive number")],
 )
 def test_bad_options(tmp_path, argument, text):
     run = Suite(tmp_path, PASSES).run(argument)
@@ -118,18 +121,19 @@ def test_bad_options(tmp_path, argument, text):
     assert text in run.output
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
 def test_an_ended_run_leaves_a_partial_record_and_spares_bystanders(tmp_path, number):
     suite = Suite(tmp_path, HANGS)
     with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as bystander:
         process = suite.start()
         assert eventually(lambda: "hanging" in suite.events())
+        assert eventually(lambda: len(load_run(tmp_path / "run").decisive()) == 20)
         process.send_signal(number)
         run = finish(process, tmp_path / "run")
         assert eventually(lambda: not suite.processes())
         assert bystander.poll() is None
         bystander.kill()
-    assert run.status != 0
+    assert run.status == (-number if number == signal.SIGKILL else 2)
     assert not run.record.complete
-    assert len(run.record.tests) == 2
+    assert (len(run.record.tests), len(run.record.decisive())) == (21, 20)
     assert not list((tmp_path / "tmp").glob("trtllm-gate-*"))

@@ -16,13 +16,15 @@ def strays():
     if os.fork() == 0:  # keeps the pipe to the controller open
         time.sleep(600)
 
+@pytest.mark.timeout(1.5, func_only=True)
 def test_hang(runtime, record_output):
     record_output("tokens", [1, 2])
     strays()
     trt.log("about to hang")
     trt.hang()
 
-def test_failure_then_stuck_shutdown(runtime):
+def test_failure_then_stuck_shutdown(runtime, request):
+    request.node.add_marker(pytest.mark.timeout(0.5))  # for the teardown alone
     runtime.stuck = True
     raise CheckFailed("wrong-token", "token 3 is wrong")
 
@@ -59,7 +61,7 @@ def suite(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def run(suite):
-    return suite.run("--test-timeout=3", f"--junitxml={suite.base}/junit.xml")
+    return suite.run(f"--junitxml={suite.base}/junit.xml")
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,11 @@ EXAMPLES = [
     ("Assertion failed: mNextBlocks.empty()", "kv-leaf"),
     ("Error in event loop: fail to schedule any pending request, probably", "unschedulable"),
     ("Error in event loop: bad optional access", "event-loop"),
+    ("[TRT-LLM] [E] Error in thread await_response_thread: 0", "event-loop"),
+    ("[TRT-LLM] [E] Error in thread proxy_dispatch_result_thread: 7", "event-loop"),
+    ("Error in event loop: No free block found. This shouldn't happen!", "kv-no-free-block"),
+    ("PermissionError: [Errno 13] Permission denied: '/cache'", "no-permission"),
+    ("OSError: [Errno 30] Read-only file system: '/cache'", "no-permission"),
     (f"{CUDA} cudaEventSynchronize(get()): an illegal memory access was encountered", "cuda-error"),
     ("RuntimeError: CUDA \x1b[31merror:\x1b[0m misaligned address", "cuda-error"),
     (f"{CUDA} ::cudaMallocAsync(ptr, n, mCudaStream->get()): out of memory", "out-of-memory"),
@@ -24,6 +29,8 @@ EXAMPLES = [
     ("Head size 40 is not supported by MMHA.", "no-kernel"),
     ("Encountered an error in forwardAsync function: Invalid input shape", "invalid-shape"),
     ("RuntimeError: Executing TRT engine failed step=1!", "engine-step"),
+    ("no stand-in for torch.ops.trtllm.new", "no-stand-in"),
+    ("Error in event loop: 1\nstand-in failed: KeyError: 1", "stand-in-error"),
     ("Fatal Python error: Segmentation fault", "segfault"),
 ]
 
@@ -34,11 +41,12 @@ def test_the_cause_names_the_text(text, signature):
 
 
 def test_every_signature_has_an_example():
-    assert {signature for _, signature in EXAMPLES} == {entry.id for entry in CATALOGUE}
+    assert {signature for _, signature in EXAMPLES} == {e.id for e in CATALOGUE if e.patterns}
 
 
 def test_the_fatal_signatures():
     fatal = {"broadcast", "slice", "unschedulable", "kv-leaf", "cuda-error", "event-loop"}
+    fatal |= {"kv-no-free-block", "no-stand-in", "stand-in-error"}
     assert {entry.id for entry in having(Trait.FATAL)} == fatal
 
 

@@ -96,7 +96,6 @@ class Suite:
             **{k: v for k, v in os.environ.items() if not k.startswith(("PYTEST_", "TRTLLM_"))},
             "PYTHONPATH": os.pathsep.join([str(SITE), os.environ.get("PYTHONPATH", str(SITE))]),
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
-            "PYTEST_ADDOPTS": "-p xdist.plugin",
             "TRTLLM_GATE_CACHE": str(base / "cache"),
             "EVENTS": str(base / "events"),
             "TMPDIR": str(base / "tmp"),
@@ -112,13 +111,18 @@ class Suite:
         return self.spawn(command, self.root, env)
 
     def spawn(self, command, cwd, env):
-        output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        output = {
+            "stdin": subprocess.PIPE,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.STDOUT,
+            "text": True,
+        }
         # As under a terminal: a process group of its own, in which Ctrl-C is not ignored.
         job = {"start_new_session": True, "preexec_fn": lambda: signal.signal(2, signal.SIG_DFL)}
         return subprocess.Popen(command, cwd=cwd, env=self.env | env, **job, **output)
 
-    def run(self, *args, **env):
-        return finish(self.start(*args, **env), self.base / "run")
+    def run(self, *args, typed="", **env):
+        return finish(self.start(*args, **env), self.base / "run", typed)
 
     def events(self):
         path = self.base / "events"
@@ -132,9 +136,9 @@ class Suite:
         ]
 
 
-def finish(process, folder):
+def finish(process, folder, typed=""):
     try:
-        output, _ = process.communicate(timeout=180)
+        output, _ = process.communicate(typed, timeout=180)
     finally:
         process.kill()
     print(output)

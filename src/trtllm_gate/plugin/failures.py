@@ -9,15 +9,21 @@ import pytest
 
 from trtllm_gate.records.known_issues import KnownIssue, explaining
 from trtllm_gate.records.run import Attempt, Outcome
-from trtllm_gate.records.signatures import CheckFailed, Sightings, Trait, having, root_cause
+from trtllm_gate.records.signatures import (
+    API_MISMATCH,
+    CheckFailed,
+    Sightings,
+    Trait,
+    having,
+    root_cause,
+)
 from trtllm_gate.util.redact import redact
 
-API_ERRORS = (AttributeError, TypeError, ImportError)
-
-_RUNTIME_MODULES = ("tensorrt_llm", "trtllm_gate.simulator", "trtllm_gate.standins")
-_MAX_MESSAGE = 4000
-
 SHOWN_LOG_BYTES = 16000
+
+_IMITATIONS = ("trtllm_gate.simulator", "trtllm_gate.standins")
+_BINDING_REFUSED = re.compile(r"incompatible (?:function|constructor) arguments")
+_MAX_MESSAGE = 4000
 _PYTEST_FRAME = re.compile(
     r'^  File ".*/(?:_pytest|pluggy|xdist|execnet)/.*", line \d+ in .*\n', re.M
 )
@@ -40,16 +46,31 @@ def _chain(error: BaseException | None, seen: set[int]) -> Iterator[BaseExceptio
 def from_exception(error: BaseException) -> Attempt:
     if isinstance(error, CheckFailed):
         return Attempt(Outcome.FAILED, error.signature, str(error))
-    signature = "api-mismatch" if _is_rejected_call(error) else type(error).__name__
+    if is_rejected_call(error):
+        signature = API_MISMATCH
+    elif isinstance(error, pytest.fail.Exception) and str(error).startswith("Timeout "):
+        signature = "timeout"  # pytest-timeout's own, in a process with no watchdog
+    else:
+        signature = type(error).__name__
     return Attempt(Outcome.FAILED, signature, exception_text(error).strip())
 
 
-def _is_rejected_call(error: BaseException) -> bool:
-    """Whether our code asked for a name or keyword that is not there. Inside the runtime, or on a
-    None that it returned, the same exceptions are the runtime's own bugs."""
-    frames = traceback.walk_tb(error.__traceback__)
-    inside = any(f.f_globals.get("__name__", "").startswith(_RUNTIME_MODULES) for f, _ in frames)
-    return isinstance(error, API_ERRORS) and not inside and "NoneType" not in str(error)
+def is_rejected_call(error: BaseException | None) -> bool:
+    """Whether the test asked for a name or keyword that is not there.
+
+    Inside the runtime, or on a None that it returned, the same exceptions are the runtime's bugs.
+    """
+    if not isinstance(error, AttributeError | TypeError | ImportError):
+        return False
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    # A __getattr__ that finds nothing only reports the caller's mistake.
+    modules = [f.f_globals.get("__name__", "") for f in frames if f.f_code.co_name != "__getattr__"]
+    if any(module.startswith("tensorrt_llm") for module in modules):
+        return False
+    if _BINDING_REFUSED.search(str(error)):
+        return True  # real bindings have no frames, but our imitations of them do
+    imitated = any(module.startswith(_IMITATIONS) for module in modules)
+    return not imitated and "NoneType" not in str(error)
 
 
 def diagnose(

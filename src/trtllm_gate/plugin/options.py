@@ -2,31 +2,23 @@
 
 import argparse
 import math
-import os
-import shlex
-import sysconfig
 from pathlib import Path
 
 import pytest
 
 from trtllm_gate.records.known_issues import KnownIssue, read_issues
-from trtllm_gate.records.run import INSTALLED, REAL, SIMULATOR, SOURCE, SOURCE_PREFIX, kind_of
-from trtllm_gate.simulator import switch as simulator
-from trtllm_gate.standins import switch as standins
+from trtllm_gate.records.run import INSTALLED, REAL, kind_of
 from trtllm_gate.storage.cache import cache_root
 from trtllm_gate.storage.suite import suite_areas
-from trtllm_gate.storage.trees import source_tree, version_in
-from trtllm_gate.targets import missing_packages, parse_runtime, usable_cores
+from trtllm_gate.targets import parse_runtime
 from trtllm_gate.util.errors import InputError
-from trtllm_gate.util.release_files import UnreachableError
 
 AREAS = suite_areas()
+TEST_TIMEOUT = 300.0
 _DEADLINES = (
-    ("--test-timeout", 300, "each of a test's set-up, call and teardown"),
     ("--startup-timeout", 600, "importing the runtime, and each start of it"),
     ("--build-timeout", 1800, "one engine build"),
 )
-
 
 _MARKERS = (
     "needs(*capabilities): the test is unsupported on a runtime that lacks one of these",
@@ -48,6 +40,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--gpus-per-worker", type=_count, default=1, metavar="N", help="for tests marked `gpus`")
     add("--gate-workers", action="store_true", help=argparse.SUPPRESS)  # never in one process
     add("--gate-only", help=argparse.SUPPRESS)  # a JSON file that lists the only tests to run
+    # It has no default here, since it outranks pytest-timeout's ini option only if it was given.
+    text = (
+        f"the deadline for each of a test's set-up, call and teardown (default: {TEST_TIMEOUT:g})"
+    )
+    add("--test-timeout", type=_seconds, metavar="SECONDS", help=text)
     for name, default, what in _DEADLINES:
         text = f"the deadline for {what} (default: {default})"
         add(name, type=_seconds, default=float(default), metavar="SECONDS", help=text)
@@ -114,47 +111,3 @@ def canonical_target(config: pytest.Config) -> str:
             f"--runtime takes 'installed', a 'source:' or a 'sim' target, not {target!r}"
         )
     return parse_runtime(target)
-
-
-def patch_for(config: pytest.Config) -> pytest.MonkeyPatch:
-    patch = pytest.MonkeyPatch()
-    config.add_cleanup(patch.undo)
-    return patch
-
-
-def export(patch: pytest.MonkeyPatch, target: str, workers: int, cache: Path) -> list[str]:
-    """Set the variables that children inherit. Returns what goes in front of their `sys.path`.
-
-    They need that too, since xdist gives workers the controller's `sys.path`.
-    """
-    patch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
-    patch.setenv("PYTHONUNBUFFERED", "1")  # or a child's error would reach the log a test too late
-    threads = os.environ.get("OMP_NUM_THREADS") or str(max(1, usable_cores() // workers))
-    patch.setenv("OMP_NUM_THREADS", threads)
-    variables = _variables(target, cache)
-    for name, value in variables.items():
-        patch.setenv(name, value)
-    return [entry for entry in variables.get("PYTHONPATH", "").split(os.pathsep) if entry]
-
-
-def _variables(target: str, cache: Path) -> dict[str, str]:
-    if kind_of(target) == SIMULATOR:
-        return simulator.environment(target)
-    if kind_of(target) == SOURCE:
-        return standins.environment(_importable_tree(target, cache), cache)
-    return {}
-
-
-def _importable_tree(target: str, cache: Path) -> Path:
-    try:
-        tree = source_tree(target.removeprefix(SOURCE_PREFIX), cache)
-    except UnreachableError as error:
-        raise InputError(f"{target}: {error}") from error
-    version = version_in(tree)
-    if missing := missing_packages(standins.requirements(str(version))):
-        raise InputError(
-            f"the Python of TensorRT-LLM {version} needs other packages than this environment has."
-            f" Install them with `pip install {shlex.join(missing)}`, or use"
-            f" `trtllm-gate run {shlex.quote(target)}`, which makes an environment for them."
-        )
-    return tree

@@ -4,13 +4,16 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from trtllm_gate.records.run import Attempt, Runtime
+from trtllm_gate.records.run import Attempt, Problem, Runtime
 from trtllm_gate.records.signatures import CheckFailed
 
 STARTING = "the runtime's start"
+THIS_PROCESS = "main"
+"""The worker's name when the controller runs the tests itself."""
 
 
 def abandon(work_dir: Path, configuration: str) -> None:
+    """Tell this machine's workers not to start that runtime again."""
     _flag(work_dir, configuration).touch()
 
 
@@ -34,6 +37,19 @@ class WorkerConfig:
     status_dir: str
     devices: list[str]
     """This worker's GPUs, as CUDA_VISIBLE_DEVICES names them."""
+    has_terminal: bool = False
+    """Whether a breakpoint may use the controller's standard input and output."""
+
+
+@dataclass(frozen=True)
+class Collected:
+    """What a worker found out by collecting the tests. records/run.py describes the fields."""
+
+    needs: dict[str, list[str]]
+    left_out: list[str]
+    extended_off: int
+    inputs: dict[str, str]
+    problems: list[Problem]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """A project's own tests: the suite's fixtures for them, and ids that don't depend on the caller."""
 
 import importlib.util
+import os
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -41,6 +42,27 @@ def pytest_pycollect_makemodule(
         raise pytest.Collector.CollectError(f"{twin} and {module_path} both get the id {nodeid}")
     module: pytest.Module = pytest.Module.from_parent(parent, path=module_path, nodeid=nodeid)
     return module
+
+
+def is_own(config: pytest.Config, path: Path) -> bool:
+    """Whether this file or folder is the user's, and not a part of the suite."""
+    if path.resolve().is_relative_to(suite_root() / "tests"):
+        return False
+    outside = not path.resolve().is_relative_to(config.rootpath.resolve())
+    return outside or any(path.is_relative_to(home) for home in _askers(config))
+
+
+def own_folders(config: pytest.Config) -> list[Path]:
+    here = config.invocation_params.dir
+    paths = [Path(os.path.normpath(here / arg.partition("::")[0])) for arg in config.args]
+    given = [path if path.is_dir() else path.parent for path in paths if is_own(config, path)]
+    return [*_askers(config), *given]
+
+
+def own_name(config: pytest.Config, path: Path) -> str:
+    """A name for one of the user's files that does not depend on where their project is."""
+    homes = [home for home in own_folders(config) if path.is_relative_to(home)]
+    return f"{OWN_TESTS}{path.relative_to(min(homes, default=path.parent)).as_posix()}"
 
 
 def _under_the_suite(config: pytest.Config) -> bool:

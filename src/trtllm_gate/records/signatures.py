@@ -26,6 +26,11 @@ class Signature:
 
 
 NO_STAND_IN = "no-stand-in"
+API_MISMATCH, INPUT_REJECTED, NOT_IN_SIMULATOR = (
+    "api-mismatch",
+    "input-rejected",
+    "not-in-simulator",
+)
 MISSING_LIBRARY, THIRD_PARTY = "missing-library", "third-party-package"
 
 # Causes come before their consequences: the first that was seen names the failure.
@@ -100,6 +105,12 @@ CATALOGUE = (
         Trait.FATAL,
     ),
     Signature(
+        "kv-no-free-block",
+        "the KV cache had no block for a request that was admitted",
+        ("No free block found", "No free blocks left"),
+        Trait.FATAL,
+    ),
+    Signature(
         "unschedulable",
         "the scheduler found no request that it could run",
         ("fail to schedule any pending request",),
@@ -119,12 +130,17 @@ CATALOGUE = (
     Signature(
         "event-loop",
         "the runtime's event loop died",
-        ("Error in event loop",),
+        (
+            "Error in event loop",
+            # Every response passes through these threads.
+            r"(?:Error|Exception) in thread (?:await_response|proxy_dispatch_result|fused_send)_",
+            r"Exception in thread rpc_(?:server_thread|client_loop)",
+        ),
         Trait.FATAL | Trait.DEAD_LOOP,
     ),
     Signature(
-        "api-mismatch",
-        "the release rejects a call, flag or checkpoint of this suite",
+        API_MISMATCH,
+        "a keyword, flag, name or checkpoint was rejected",
         (
             "unrecognized arguments: ",
             "got invalid argument",
@@ -134,6 +150,9 @@ CATALOGUE = (
         ),
         Trait.NOT_THE_RELEASE,
     ),
+    # These two have no text of their own: the plugin tells them from api-mismatch by the name.
+    Signature(INPUT_REJECTED, "the release rejects a keyword, flag or option of yours", ()),
+    Signature(NOT_IN_SIMULATOR, "the simulator lacks what was used", (), Trait.NOT_THE_RELEASE),
     Signature(
         "no-kernel",
         "the release has no attention kernel for this model on this GPU",
@@ -146,6 +165,13 @@ CATALOGUE = (
     ),
     Signature("engine-step", "a step of the engine failed", ("Executing TRT engine failed",)),
     Signature("segfault", "native code read or wrote a bad address", ("Segmentation fault",)),
+    # It comes last, since libraries also print this about optional caches and then carry on.
+    Signature(
+        "no-permission",
+        "a file or folder, such as the cache, is closed to this user",
+        (r"PermissionError: \[Errno (?:1|13)\]", r"OSError: \[Errno 30\]"),
+        Trait.NOT_THE_RELEASE,
+    ),
 )
 
 _COMPILED = [(entry, re.compile(pattern)) for entry in CATALOGUE for pattern in entry.patterns]

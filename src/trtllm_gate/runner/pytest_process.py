@@ -47,6 +47,7 @@ class PytestProcess:
         return [
             *("-c", str(suite_root() / "pyproject.toml"), "-p", "no:cacheprovider"),
             f"--runtime={INSTALLED if kind_of(self.target) == REAL else self.target}",
+            "--gate-workers",
             f"--run-dir={folder}",
             f"--junitxml={folder / JUNIT}",
         ]

@@ -16,7 +16,7 @@ from trtllm_gate.watchdog.processes import alive, descendants, reap
 from trtllm_gate.watchdog.status_dir import State, StatusDir
 
 _TICK = 0.1
-_TICKS_PER_CENSUS = 10
+_TICKS_PER_SEARCH = 10  # for the worker's descendants, which may later drop their tag
 
 
 class Watchdog:
@@ -38,11 +38,11 @@ class Watchdog:
     def _watch(self) -> None:
         ticks = 0
         while os.getppid() == self._worker.pid and self._worker.ppid() == self._controller_pid:
-            if ticks % _TICKS_PER_CENSUS == 0:
+            if ticks % _TICKS_PER_SEARCH == 0:
                 self._family = set(filter(alive, self._family)) | descendants(self._worker)
             if self._status_dir.stop_requested:
                 return
-            if death := self._objection(self._status_dir.read_state()):
+            if death := self._reason_to_end(self._status_dir.read_state()):
                 self._status_dir.announce_death(death)
                 self._worker.send_signal(STACK_SIGNAL)
                 time.sleep(2 * _TICK)  # for the stacks to reach the log
@@ -50,8 +50,7 @@ class Watchdog:
             time.sleep(_TICK)
             ticks += 1
 
-    def _objection(self, state: State) -> Attempt | None:
-        """The reason to end the worker now, if there is one."""
+    def _reason_to_end(self, state: State) -> Attempt | None:
         now = time.monotonic()
         if state.deadline is not None and now > state.deadline:
             message = f"{state.activity} did not end within {state.allowed:g} s"

@@ -6,12 +6,11 @@ from trtllm_gate.records.signatures import Sightings, find
 from trtllm_gate.util.logs import _read
 
 LOG_LIMIT = 64 << 20
-
-_CHUNK = 1 << 20
-_OVERLAP = 1 << 10
-
 """The most bytes that one test may print."""
 FLOOD_MESSAGE = f"more than {LOG_LIMIT >> 20} MiB of output"
+
+_CHUNK = 1 << 20
+_OVERLAP = 1 << 10  # so that a text which spans two reads is found
 
 
 class LogScanner:

@@ -7,6 +7,7 @@ import json
 import os
 import pkgutil
 import platform
+import site
 import subprocess
 import sys
 from contextlib import suppress
@@ -91,28 +92,39 @@ def _problem(status_dir: StatusDir, status: int) -> Problem:
 def _answer(question: _Question) -> None:
     status_dir = StatusDir(Path(question.status_dir))
     clock = Clock(status_dir, question.timeout)
+    added = set(map(os.path.realpath, question.path)) - _environment_path()
     sys.path[:] = question.path
     clock.update(activity="import")
     module = importlib.import_module("tensorrt_llm")
     clock.update(activity="the probe")
     capabilities = frozenset(pkgutil.resolve_name(question.capabilities)())
-    write_json(status_dir.folder / "answer", _describe(module, capabilities))
+    runtime = _describe(module, capabilities)
+    if not runtime.simulated and os.path.realpath(Path(runtime.package_dir).parent) in added:
+        runtime = replace(runtime, from_pythonpath=True)
+    write_json(status_dir.folder / "answer", runtime)
+
+
+def _environment_path() -> set[str]:
+    """The part of this process's search path that is the interpreter's own."""
+    given = [".", *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+    others = set(map(os.path.realpath, sys.path)) - set(map(os.path.realpath, given))
+    return others | set(map(os.path.realpath, site.getsitepackages()))
 
 
 def _describe(module: Any, capabilities: frozenset[str]) -> Runtime:
     torch: Any = importlib.import_module("torch")
     on_source = standins.active_tree() is not None  # where the GPU that torch reports is pretended
-    gpu = (
-        torch.cuda.get_device_properties(0) if torch.cuda.is_available() and not on_source else None
-    )
+    has_gpu = torch.cuda.is_available() and not on_source
+    gpu = torch.cuda.get_device_properties(0) if has_gpu else None
     simulator = vars(module).get("__simulator__")
     package, versions = Path(module.__file__).parent, _versions(torch)
+    build_id = (
+        simulator["digest"] if simulator else _build_id(module.__version__, package, versions)
+    )
     runtime = Runtime(
         version=str(module.__version__),
         simulated=simulator is not None,
-        build_id=simulator["digest"]
-        if simulator
-        else _build_id(module.__version__, package, versions),
+        build_id=build_id,
         gpu=gpu.name if gpu else "cpu",
         capabilities=capabilities,
         stock=bool(simulator and simulator["stock"]),

@@ -21,7 +21,7 @@ def new_tag() -> str:
 
 
 def reap(tag: str, known: Iterable[psutil.Process] = ()) -> None:
-    """Kill all that bear `tag` or are `known`, with their descendants, and wait for them.
+    """Kill the processes that have `tag` or are `known`, and their descendants, and wait.
 
     It looks again after each round, since a process may have forked meanwhile.
     """

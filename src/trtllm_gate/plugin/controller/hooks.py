@@ -1,23 +1,20 @@
 """The controller's hooks that open and close a run. It never imports torch or tensorrt_llm."""
 
 from collections.abc import Generator
+from dataclasses import replace
 from typing import Any
 
 import pytest
 
 from trtllm_gate.plugin.controller.opening import identify_runtime, open_record
-from trtllm_gate.plugin.controller.remote import HostLostError, Remotes
+from trtllm_gate.plugin.controller.remote import MachineLostError, Remotes
 from trtllm_gate.plugin.controller.results import Results
+from trtllm_gate.plugin.controller.terminal import interrupt_on_signals, share_terminal
 from trtllm_gate.plugin.controller.workers import Machine, WorkerPool
-from trtllm_gate.plugin.options import (
-    cache_dir,
-    canonical_target,
-    configured_issues,
-    export,
-    loop_grace,
-    patch_for,
-)
+from trtllm_gate.plugin.options import cache_dir, canonical_target, configured_issues, loop_grace
+from trtllm_gate.plugin.protocol import THIS_PROCESS, WorkerConfig
 from trtllm_gate.plugin.user_inputs import gpus_per_worker
+from trtllm_gate.plugin.variables import export, patch_for
 from trtllm_gate.records.run import INSTALLED, Outcome
 from trtllm_gate.records.summary import identity, summarize
 from trtllm_gate.targets import NOT_INSTALLED, is_installed
@@ -28,11 +25,12 @@ _ORDERLY = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO
 
 
 class Controller:
-    def __init__(self, config: pytest.Config) -> None:
-        self._config = config
+    def __init__(self, config: pytest.Config, share_terminal: bool) -> None:
+        self._config, self._share_terminal = config, share_terminal
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionstart(self) -> None:
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self._session = session
         try:
             self._open(self._config)
         except InputError as error:
@@ -42,14 +40,12 @@ class Controller:
         target, self._remotes = canonical_target(config), Remotes(config)
         if target == INSTALLED and not is_installed():
             raise InputError(NOT_INSTALLED)
-        if config.getoption("setuponly", False):
-            raise InputError("--setup-only and --setup-plan would record tests that did not run")
-        loop_grace(config)
+        loop_grace(config)  # so that a bad value is refused here, and not by each worker
         issues = configured_issues(config)
         path = export(
             patch_for(config), target, self._remotes.local_workers or 1, cache_dir(config)
         )
-        self._recorder = open_record(config, target, len(config.option.tx))
+        self._recorder = open_record(config, target, len(config.option.tx) or 1)
         self._runtime = identify_runtime(config, path, self._recorder)
         here = Machine(self._runtime, path, self._recorder.work_dir, gpus_per_worker(config))
         self._pool = WorkerPool(self._recorder, here)
@@ -58,27 +54,51 @@ class Controller:
         issues = [issue for issue in issues if issue.applies_to(self._runtime)]
         config.pluginmanager.register(Results(self._recorder, self._pool, issues))
 
-    def pytest_report_header(self) -> str:
-        return f"runtime: {identity(self._recorder.run)}"
+    def register_this_process(self) -> WorkerConfig:
+        return self._pool.register(THIS_PROCESS, via=None)
 
+    def pytest_report_header(self) -> list[str]:
+        lines = [f"runtime: {identity(self._recorder.run)}"]
+        if self._config.option.tx and self._config.getoption("capture", None) == "no":
+            lines.append("-s shows nothing of workers, whose output goes to the logs")
+        return lines
+
+    @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_setupnodes(self) -> None:
+        interrupt_on_signals(self._config)
+        if self._share_terminal:
+            share_terminal(self._config)
         try:
-            self._pool.hosts |= self._remotes.connect(self._recorder.run, self._runtime)
+            self._pool.machines |= self._remotes.connect(self._recorder.run, self._runtime)
         except InputError as error:
             raise pytest.UsageError(str(error)) from error
 
+    @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         worker_config = self._pool.register(node.gateway.id, node.gateway.spec.via)
+        worker_config = replace(worker_config, has_terminal=self._share_terminal)
         node.workerinput["gate"] = to_json(worker_config)
 
+    @pytest.hookimpl(trylast=True)
+    def pytest_runtest_logreport(self) -> None:
+        """xdist does not count a dead worker towards -x and --maxfail."""
+        xdist: Any = self._config.pluginmanager.get_plugin("dsession")
+        if xdist and self._session.shouldfail:
+            xdist.shouldstop = self._session.shouldfail
+
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtestloop(self) -> Generator[None, object, object]:
-        """xdist cannot go on without a machine, since it insists on replacing each dead worker."""
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         try:
             return (yield)
-        except HostLostError as error:
+        except MachineLostError as error:
+            # xdist cannot go on without a machine, since it insists on replacing each dead worker.
             self._recorder.add_problem("host-lost", str(error))
             pytest.exit(str(error), returncode=pytest.ExitCode.INTERRUPTED)
+        except KeyboardInterrupt as stop:
+            # xdist ends the run after -x as if by Ctrl-C, where plain pytest exits with status 1.
+            if session.shouldfail and type(stop) is not KeyboardInterrupt:
+                raise session.Failed(session.shouldfail) from None
+            raise
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
@@ -90,11 +110,11 @@ class Controller:
         run = self._recorder.run
         answered = all(result.attempts for result in run.tests.values())
         run.complete = session.exitstatus in _ORDERLY and answered
-        if session.exitstatus == pytest.ExitCode.OK:
-            session.exitstatus = self._honest_status()
+        if session.exitstatus == pytest.ExitCode.OK and not self._config.option.setuponly:
+            session.exitstatus = self._exit_status()
         self._recorder.save()
 
-    def _honest_status(self) -> pytest.ExitCode:
+    def _exit_status(self) -> pytest.ExitCode:
         """pytest is content with skips alone, and does not notice a lost result."""
         run = self._recorder.run
         attempts = run.decisive().values()

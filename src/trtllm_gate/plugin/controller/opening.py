@@ -10,10 +10,10 @@ from trtllm_gate.plugin.controller.recorder import Recorder
 from trtllm_gate.plugin.options import cache_dir
 from trtllm_gate.plugin.user_inputs import USER_INPUTS
 from trtllm_gate.records.releases import surprises
-from trtllm_gate.records.run import Problem, Run, Runtime
+from trtllm_gate.records.run import INSTALLED, Problem, Run, Runtime, kind_of
 from trtllm_gate.storage.folders import RUN_FILES, reserve_files
 from trtllm_gate.storage.prune import new_run_folder
-from trtllm_gate.storage.suite import suite_id
+from trtllm_gate.storage.suite import file_digest, suite_id
 from trtllm_gate.util.errors import InputError
 from trtllm_gate.util.pytest_options import DEADLINE_OPTIONS, OWN_OPTIONS, options_among
 from trtllm_gate.util.redact import redact
@@ -41,6 +41,7 @@ def open_record(config: pytest.Config, target: str, workers: int) -> Recorder:
     run.selection = [redact(part) for part in _selection(config)]
     run.options = [redact(option) for option in _options(config)]
     run.own_paths = [redact(path) for path in config.args if _is_outside(config, path)]
+    run.inputs = {f"recipes/{path.name}": file_digest(path) for path in USER_INPUTS.recipes}
     if USER_INPUTS.llm_options:
         run.inputs["llm-options"] = USER_INPUTS.llm_options.digest
     run.started = datetime.now(timezone.utc).isoformat(timespec="seconds")
@@ -53,8 +54,7 @@ def identify_runtime(config: pytest.Config, path: list[str], recorder: Recorder)
     found = probe([*path, *sys.path], config.getini("gate_capabilities"), timeout)
     if isinstance(found, Runtime):
         recorder.run.runtime = found
-        if not found.simulated and found.gpu == "cpu":
-            found = Problem("no-gpu", "TensorRT-LLM needs a GPU, and torch finds none")
+        found = _why_unusable(found, recorder.run.target) or found
     if isinstance(found, Problem):
         recorder.run.complete = True
         recorder.add_problem(found.kind, found.message, found.signature)
@@ -63,6 +63,15 @@ def identify_runtime(config: pytest.Config, path: list[str], recorder: Recorder)
         recorder.add_problem("probe-mismatch", surprise)
     recorder.save()
     return found
+
+
+def _why_unusable(runtime: Runtime, target: str) -> Problem | None:
+    if target != INSTALLED and runtime.kind != kind_of(target):
+        message = f"{runtime.package_dir} was imported in place of the target, {target}"
+        return Problem("wrong-runtime", message)
+    if not runtime.simulated and runtime.gpu == "cpu":
+        return Problem("no-gpu", "TensorRT-LLM needs a GPU, and torch finds none")
+    return None
 
 
 def _run_folder(config: pytest.Config) -> Path:
@@ -91,6 +100,9 @@ def _selection(config: pytest.Config) -> list[str]:
     selection = [] if {"", "tests"} & set(paths) else paths
     for name, flag in _FILTERS.items():
         value = config.getoption(name, None)
-        for one in value if isinstance(value, list) else [value] * bool(value):
-            selection += [flag] if one is True else [flag, one.removeprefix(root)]
+        if value is True:
+            selection.append(flag)
+        elif value:
+            for one in value if isinstance(value, list) else [value]:
+                selection += [flag, one.removeprefix(root)]
     return selection

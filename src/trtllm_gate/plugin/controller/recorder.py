@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,11 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from trtllm_gate.plugin.options import area_of
+from trtllm_gate.plugin.protocol import Collected
 from trtllm_gate.records.known_issues import KnownIssue
 from trtllm_gate.records.run import Attempt, Issue, Problem, Result, Run, Span, save_run
+from trtllm_gate.util.jsonfile import decode
 from trtllm_gate.util.redact import redact
 
-# The record is rewritten whole, so a large one is saved less often than after every test.
+# The record is rewritten whole, so a large one is saved a moment after a test, and not at once.
 _SHARE_OF_TIME = 0.05
 
 
@@ -25,13 +28,18 @@ class Recorder:
         (folder / "logs").mkdir()
         self._outputs: dict[str, dict[str, Any]] = defaultdict(dict)
         self._details: dict[str, dict[str, str]] = {}
+        self._needs: dict[str, list[str]] = {}
+        self._timer: threading.Timer | None = None
+        self._lock = threading.RLock()  # the timer's thread must not save a half-made change
         self._began = self._next_save = time.monotonic()
         self.save()
 
     def expect(self, tests: Sequence[str], issues: list[KnownIssue]) -> None:
         if self.run.tests:
             return
-        self.run.tests = {test: Result(area_of(test)) for test in tests}
+        self.run.tests = {
+            test: Result(area_of(test), needs=self._needs.get(test)) for test in tests
+        }
         self.run.known_issues = [
             Issue(i.id, i.feature, i.link, i.evidence, list(filter(i.lists, tests)), i.intermittent)
             for i in issues
@@ -46,13 +54,22 @@ class Recorder:
 
     def add_attempt(self, test: str, attempt: Attempt, log: str) -> None:
         """Record a finished test and its output. Add its worker's notes first."""
-        attempts = self.run.tests.setdefault(test, Result(area_of(test))).attempts
-        attempt.outputs = self._outputs.pop(test, {})
-        attempt.details = self._details.pop(test, {})
-        attempt.log = self.keep_log(f"{test}-{len(attempts) + 1}", log)
-        attempts.append(attempt)
-        if time.monotonic() >= self._next_save:
+        with self._lock:
+            attempts = self.run.tests.setdefault(test, Result(area_of(test))).attempts
+            attempt.outputs = self._outputs.pop(test, {})
+            attempt.details = self._details.pop(test, {})
+            attempt.log = self.keep_log(f"{test}-{len(attempts) + 1}", log)
+            attempts.append(attempt)
+            self._save_soon()
+
+    def _save_soon(self) -> None:
+        """It does not wait for the next result, since the next test may hang."""
+        if (delay := self._next_save - time.monotonic()) <= 0:
             self.save()
+        elif self._timer is None:
+            self._timer = threading.Timer(delay, self.save)
+            self._timer.daemon = True
+            self._timer.start()
 
     def keep_log(self, name: str, text: str) -> str:
         """The copy's path within the run folder, or "" if nothing was printed."""
@@ -64,23 +81,41 @@ class Recorder:
         return path
 
     def add_notes(self, notes: list[dict[str, Any]]) -> None:
-        for note in notes:
-            kind = note.pop("kind")
-            if kind == "output":
-                self._outputs[note["test"]][note["name"]] = note["value"]
-            elif kind == "details":
-                self._details[note["test"]] = note["details"]
-            elif kind == "model":
-                self._add_model(note["name"], note["digest"])
-            else:
-                (self.run.builds if kind == "build" else self.run.starts).append(Span(**note))
+        with self._lock:
+            for note in notes:
+                self._add_note(note.pop("kind"), note)
+
+    def _add_note(self, kind: str, note: dict[str, Any]) -> None:
+        if kind == "output":
+            self._outputs[note["test"]][note["name"]] = note["value"]
+        elif kind == "details":
+            self._details[note["test"]] = note["details"]
+        elif kind == "model":
+            self._add_model(note["name"], note["digest"])
+        elif kind == "collected":
+            self._add_collected(decode(Collected, note["collected"]))
+        elif kind == "build":
+            self.run.builds.append(Span(**note))
+        else:
+            self.run.starts.append(Span(**note))
+
+    def _add_collected(self, collected: Collected) -> None:
+        self._needs = collected.needs
+        self.run.left_out, self.run.extended_off = collected.left_out, collected.extended_off
+        self.run.inputs |= collected.inputs
+        for problem in collected.problems:
+            self.add_problem(problem.kind, problem.message)
 
     def _add_model(self, name: str, digest: str) -> None:
         if self.run.models.setdefault(name, digest) != digest:
             self.add_problem("different-weights", f"the workers' weights for {name} differ")
 
     def save(self) -> None:
-        now = time.monotonic()
-        self.run.seconds = round(now - self._began, 3)
-        save_run(self.run, self.folder)
-        self._next_save = now + (time.monotonic() - now) / _SHARE_OF_TIME
+        with self._lock:
+            if self._timer:
+                self._timer.cancel()
+                self._timer = None
+            now = time.monotonic()
+            self.run.seconds = round(now - self._began, 3)
+            save_run(self.run, self.folder)
+            self._next_save = now + (time.monotonic() - now) / _SHARE_OF_TIME

@@ -17,8 +17,8 @@ from typing import Any, cast, get_type_hints
 import pytest
 
 from trtllm_gate.plugin.controller.workers import Machine
-from trtllm_gate.plugin.options import export
 from trtllm_gate.plugin.user_inputs import gpus_per_worker
+from trtllm_gate.plugin.variables import export
 from trtllm_gate.records.run import Problem, Run, Runtime
 from trtllm_gate.storage.cache import cache_root
 from trtllm_gate.storage.folders import RUN_FILES, reserve_files
@@ -51,7 +51,7 @@ class RemoteConfig:
     timeout: float
 
 
-class HostLostError(OSError):
+class MachineLostError(OSError):
     pass
 
 
@@ -62,7 +62,7 @@ class Remotes:
         self._workers = Counter(filter(_is_remote, specs))
         self._ids = {spec: f"host{number}" for number, spec in enumerate(self._workers, start=1)}
         config.option.tx = [f"popen//via={self._ids[s]}" if s in self._ids else s for s in specs]
-        self._hosts: dict[str | None, Machine] = {}
+        self._machines: dict[str | None, Machine] = {}
         self.local_workers = len(specs) - self._workers.total()
 
     def connect(self, run: Run, runtime: Runtime) -> dict[str | None, Machine]:
@@ -70,24 +70,26 @@ class Remotes:
         for spec, name in self._ids.items():
             try:
                 gateway = self._group().makegateway(f"{spec}//id={name}//execmodel=thread")
-                self._hosts[name] = _greet(gateway, spec, self._terms(spec, run, runtime))
+                self._machines[name] = _start_agent(
+                    gateway, spec, self._remote_config(spec, run, runtime)
+                )
             except Exception as error:  # execnet's errors have no common base
                 raise InputError(f"--tx {spec}: {error}") from error
-        return self._hosts
+        return self._machines
 
     def hang_up(self) -> None:
         """Call this before xdist ends its gateways, which fails or hangs on one that is lost."""
-        for name, host in self._hosts.items():
+        for name, machine in self._machines.items():
             try:
-                host.close()
-            except HostLostError:
+                machine.close()
+            except MachineLostError:
                 gateways = self._group()._gateways  # execnet has no public way to forget one
                 gateways[:] = [each for each in gateways if name not in (each.id, each.spec.via)]
 
     def _group(self) -> Any:
         return cast(Any, self._config.pluginmanager.get_plugin("dsession")).nodemanager.group
 
-    def _terms(self, spec: str, run: Run, runtime: Runtime) -> RemoteConfig:
+    def _remote_config(self, spec: str, run: Run, runtime: Runtime) -> RemoteConfig:
         config = self._config
         return RemoteConfig(
             target=run.target,
@@ -123,15 +125,15 @@ def _is_remote(spec: str) -> bool:
     return remote
 
 
-def _greet(gateway: Any, spec: str, terms: RemoteConfig) -> Machine:
+def _start_agent(gateway: Any, spec: str, remote: RemoteConfig) -> Machine:
     channel = gateway.remote_exec(_AGENT)
-    channel.send(to_json(terms))
-    if refusal := json.loads(channel.receive(terms.timeout + _PATIENCE)):
+    channel.send(to_json(remote))
+    if refusal := json.loads(channel.receive(remote.timeout + _PATIENCE)):
         raise InputError(refusal)
-    return cast(Machine, _Proxy(channel, spec))
+    return cast(Machine, _RemoteMachine(channel, spec))
 
 
-class _Proxy:
+class _RemoteMachine:
     """Stands for the `Machine` in an agent."""
 
     def __init__(self, channel: Any, spec: str) -> None:
@@ -147,40 +149,44 @@ class _Proxy:
             return json.loads(self._channel.receive(_PATIENCE))
         except Exception as error:
             self._channel.close()  # or a late answer would pass for the next call's
-            raise HostLostError(f"{self._spec} was lost: {error!r}") from error
+            raise MachineLostError(f"{self._spec} was lost: {error!r}") from error
 
 
 def serve(channel: Any) -> None:
     """Send a refusal or "", then answer calls of `Machine` until the controller is gone."""
-    terms = decode(RemoteConfig, json.loads(channel.receive()))
+    remote = decode(RemoteConfig, json.loads(channel.receive()))
     with pytest.MonkeyPatch.context() as patch:
         try:
-            host = _open(terms, patch)
+            machine = _open(remote, patch)
         except (InputError, OSError) as error:
             channel.send(to_json(str(error)))
             return
-        with closing(host):
+        with closing(machine):
             channel.send(to_json(""))
             for name, arguments in channel:
-                channel.send(to_json(getattr(host, name)(*arguments)))
+                channel.send(to_json(getattr(machine, name)(*arguments)))
 
 
-def _open(terms: RemoteConfig, patch: pytest.MonkeyPatch) -> Machine:
-    _same("Python environment", sys.prefix, terms.prefix)  # xdist sends the controller's sys.path
-    _same(f"suite in {terms.root}", suite_id(Path(terms.root), terms.known_issues), terms.suite)
-    patch.chdir(terms.folder)
-    patch.setenv("PYTEST_ADDOPTS", terms.addopts)
-    path = export(patch, terms.target, terms.workers, cache_root(terms.cache))
-    found = probe([*path, *sys.path], terms.capabilities, terms.timeout)
+def _open(remote: RemoteConfig, patch: pytest.MonkeyPatch) -> Machine:
+    _require_same(
+        "Python environment", sys.prefix, remote.prefix
+    )  # xdist sends the controller's sys.path
+    _require_same(
+        f"suite in {remote.root}", suite_id(Path(remote.root), remote.known_issues), remote.suite
+    )
+    patch.chdir(remote.folder)
+    patch.setenv("PYTEST_ADDOPTS", remote.addopts)
+    path = export(patch, remote.target, remote.workers, cache_root(remote.cache))
+    found = probe([*path, *sys.path], remote.capabilities, remote.timeout)
     if isinstance(found, Problem):
         raise InputError(found.message)
     for name in ("version", "kind", "gpu", "capabilities", "versions"):
-        _same(f"runtime's {name}", getattr(found, name), getattr(terms.runtime, name))
-    reserve_files(folder := new_run_folder(cache_root(terms.cache)), RUN_FILES)
+        _require_same(f"runtime's {name}", getattr(found, name), getattr(remote.runtime, name))
+    reserve_files(folder := new_run_folder(cache_root(remote.cache)), RUN_FILES)
     (folder / "work").mkdir()
-    return Machine(found, path, folder / "work", terms.gpus_per_worker)
+    return Machine(found, path, folder / "work", remote.gpus_per_worker)
 
 
-def _same(what: str, there: object, here: object) -> None:
+def _require_same(what: str, there: object, here: object) -> None:
     if there != here:
         raise InputError(f"the {what} must be as here, {to_json(here)}, not {to_json(there)}")

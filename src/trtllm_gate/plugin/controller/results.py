@@ -10,7 +10,8 @@ import pytest
 from trtllm_gate.plugin.controller.recorder import Recorder
 from trtllm_gate.plugin.controller.workers import CrashReport, WorkerPool
 from trtllm_gate.plugin.failures import SHOWN_LOG_BYTES, attach_log, diagnose, show_failure
-from trtllm_gate.plugin.protocol import STARTING, Progress
+from trtllm_gate.plugin.protocol import STARTING, THIS_PROCESS, Progress
+from trtllm_gate.plugin.rejections import collection_problem
 from trtllm_gate.records.known_issues import KnownIssue
 from trtllm_gate.records.run import Attempt, Outcome
 from trtllm_gate.util.jsonfile import decode
@@ -30,14 +31,21 @@ class Results:
         self._crashes: dict[str, CrashReport] = {}
         self._deaths_outside_tests = 0
 
-    def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, node: Any, ids: Sequence[str]) -> None:
+        self._pool.read_notes(node.gateway.id)
         self._recorder.expect(ids, self._issues)
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        """This is called only when the tests run in this process."""
+        self._pool.read_notes(THIS_PROCESS)
+        self._recorder.expect([item.nodeid for item in session.items], self._issues)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         """A module that is skipped whole hides its tests just as one that is broken does."""
-        last_line = report.longreprtext.strip().rpartition("\n")[2]
-        message = f"{report.nodeid} was not collected: {last_line}"
-        self._recorder.add_problem("collection-error", message)
+        if not report.passed:
+            problem = collection_problem(report, self._recorder.run.runtime)
+            self._recorder.add_problem(problem.kind, problem.message, problem.signature)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if "gate" not in vars(report):
@@ -46,20 +54,25 @@ class Results:
         if report.when == "teardown":
             reports, progress = self._reports.pop(report.nodeid), _progress(report)
             attempt = progress.attempt
+            if attempt.outcome is Outcome.PASSED and all(each.when != "call" for each in reports):
+                attempt = Attempt(Outcome.SKIPPED, message="only its fixtures ran")
             attempt.seconds = round(sum(phase.duration for phase in reports), 3)
             attempt.configuration = progress.configuration
             self._finish(report, attempt, range(progress.log_start, progress.log_end))
 
+    @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any, error: object) -> None:
         worker = node.gateway.id
         if not error or error == "keyboard-interrupt" or worker not in self._pool.workers:
             return
+        # A dead worker's log is kept until the next death, since xdist reports its test later.
         for earlier in self._crashes.keys() & self._pool.workers.keys():
             self._pool.retire(earlier)
         crash = self._crashes[worker] = self._pool.workers[worker].examine(worker)
         if not crash.state.test:
             self._died_outside_a_test(worker, crash)
 
+    @pytest.hookimpl(optionalhook=True)
     def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport) -> None:
         worker = _worker(report)
         if (crash := self._crashes.get(worker)) is None:
@@ -102,7 +115,8 @@ def _progress(report: pytest.TestReport) -> Progress:
 
 
 def _worker(report: pytest.TestReport) -> str:
-    return str(vars(report)["node"].gateway.id)
+    node = vars(report).get("node")
+    return str(node.gateway.id) if node else THIS_PROCESS
 
 
 class CrashCounter:

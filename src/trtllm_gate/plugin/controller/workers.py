@@ -29,8 +29,8 @@ from trtllm_gate.watchdog.status_dir import State, StatusDir
 class CrashReport:
     death: Attempt
     state: State
-    seconds: float  # since its last test began
-    lines: dict[str, str]  # on which each signature was seen
+    seconds: float  # since the worker's last test began
+    lines: dict[str, str]  # for each signature that was seen, the line that showed it
     log_end: int
 
     @property
@@ -43,7 +43,11 @@ class CrashReport:
 
 
 class Machine:
-    """A worker inherits its tag when it starts, so the next worker's tag is set in advance."""
+    """Keeps track of the workers that run on this machine.
+
+    xdist starts a worker before it tells us of it, and the worker must start with its tag in its
+    environment. So this process's environment always holds the tag for the next worker.
+    """
 
     def __init__(self, runtime: Runtime, path: list[str], work_dir: Path, gpus: int) -> None:
         """Each worker gets `gpus` GPUs, if there are as many."""
@@ -78,10 +82,8 @@ class Machine:
         state = status_dir.read_state()
         status = _exit_status(state.pid)
         self.stop(worker)
-        death, scanner = (
-            status_dir.cause_of_death(status),
-            LogScanner(status_dir.log, state.log_start),
-        )
+        death = status_dir.cause_of_death(status)
+        scanner = LogScanner(status_dir.log, state.log_start)
         seen = find(death.message.partition("\n\n")[0]) | scanner.advance()
         lines = {signature.id: line for signature, line in seen.items()}
         return CrashReport(death, state, time.monotonic() - state.began, lines, scanner.end)
@@ -112,14 +114,16 @@ def _exit_status(pid: int) -> int | None:
 
 
 class WorkerPool:
+    """The workers of all machines, by name."""
+
     def __init__(self, recorder: Recorder, here: Machine) -> None:
         self._recorder = recorder
-        self.hosts: dict[str | None, Machine] = {None: here}  # by the gateway that leads there
+        self.machines: dict[str | None, Machine] = {None: here}  # by the gateway that leads there
         self.workers: dict[str, Machine] = {}
 
     def register(self, worker: str, via: str | None) -> WorkerConfig:
-        worker_config = self.hosts[via].register(worker)
-        self.workers[worker] = self.hosts[via]
+        worker_config = self.machines[via].register(worker)
+        self.workers[worker] = self.machines[via]
         return worker_config
 
     def log(self, worker: str, span: range, limit: int = KEPT_LOG_BYTES) -> str:
@@ -131,21 +135,22 @@ class WorkerPool:
         self._recorder.add_notes(self.workers[worker].notes(worker))
 
     def abandon(self, configuration: str) -> None:
-        for host in self.hosts.values():
-            host.abandon(configuration)
+        for machine in self.machines.values():
+            machine.abandon(configuration)
 
     def retire(self, worker: str) -> None:
-        host = self.workers[worker]
+        """End a worker and all that it started, and keep its whole log."""
+        machine = self.workers[worker]
         try:
-            size = host.stop(worker)
+            size = machine.stop(worker)
             self.read_notes(worker)
             self._recorder.keep_log(worker, self.log(worker, range(size)))
         finally:
             del self.workers[worker]
-            host.remove(worker)
+            machine.remove(worker)
 
     def retire_all(self, spare_local: bool = False) -> None:
-        for worker, host in list(self.workers.items()):
-            if not (spare_local and host is self.hosts[None]):
-                with suppress(OSError):  # a full disk or a lost host must not spare the others
+        for worker, machine in list(self.workers.items()):
+            if not (spare_local and machine is self.machines[None]):
+                with suppress(OSError):  # a full disk or a lost machine must not spare the others
                     self.retire(worker)

@@ -23,7 +23,9 @@ MAX_OUTPUT_BYTES = 1 << 20
 
 
 class Worker:
-    def __init__(self, config: pytest.Config, worker_config: WorkerConfig) -> None:
+    def __init__(
+        self, config: pytest.Config, worker_config: WorkerConfig, watched: bool = True
+    ) -> None:
         self.runtime = worker_config.runtime
         self.cache_dir = cache_dir(config)
         self.run_dir = Path(worker_config.run_dir)
@@ -31,7 +33,7 @@ class Worker:
         self.clean_env = dict(os.environ)
         self.details: dict[str, str] = {}
         self.status_dir = StatusDir(Path(worker_config.status_dir))
-        self.clock = Clock(self.status_dir, config.getoption("startup_timeout"))
+        self.clock = Clock(self.status_dir, config.getoption("startup_timeout"), watched)
         self._gpu_ids = [self.runtime.devices[device] for device in worker_config.devices]
         self._gpus_in_use = 1
 

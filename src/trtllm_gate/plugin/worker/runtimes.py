@@ -48,6 +48,8 @@ def runtime_fixture(
 
 
 def _as_fixture(start: Starter, turn: bool) -> Callable[..., object]:
+    """A fixture that asks pytest for all that `start` takes, and gives the live runtime."""
+
     def fixture(request: pytest.FixtureRequest, **fixtures: object) -> object:
         return request.config.stash[LIVE_RUNTIME].get(start, request, fixtures, turn)
 
@@ -62,6 +64,14 @@ def configuration_of(item: pytest.Item | None) -> Configuration | None:
     params = getattr(getattr(item, "callspec", None), "params", {})
     names = [name for name in getattr(item, "fixturenames", ()) if name in NEEDS]
     return Configuration(names[0], params.get(names[0])) if names else None
+
+
+def needs_of(item: pytest.Item) -> list[str]:
+    """The capabilities that the test's markers and its runtime fixture ask for."""
+    needs = [name for marker in item.iter_markers("needs") for name in marker.args]
+    if configuration := configuration_of(item):
+        needs += NEEDS[configuration.fixture]
+    return needs
 
 
 class LiveRuntime:

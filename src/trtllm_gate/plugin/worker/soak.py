@@ -9,6 +9,8 @@ from collections.abc import Callable
 import pytest
 
 from trtllm_gate.plugin.worker.fixtures import Worker
+from trtllm_gate.plugin.worker.memory import MemoryWatch
+from trtllm_gate.plugin.worker.timeouts import timeouts_of
 from trtllm_gate.records.signatures import CheckFailed
 from trtllm_gate.testkit.workload import Workload, from_text, random_workload, reduced, to_text
 from trtllm_gate.util.errors import InputError
@@ -28,23 +30,29 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.fixture
 def soak(request: pytest.FixtureRequest, gate: Worker) -> Callable[[Play], None]:
-    """Call a function with one workload after another. Each has a whole test's deadline."""
+    """Call a function with one workload after another. Each has a whole test's deadline.
+
+    Under --soak the test also fails if memory keeps growing, in the worker or in its children.
+    """
     option = request.config.option
 
     def timed(play: Play, workload: Workload) -> None:
         with gate.off_the_clock():
-            gate.clock.allow("a random workload", option.test_timeout)
+            gate.clock.allow("a random workload", timeouts_of(request.node).call)
             play(workload)
 
     def run(play: Play) -> None:
         if option.workload:
             return play(from_text(option.workload))
-        end = time.monotonic() + option.soak
+        end, memory = time.monotonic() + option.soak, MemoryWatch()
         for count, seed in enumerate(itertools.count(option.soak_seed), 1):
             print(f"workload with --soak-seed {seed}")  # a crash leaves only the log
             _play_or_reduce(lambda workload: timed(play, workload), seed, request.node.nodeid)
+            if option.soak:
+                memory.sample()
             if count >= SHORT_ROUNDS and time.monotonic() >= end:
                 break
+        memory.assert_level()
         return None
 
     return run

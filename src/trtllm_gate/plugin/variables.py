@@ -1,0 +1,60 @@
+"""The environment variables that make a process, and its children, import the chosen target."""
+
+import os
+import shlex
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from trtllm_gate.records.run import SIMULATOR, SOURCE, SOURCE_PREFIX, kind_of
+from trtllm_gate.simulator import switch as simulator
+from trtllm_gate.standins import switch as standins
+from trtllm_gate.storage.trees import source_tree, version_in
+from trtllm_gate.targets import missing_packages, usable_cores
+from trtllm_gate.util.errors import InputError
+from trtllm_gate.util.release_files import UnreachableError
+
+
+def patch_for(config: pytest.Config) -> pytest.MonkeyPatch:
+    patch = pytest.MonkeyPatch()
+    config.add_cleanup(patch.undo)
+    return patch
+
+
+def export(patch: pytest.MonkeyPatch, target: str, workers: int, cache: Path) -> list[str]:
+    """Set the variables that children inherit. Returns what goes in front of their `sys.path`.
+
+    They need that too, since xdist gives workers the controller's `sys.path`.
+    """
+    patch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
+    patch.setenv("PYTHONUNBUFFERED", "1")  # or a child's error would reach the log a test too late
+    threads = os.environ.get("OMP_NUM_THREADS") or str(max(1, usable_cores() // workers))
+    patch.setenv("OMP_NUM_THREADS", threads)
+    variables = _variables(target, cache)
+    for name, value in variables.items():
+        patch.setenv(name, value)
+    return [entry for entry in variables.get("PYTHONPATH", "").split(os.pathsep) if entry]
+
+
+def _variables(target: str, cache: Path) -> dict[str, str]:
+    if kind_of(target) == SIMULATOR:
+        return simulator.environment(target)
+    if kind_of(target) == SOURCE:
+        return standins.environment(_importable_tree(target, cache), cache)
+    return {}
+
+
+def _importable_tree(target: str, cache: Path) -> Path:
+    try:
+        tree = source_tree(target.removeprefix(SOURCE_PREFIX), cache)
+    except UnreachableError as error:
+        raise InputError(f"{target}: {error}") from error
+    version = version_in(tree)
+    if missing := missing_packages(standins.requirements(str(version))):
+        raise InputError(
+            f"the Python of TensorRT-LLM {version} needs other packages than this environment has."
+            f" Install them with `pip install {shlex.join(missing)}`, or use"
+            f" `trtllm-gate run {shlex.quote(target)}`, which makes an environment for them."
+        )
+    return tree
