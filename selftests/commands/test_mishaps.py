@@ -20,7 +20,7 @@ def test_first(runtime): pass
 
 def test_engine(gate):
     builder = Builder(gate.cache_dir / "engines", gate.run_dir, "1.0.0", "L4", os.environ, 600)
-    recipe = Recipe("tiny", "llama", False, {"decoder": ()})
+    recipe = Recipe("tiny", "llama", "", {"decoder": ()})
     built = builder.build(recipe, "decoder", Checkpoint({}, {}))
     assert (built.path / "rank0.engine").read_text() == "whole\\n"
 """
@@ -115,7 +115,7 @@ def good(tmp_path_factory):
     ids=["crashes in every test", "hangs on import", "prints 1 GB"],
 )
 def test_a_hopeless_candidate_blocks(good, on_import, signatures):
-    options = ["-n1", *["--startup-timeout=1"] * (on_import == "hang()")]
+    options = ["-n1", "--startup-timeout=1"] if on_import == "hang()" else ["-n1"]
     once = "from trtllm_gate.runner import retries; retries.ROUNDS = 0"
     arguments = ("check", "d", "installed", "--out", "v", "--", *options)
     run = gate(good, *arguments, patch=once, FAKE_ON_IMPORT=on_import)

@@ -7,6 +7,9 @@ from trtllm_gate.records.run import Attempt, Outcome, Result, Run, Runtime
 ENGINES = {"executor", "trtllm-build", "medusa", "prompt-table", "llm-tensorrt", "llm-pytorch"}
 RUNTIME = Runtime("1.0.0", False, "build", "L4", frozenset(ENGINES))
 PASSED = Attempt(Outcome.PASSED)
+NOT_TESTABLE = Attempt(
+    Outcome.NOT_APPLICABLE, "not-testable", "the C++ Executor (native code)", capability="executor"
+)
 
 
 def failed(signature="wrong-token", message="", **fields):

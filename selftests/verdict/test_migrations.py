@@ -2,7 +2,7 @@ from dataclasses import replace
 from datetime import date
 
 import pytest
-from rig.records import PASSED, RUNTIME, failed, lacks, run_of, said
+from rig.records import NOT_TESTABLE, PASSED, RUNTIME, failed, lacks, run_of, said
 
 from trtllm_gate.verdict.judge import judge
 from trtllm_gate.verdict.policy import Policy, Waiver
@@ -35,7 +35,7 @@ def test_each_loss_is_named_once():
     assert verdict.name == "blocked"
     assert [change.message for change in verdict.condensed if change.kind == "lost"] == [
         "Whisper via Executor: gone; Whisper via LLM API: 2 of 2 pass.",
-        "Medusa: gone, no successor; NGram passes.",
+        "Medusa: gone; Eagle3: not in this release; NGram passes.",
         "Prompt tables: gone; multimodal: not tested.",
         "Text generation via Executor: gone; LLM API on PyTorch: 1 of 1 pass.",
         "LLM API on TensorRT: gone; LLM API on PyTorch: 1 of 1 pass.",
@@ -82,3 +82,24 @@ def test_a_smaller_loss_is_not_taken_for_the_executors():
     verdict = judge(*runs, Policy(accept=("executor",)))
     assert said(verdict) == ("blocked", [("lost", "executor-kv-events")])
     assert "accepts the loss of executor," in verdict.stale[0]
+
+
+@pytest.mark.parametrize(
+    ("eagle3", "ngram", "name", "words"),
+    [
+        (PASSED, PASSED, "pass", "1 of 1 pass; NGram passes"),
+        (failed(known_issue="k"), PASSED, "blocked", "0 of 1 pass, 1 failed; NGram passes"),
+        (NOT_TESTABLE, PASSED, "pass", "not testable on this target; NGram passes"),
+        (NOT_TESTABLE, NOT_TESTABLE, "inconclusive", "NGram: not testable on this target"),
+    ],
+)
+def test_medusa_moves_to_eagle3_or_else_to_ngram(eagle3, ngram, name, words):
+    runtime = replace(NO_ENGINES, capabilities=NO_ENGINES.capabilities | {"eagle3"})
+    medusa = "tests/medusa/test_executor.py::test_a"
+    both = STEADY | {"tests/medusa/test_eagle3.py::test_a": eagle3, NGRAM: ngram}
+    runs = run_of(both | {medusa: PASSED}), run_of(both | {medusa: lacks("medusa")}, runtime)
+    verdict = judge(*runs, Policy(accept=("medusa",)))
+    message = verdict.migrations[0].change.message
+    assert verdict.name == name
+    assert message.startswith("Medusa: gone; Eagle3: ")
+    assert message.endswith(f"{words}.")

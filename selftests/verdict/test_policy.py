@@ -1,9 +1,11 @@
+import itertools
+from dataclasses import replace
 from datetime import date
 
 import pytest
-from rig.records import PASSED, failed, lacks, run_of, said
+from rig.records import NOT_TESTABLE, PASSED, RUNTIME, failed, lacks, run_of, said
 
-from trtllm_gate.records.run import Issue
+from trtllm_gate.records.run import Attempt, Issue, Outcome
 from trtllm_gate.storage.suite import suite_issues
 from trtllm_gate.verdict.judge import judge
 from trtllm_gate.verdict.policy import Policy, Waiver
@@ -35,7 +37,7 @@ def verdict(test, old, new, **policy):
 def test_a_waiver(test, signature, expires, name, stale):
     found = verdict(WHISPER, PASSED, failed(), waivers=(Waiver(test, signature, "why", expires),))
     assert found.name == name
-    assert [stale in entry for entry in found.stale] == [True] * bool(stale)
+    assert [stale in entry for entry in found.stale] == ([True] if stale else [])
     assert found.changes[0].excuse == ("" if stale else "waived until 2030-06-01: why")
 
 
@@ -68,6 +70,7 @@ def test_an_area_relied_on_must_be_tested():
         (TABLE, KNOWN, "blocked"),
         (TABLE, lacks("medusa"), "blocked"),
         (TABLE, PASSED, "pass"),
+        (TABLE, NOT_TESTABLE, "inconclusive"),
         (WHISPER, PASSED, "inconclusive"),
     ],
 )
@@ -90,3 +93,59 @@ def test_another_features_known_issue_does_not_block_a_required_one():
 def test_a_required_capability():
     found = verdict(WHISPER, PASSED, PASSED, require=("medusa", "llm-kv-events"))
     assert said(found) == ("blocked", [("required", "llm-kv-events")])
+
+
+@pytest.mark.parametrize(
+    "attempts", list(itertools.permutations([failed(), failed("kv-leaf"), failed("kv-leaf")]))
+)
+def test_a_waiver_must_cover_every_failing_attempt(attempts):
+    waivers = tuple(Waiver("*", name, "why", TODAY) for name in ("wrong-token", "kv-leaf"))
+    found = verdict(WHISPER, PASSED, list(attempts), waivers=waivers[:1])
+    assert (said(found), found.stale) == (("blocked", [("regression", "kv-leaf")]), [])
+    assert verdict(WHISPER, PASSED, list(attempts), waivers=waivers).name == "pass"
+
+
+CRASHED = Attempt(Outcome.CRASHED, "segfault")
+
+
+@pytest.mark.parametrize("recorded", [True, False], ids=["by its needs", "by its area"])
+@pytest.mark.parametrize(
+    ("old", "new", "name"),
+    [
+        ([], [], "inconclusive"),
+        ([NOT_TESTABLE], [NOT_TESTABLE], "inconclusive"),
+        ([PASSED, PASSED], [CRASHED, CRASHED], "blocked"),
+        ([CRASHED, PASSED], [CRASHED, PASSED], "blocked"),
+        ([KNOWN], [KNOWN], "blocked"),
+        ([PASSED, PASSED], [KNOWN, PASSED], "blocked"),
+        ([KNOWN, PASSED], [KNOWN, PASSED], "pass"),
+        ([NOT_TESTABLE, PASSED], [NOT_TESTABLE, PASSED], "pass"),
+    ],
+)
+def test_a_required_capability_must_be_seen_to_work(recorded, old, new, name):
+    runs = []
+    for attempts in (old, new):
+        medusa = {f"tests/medusa/test_a.py::test_{n}": it for n, it in enumerate(attempts)}
+        runs.append(run := run_of({WHISPER: PASSED, **medusa}))
+        if recorded:
+            for test, result in run.tests.items():
+                result.needs = ["medusa"] if test in medusa else []
+    policy = Policy(areas=("whisper",), other_areas=("medusa",))
+    assert judge(*runs, policy).name == "pass"
+    assert judge(*runs, replace(policy, require=("medusa",))).name == name
+
+
+def test_a_policy_cannot_rely_on_what_is_not_testable():
+    tests = {WHISPER: PASSED, "tests/lora/test_a.py::test_a": NOT_TESTABLE}
+    run = run_of(tests, replace(RUNTIME, simulated=True))
+    assert judge(run, run).name == "pass"
+    for policy in (Policy(areas=("lora",)), Policy(require=("lora",))):
+        (change,) = judge(run, run, policy).changes
+        assert change.effect == "inconclusive"
+        assert change.message.endswith("not testable on this target")
+
+
+def test_of_many_stale_waivers_all_are_named_and_a_few_get_a_hint():
+    waivers = tuple(Waiver(f"{WHISPER}{n}", "a", "why", TODAY) for n in range(500))
+    stale = verdict(WHISPER, PASSED, PASSED, waivers=waivers).stale
+    assert (len(stale), sum("Did you mean" in note for note in stale)) == (500, 5)

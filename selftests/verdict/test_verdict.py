@@ -8,7 +8,7 @@ from trtllm_gate.records.run import Attempt, Outcome, Problem, Result, Run, Runt
 from trtllm_gate.util.errors import ExitStatus
 from trtllm_gate.verdict.judge import judge, status_alone
 
-RUNTIME = Runtime("1.0.0", False, "build", "L4", frozenset({"executor"}))
+RUNTIME = Runtime("1.0.0", False, "build", "L4", frozenset({"executor", "medusa"}))
 PASSED, FAILED = Attempt(Outcome.PASSED), Attempt(Outcome.FAILED, "a")
 STATES = {
     "passed": [PASSED],
@@ -19,6 +19,7 @@ STATES = {
     "flaky": [FAILED, PASSED],
     "unsupported": [Attempt(Outcome.UNSUPPORTED, capability="medusa")],
     "private": [Attempt(Outcome.NOT_APPLICABLE)],
+    "not-testable": [Attempt(Outcome.NOT_APPLICABLE, "not-testable")],
 }
 DOUBTS = {
     "absent": None,
@@ -28,23 +29,26 @@ DOUBTS = {
         signature: [Attempt(Outcome.FAILED, signature)]
         for signature in ("out-of-memory", "disk-full", "api-mismatch", "killed", "not-run")
     },
+    "no-stand-in": [Attempt(Outcome.FAILED, "no-stand-in", known_issue="k")],
 }
 # Baselines down, candidates across, both in the order of STATES.
 TABLE = """
--     reg   reg   reg   reg   reg   lost  n/a
-fixed still chg   chg   chg   still lost  n/a
-fixed chg   still chg   chg   chg   lost  n/a
-fixed still chg   still still still lost  n/a
-fixed still chg   still still still lost  n/a
-fixed still chg   chg   chg   still lost  n/a
-fixed new   new   new   new   new   -     n/a
-n/a   new   new   new   new   new   lost  n/a
+-     reg   reg   reg   reg   reg   lost  n/a   -
+fixed still chg   dies  dies  still lost  n/a   -
+fixed chg   still dies  dies  chg   lost  n/a   -
+fixed still chg   still still still lost  n/a   -
+fixed still chg   still still still lost  n/a   -
+fixed reg   reg   reg   reg   still lost  n/a   -
+fixed new   new   new   new   new   -     n/a   -
+n/a   new   new   new   new   new   lost  n/a   -
+-     new   new   new   new   new   lost  n/a   -
 """
 MEANING = {  # the kinds, the verdict, and the verdict when a known issue covers the candidate
     "-": ([], "pass", "pass"),
     "reg": (["regression"], "blocked", "blocked"),
     "lost": (["lost"], "blocked", "blocked"),
     "chg": (["changed"], "blocked", "pass"),
+    "dies": (["changed"], "blocked", "blocked"),
     "new": (["new-failing"], "blocked", "pass"),
     "still": (["still-failing"], "inconclusive", "pass"),
     "fixed": (["fixed"], "pass", "pass"),
@@ -92,9 +96,29 @@ def test_a_doubt_on_either_side_is_unknown(doubt):
             assert verdict.name == "inconclusive"
 
 
-def test_two_flaky_sides_fail_alike_whatever_their_signatures():
-    other = [Attempt(Outcome.HUNG, "b"), PASSED]
-    assert judge(run_of(STATES["flaky"]), run_of(other)).changes[0].kind == "still-failing"
+KNOWN = replace(FAILED, known_issue="k")
+
+
+@pytest.mark.parametrize("blip", ["timeout", "out-of-memory"])
+@pytest.mark.parametrize("attempts", [[KNOWN], [KNOWN, PASSED]], ids=["always", "sometimes"])
+def test_a_blip_in_the_baseline_excuses_nothing(blip, attempts):
+    baseline = run_of([Attempt(Outcome.HUNG, blip), PASSED])
+    assert said(judge(baseline, run_of(attempts))) == ("blocked", ["a"])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "name"),
+    [
+        ((1, 2), (1, 2), "pass"),
+        ((1, 2), (3, 3), "blocked"),
+        ((1, 20), (6, 20), "blocked"),  # Fisher's exact test gives 0.046
+        ((1, 20), (5, 20), "pass"),  # and here 0.091
+        ((9, 20), (1, 20), "pass"),
+    ],
+)
+def test_a_known_issue_that_shows_now_and_then_may_not_show_more_often(old, new, name):
+    runs = [run_of([KNOWN] * bad + [PASSED] * (total - bad)) for bad, total in (old, new)]
+    assert judge(*runs).name == name
 
 
 def test_blocked_outranks_inconclusive():
@@ -107,6 +131,9 @@ def test_blocked_outranks_inconclusive():
     [
         ({"runtime": replace(RUNTIME, gpu="H100")}, "different-gpus"),
         ({"suite": "another"}, "different-suites"),
+        ({"runtime": replace(RUNTIME, versions={"stand-ins": "edited"})}, "different-suites"),
+        ({"inputs": {"recipes/chat.toml": "edited"}}, "different-inputs"),
+        ({"target": "1.2.1"}, "wrong-target"),
         ({"models": {"llama": "2"}}, "different-weights"),
     ],
 )
@@ -119,7 +146,16 @@ def test_runs_that_differ_in_more_than_the_release(changes, signature):
 def test_simulated_is_never_compared_with_real():
     verdict = judge(run_of(), run_of([FAILED], runtime=replace(RUNTIME, simulated=True)))
     assert said(verdict) == ("inconclusive", ["simulated-and-real"])
-    assert verdict.simulated
+    assert (verdict.simulated, verdict.kind) == (True, "mixed")
+
+
+def test_source_is_compared_only_with_source():
+    simulator = run_of(runtime=replace(RUNTIME, simulated=True))
+    source = run_of(runtime=replace(RUNTIME, simulated=True, kind="source"))
+    assert said(judge(simulator, source)) == ("inconclusive", ["different-kinds"])
+    assert said(judge(source, run_of())) == ("inconclusive", ["simulated-and-real"])
+    verdict = judge(source, source)
+    assert (verdict.name, verdict.kind, verdict.simulated) == ("pass", "source", True)
 
 
 @pytest.mark.parametrize(
@@ -148,6 +184,7 @@ def test_never_a_pass_on_nothing():
         ([replace(FAILED, known_issue="k")], ExitStatus.PASS),
         (STATES["flaky"], ExitStatus.BLOCKED),
         (DOUBTS["out-of-memory"], ExitStatus.INCONCLUSIVE),
+        (STATES["not-testable"], ExitStatus.PASS),
     ],
 )
 def test_one_run_alone(attempts, status):
@@ -169,6 +206,7 @@ NO_MEMORY = Attempt(Outcome.CRASHED, "out-of-memory")
         ([NO_MEMORY] * 2, [NO_MEMORY] * 2, ("inconclusive", "out-of-memory", "consistent")),
         ([PASSED], [NO_MEMORY, FAILED], ("blocked", "a", "consistent")),
         ([PASSED], [FAILED, NO_MEMORY], ("blocked", "a", "consistent")),
+        ([KNOWN], [KNOWN, NO_MEMORY], ("inconclusive", "out-of-memory", "consistent")),
     ],
 )
 def test_what_retries_show(old, new, expected):

@@ -10,10 +10,11 @@ import importlib
 import sys
 import traceback
 from collections.abc import Sequence
-from contextlib import suppress
 
 from trtllm_gate import __version__
+from trtllm_gate.util.console import replace_closed_streams, silence, warn
 from trtllm_gate.util.errors import ExitStatus, InputError
+from trtllm_gate.util.home import supply_home_and_user
 from trtllm_gate.util.redact import redact
 
 COMMANDS = {
@@ -28,6 +29,7 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    replace_closed_streams()
     own, passed_on = _split(list(sys.argv[1:] if argv is None else argv))
     parser = _parser(chosen=own[0] if own else None)
     args = parser.parse_args(own)
@@ -36,12 +38,18 @@ def main(argv: Sequence[str] | None = None) -> int:
         args.pytest_args = passed_on
     elif passed_on:
         args = parser.parse_args([*own, "--", *passed_on])
-    return int(_run(args))
+    status = _run(args)
+    try:
+        sys.stdout.flush()
+    except OSError:
+        silence(sys.stdout)
+    return int(status)
 
 
 def _run(args: argparse.Namespace) -> ExitStatus:
     """An exception that escaped would exit with 1, which means blocked."""
     try:
+        supply_home_and_user()
         return ExitStatus(args.run(args))
     except InputError as error:
         full = getattr(error.__cause__, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
@@ -55,8 +63,7 @@ def _run(args: argparse.Namespace) -> ExitStatus:
 
 
 def _end(status: ExitStatus, message: str) -> ExitStatus:
-    with suppress(OSError):  # standard error may be on the disk that is full
-        print(f"trtllm-gate: {redact(message)}", file=sys.stderr)
+    warn(redact(message))
     return status
 
 

@@ -17,10 +17,11 @@ from trtllm_gate.runner.environments.available import Catalogue
 from trtllm_gate.runner.environments.environment import InstallError
 from trtllm_gate.runner.launch import Launch
 from trtllm_gate.runner.pytest_process import cache_of
-from trtllm_gate.storage.folders import reserve_files
+from trtllm_gate.storage.folders import exclusive, reserve_files
 from trtllm_gate.storage.prune import new_run_folder
 from trtllm_gate.storage.trees import version_in
 from trtllm_gate.targets import parse_runtime, parse_target, version_of
+from trtllm_gate.util.console import say
 from trtllm_gate.util.errors import ExitStatus, InputError
 from trtllm_gate.util.jsonfile import write_json
 from trtllm_gate.verdict.changes import Change, Effect
@@ -80,14 +81,15 @@ def run(args: argparse.Namespace) -> ExitStatus:
     ends = [parse_target(args.good), parse_target(args.bad)]
     between = list(map(parse_runtime, args.between or ())) or _from_index(ends, args.pre)
     out = args.out or new_run_folder(cache_of(args.pytest_args))
-    return _Bisection(out.absolute(), args.pytest_args).run(ends, between)
+    with exclusive(out):
+        return _Bisection(out.absolute(), args.pytest_args).run(ends, between)
 
 
 def _from_index(ends: list[str | Path], pre: bool) -> list[str]:
     releases = releases_between(*ends)
     chosen = to_try(releases, ends, pre)
     if left_out := len(releases) - len(chosen):
-        print(f"bisect: {left_out} pre-release(s) are left out; --pre includes them")
+        say(f"bisect: {left_out} pre-release(s) are left out; --pre includes them")
     kind = load_run(ends[0]).kind if isinstance(ends[0], Path) else kind_of(ends[0])
     return [SOURCE_PREFIX + version for version in chosen] if kind == SOURCE else chosen
 
@@ -130,21 +132,21 @@ class _Bisection:
 
     def _note(self, target: str | Path, answer: Answer, reason: str) -> Answer:
         self._steps.append(f"{target}: {answer.value}: {reason}")
-        print(f"bisect: {self._steps[-1]}")
+        say(f"bisect: {self._steps[-1]}")
         return answer
 
     def _conclude(self, found: list[str], kind: str) -> ExitStatus:
         last_good, *suspects = found
         label = label_of(kind)
         if len(suspects) == 1:
-            print(f"\nFIRST BAD{label}: {suspects[0]}. The last good one is {last_good}.")
+            say(f"\nFIRST BAD{label}: {suspects[0]}. The last good one is {last_good}.")
         else:
             names = ", ".join(suspects)
-            print(f"\nINCONCLUSIVE{label}: the first bad one after {last_good} is among {names}.")
-        print(*(f"  {step}" for step in self._steps), sep="\n")
+            say(f"\nINCONCLUSIVE{label}: the first bad one after {last_good} is among {names}.")
+        say("\n".join(f"  {step}" for step in self._steps))
         if any(map(version_of, found)):
-            print(_ORDER)
-        print(f"Saved in {self._out}")
+            say(_ORDER)
+        say(f"Saved in {self._out}")
         return ExitStatus.PASS if len(suspects) == 1 else ExitStatus.INCONCLUSIVE
 
 
@@ -156,7 +158,7 @@ def _symptom(good: Run, bad: Run) -> Symptom | None:
     if blockers := [change for change in verdict.changes if change.effect is Effect.BLOCKED]:
         return Symptom(good, blockers)
     reason = f"{describe(verdict.changes)}: {verdict.changes[0].message}"
-    print(f"\nINCONCLUSIVE: the two ends cannot be told apart: {reason}")
+    say(f"\nINCONCLUSIVE: the two ends cannot be told apart: {reason}")
     return None
 
 

@@ -1,8 +1,7 @@
-"""`trtllm-gate check BASELINE CANDIDATE --out DIR [--policy FILE] [--perf] [-- PYTEST_ARGS]`"""
+"""`trtllm-gate check BASELINE CANDIDATE --out DIR [--policy FILE] [--repeat N] [-- PYTEST_ARGS]`"""
 
 import argparse
-import os
-import sys
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,8 +15,9 @@ from trtllm_gate.reports.report import Report
 from trtllm_gate.reports.write import FILES, write_reports
 from trtllm_gate.runner.launch import Launch
 from trtllm_gate.runner.measure import measure
-from trtllm_gate.storage.folders import reserve_files
+from trtllm_gate.storage.folders import exclusive, reserve_files
 from trtllm_gate.targets import parse_target
+from trtllm_gate.util.console import say
 from trtllm_gate.util.errors import ExitStatus, InputError
 from trtllm_gate.verdict.judge import judge
 from trtllm_gate.verdict.policy import EVERY_METRIC, Policy
@@ -47,33 +47,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> ExitStatus:
     if (args.out / FILE_NAME).exists():
         raise InputError(f"{args.out} is a run folder; the reports need a folder of their own")
-    reserve_files(
-        args.out, list(FILES)
-    )  # first, so that no error below leaves an old verdict standing
+    with ExitStack() as locks:
+        locks.enter_context(exclusive(args.out))
+        # First, so that no later error leaves an old verdict standing.
+        reserve_files(args.out, list(FILES))
+        report = _compare(args, locks)
+        write_reports(report, args.out)
+    say(f"{terminal.render(report)}\n\nSaved in {args.out}: {', '.join(FILES)}")
+    return report.verdict.status
+
+
+def _compare(args: argparse.Namespace, locks: ExitStack) -> Report:
     policy, with_perf = _policy(args), args.perf or args.perf_threshold is not None
-    plans = {side: _plan(vars(args)[side], args.out / side, args.pytest_args) for side in _SIDES}
-    _prepare(list(plans.values()), args.pytest_args, with_perf)
+    plans = {side: _plan(side, args) for side in _SIDES}
+    _prepare(list(plans.values()), args, with_perf, locks)
     baseline, candidate = (_side(name, plan) for name, plan in plans.items())
     if with_perf and baseline.run.runtime and candidate.run.runtime:
         _measure(list(plans.values()), args.pytest_args)
     speed = load_speed(baseline.folder, candidate.folder) if with_perf else None
     verdict = judge(baseline.run, candidate.run, policy, speed)
-    return _publish(Report(verdict, baseline, candidate, policy, speed), args.out)
-
-
-def _publish(report: Report, folder: Path) -> ExitStatus:
-    write_reports(report, folder)
-    _show(f"{terminal.render(report)}\n\nSaved in {folder}: {', '.join(FILES)}")
-    return report.verdict.status
-
-
-def _show(text: str) -> None:
-    """An exception would exit with 1, which means blocked."""
-    encoding = sys.stdout.encoding or "utf-8"
-    try:
-        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return Report(verdict, baseline, candidate, policy, speed)
 
 
 def _policy(args: argparse.Namespace) -> Policy:
@@ -84,23 +77,29 @@ def _policy(args: argparse.Namespace) -> Policy:
     return replace(policy, thresholds={EVERY_METRIC: threshold})
 
 
-def _plan(text: str, folder: Path, pytest_args: list[str]) -> Side | Launch:
-    target = parse_target(text)
+def _plan(side: str, args: argparse.Namespace) -> Side | Launch:
+    target = parse_target(vars(args)[side])
     if isinstance(target, Path):
         return Side(target, load_run(target))
-    return Launch(target, folder, pytest_args)
+    return Launch(target, args.out / side, args.pytest_args, args.repeat, args.verbose)
 
 
-def _prepare(plans: list[Side | Launch], pytest_args: list[str], with_perf: bool) -> None:
+def _prepare(
+    plans: list[Side | Launch], args: argparse.Namespace, with_perf: bool, locks: ExitStack
+) -> None:
     saved = [plan.folder.resolve() for plan in plans if isinstance(plan, Side)]
     launches = [plan for plan in plans if isinstance(plan, Launch)]
-    if pytest_args and not launches:
+    if args.pytest_args and not launches:
         raise InputError("both sides are saved runs, so pytest's arguments would have no effect")
-    for folder in saved if with_perf else ():
-        load_samples(folder)  # refuses a run without them now, not after an hour
+    if args.repeat > 1 and not launches:
+        raise InputError("both sides are saved runs, so --repeat would have no effect")
+    if with_perf:
+        for folder in saved:
+            load_samples(folder)  # refuses a run without them now, not after an hour
     for launch in launches:
         if launch.folder.resolve() in saved:
             raise InputError(f"the new run would replace the saved run {launch.folder}")
+        locks.enter_context(exclusive(launch.folder))
         launch.make_room()
     for launch in launches:
         launch.install()
@@ -109,9 +108,9 @@ def _prepare(plans: list[Side | Launch], pytest_args: list[str], with_perf: bool
 def _side(name: str, plan: Side | Launch) -> Side:
     if isinstance(plan, Side):
         return plan
-    print(f"Running the suite on the {name}, {plan.target}", flush=True)
+    say(f"Running the suite on the {name}, {plan.target}")
     side = Side(plan.folder, plan.run())
-    print()
+    say("")
     return side
 
 

@@ -11,7 +11,23 @@ TARGETS = (
 
 def add_out_and_pytest_args(parser: argparse.ArgumentParser, out_help: str) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help=out_help)
+    parser.add_argument(
+        "--repeat",
+        type=_times,
+        default=1,
+        metavar="N",
+        help="run every test N times, to find a failure that is rare",
+    )
+    parser.add_argument(
+        "-v", "--verbose", action="store_true", help="show pytest's output, with its tracebacks"
+    )
     add_pytest_args(parser)
+
+
+def _times(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and int(text) > 0):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
+    return int(text)
 
 
 def add_pytest_args(parser: argparse.ArgumentParser) -> None:

@@ -67,8 +67,11 @@ class Runtime:
     """It was found through PYTHONPATH or the working folder, not in the environment itself."""
 
     def __post_init__(self) -> None:
-        if not self.kind:  # older records have only `simulated`
-            object.__setattr__(self, "kind", SIMULATOR if self.simulated else REAL)
+        """`simulated` has the last word, since older records and their readers have only that."""
+        if not self.simulated:
+            object.__setattr__(self, "kind", REAL)
+        elif self.kind in ("", REAL):
+            object.__setattr__(self, "kind", SIMULATOR)
 
 
 @dataclass
@@ -114,10 +117,11 @@ class Result:
         return Outcome.PASSED in outcomes and any(outcome.failing for outcome in outcomes)
 
 
-def _severity(attempt: Attempt) -> tuple[bool, ...]:
+def _severity(attempt: Attempt) -> tuple[object, ...]:
     outcome = attempt.outcome
     unexplained = outcome.failing and not attempt.known_issue
-    return unexplained, outcome.died, outcome.failing, outcome is not Outcome.PASSED
+    worst_first = unexplained, outcome.died, outcome.failing, outcome is not Outcome.PASSED
+    return *worst_first, outcome.value, attempt.signature  # ties must not depend on the order
 
 
 @dataclass(frozen=True)

@@ -58,8 +58,15 @@ def issue_status(issue: Issue, attempts: dict[str, Attempt]) -> str:
     failed = sum(attempt.known_issue == issue.id for attempt in listed)
     passed = sum(attempt.outcome is Outcome.PASSED for attempt in listed)
     lead = "known issue not seen" if passed and not failed else "known broken"
-    seen = [f"{failed} failed as expected"] * bool(failed) + [f"{passed} passed"] * bool(passed)
-    tests = f"listed tests: {', '.join(seen)}" if seen else "not reproduced in this run"
+    counts = {"failed as expected": failed, "passed": passed}
+    if seen := [f"{count} {what}" for what, count in counts.items() if count]:
+        tests = f"listed tests: {', '.join(seen)}"
+    elif any(attempt.outcome.failing for attempt in listed):
+        tests = "its tests failed in another way"
+    elif any(attempt.not_testable for attempt in listed):
+        tests = "not testable on this target"
+    else:
+        tests = "not run"
     evidence = EVIDENCE.get(issue.evidence, issue.evidence)
     return f"{lead}: {issue.feature} ({issue.id}, {evidence}; {tests})"
 

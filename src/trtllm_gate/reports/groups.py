@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from trtllm_gate.records.known_issues import KnownIssue, explaining
+from trtllm_gate.records.run import SIMULATOR
 from trtllm_gate.records.signatures import CATALOGUE
 from trtllm_gate.reports.evidence import Evidence, Side, examine
 from trtllm_gate.reports.matrix import Table
 from trtllm_gate.reports.text import counted, one_line, web_link
 from trtllm_gate.storage.suite import suite_issues
-from trtllm_gate.verdict.changes import WHOLE_RUN, Change, Effect, Kind
+from trtllm_gate.verdict.attempts import STAND_IN_SIGNATURES
+from trtllm_gate.verdict.changes import INPUT_REJECTED, WHOLE_RUN, Change, Effect, Kind
 
 LOGS_READ = 100
 """Beyond these, and the first of each group, a failure is listed without its log."""
@@ -29,6 +31,9 @@ _OTHERS = {
     Kind.NOT_APPLICABLE: "Private API that no longer fits",
 }
 _MEANINGS = {signature.id: signature.meaning for signature in CATALOGUE}
+_REJECTED = "The release rejects a keyword, flag, option or name that you gave it."
+_NOT_IN_SIMULATOR = "The simulator lacks something that the test uses. The release may have it."
+_USE_SOURCE = "Run it on the release's own code, with a target such as source:1.0.0."
 
 
 @dataclass(frozen=True)
@@ -79,14 +84,22 @@ def group_changes(changes: list[Change], candidate: Side, matrix: list[Table]) -
     sorted_out: dict[tuple[object, ...], tuple[KnownIssue | None, list[Change]]] = {}
     for change in changes:
         issue = explaining(suite_issues().values(), change.test, change.signature)
-        alone = change.message if "::" not in change.test else ""
-        key = change.effect, change.kind, change.signature, change.excuse, issue, alone
+        key = change.effect, change.kind, change.signature, change.excuse, issue, _subject(change)
         sorted_out.setdefault(key, (issue, []))[1].append(change)
     each = max(1, LOGS_READ // max(1, len(sorted_out)))
     return [
-        _group(members, issue, _evidence(members[:each], candidate), matrix)
+        _group(members, issue, _evidence(members[:each], candidate), matrix, candidate.run.kind)
         for issue, members in sorted_out.values()
     ]
+
+
+def _subject(change: Change) -> str:
+    """What sets a change apart from others with its signature."""
+    if "::" not in change.test:
+        return change.message
+    if change.signature == INPUT_REJECTED and change.kind in _FAILURES:
+        return change.message.partition("\n")[0]
+    return ""
 
 
 def _evidence(changes: list[Change], candidate: Side) -> dict[str, Evidence]:
@@ -99,17 +112,34 @@ def _group(
     issue: KnownIssue | None,
     evidence: dict[str, Evidence],
     matrix: list[Table],
+    kind_of_run: str,
 ) -> Group:
     first = changes[0]
     title = _title(changes, issue)
     if first.test not in evidence:
         return Group(title, changes, evidence)
+    if plain := _plain_cause(first, kind_of_run):
+        return Group(title, changes, evidence, *plain)
     finding = evidence[first.test].finding
     cause = finding.cause if finding else _MEANINGS.get(first.signature, "")
     advice = (finding and finding.advice) or (issue and issue.note) or ""
     link = web_link((issue and issue.link) or (finding and finding.link) or "")
     extent = _extent({change.test for change in changes}, matrix) if first.kind in _FAILURES else ""
     return Group(title, changes, evidence, cause, advice, link, extent)
+
+
+def _plain_cause(change: Change, kind_of_run: str) -> tuple[str, str] | None:
+    """The cause and the advice, where what `explain` knows of upstream's errors would mislead."""
+    rejected = change.signature in (INPUT_REJECTED, "api-mismatch", "not-in-simulator")
+    if rejected and change.kind is Kind.REGRESSION:
+        return _REJECTED, "Change or remove it. `trtllm-gate preflight` finds its other uses."
+    if rejected and kind_of_run == SIMULATOR:
+        return _NOT_IN_SIMULATOR, _USE_SOURCE
+    if change.signature == INPUT_REJECTED:
+        return _REJECTED, ""
+    if change.signature in STAND_IN_SIGNATURES:
+        return _MEANINGS[change.signature], "Run these tests on a GPU, or deselect them."
+    return None
 
 
 def _title(changes: list[Change], issue: KnownIssue | None) -> str:
@@ -121,6 +151,8 @@ def _title(changes: list[Change], issue: KnownIssue | None) -> str:
         return one_line(where + first.message)
     folders = sorted({c.test.partition("::")[0].rpartition("/")[0] or c.test for c in changes})
     what = issue.feature if issue else one_line(", ".join(folders))
+    if subject := _subject(first):
+        return f"{what}: {_FAILURES[first.kind]}: {one_line(subject)}"
     if first.kind in _FAILURES:
         return f"{what}: {_FAILURES[first.kind]}"
     return f"{_OTHERS[first.kind]}: {what}"

@@ -10,12 +10,13 @@ from trtllm_gate import __version__
 from trtllm_gate.records.run import Run
 from trtllm_gate.records.summary import identity, issue_status, outcome_counts
 from trtllm_gate.reports.evidence import rerun_command
-from trtllm_gate.reports.matrix import STATES
-from trtllm_gate.reports.report import SIMULATED, Report, describe
-from trtllm_gate.reports.text import clean, web_link
+from trtllm_gate.reports.matrix import STATES, by_area
+from trtllm_gate.reports.report import Report, describe
+from trtllm_gate.reports.text import clean, counted, web_link
 from trtllm_gate.verdict.ratios import CONFIDENCE
 
-_HELPERS = (describe, identity, issue_status, outcome_counts, rerun_command, web_link)
+_MOST_COLUMNS = 8  # a wider matrix is continued in another table
+_HELPERS = (counted, describe, identity, issue_status, outcome_counts, rerun_command, web_link)
 
 
 def render(report: Report) -> str:
@@ -28,13 +29,17 @@ def render(report: Report) -> str:
         lstrip_blocks=True,
     )
     environment.globals |= {helper.__name__: helper for helper in _HELPERS}
-    environment.globals |= {"STATES": STATES, "SIMULATED": SIMULATED, "CONFIDENCE": CONFIDENCE}
+    environment.globals |= {
+        "STATES": STATES,
+        "MOST_COLUMNS": _MOST_COLUMNS,
+        "CONFIDENCE": CONFIDENCE,
+    }
     return environment.get_template("report.html").render(
         report=report,
         marked=_marked,
         version=__version__,
         anchors=_anchors(report),
-        areas=[(area, list(tables)) for area, tables in groupby(report.matrix, lambda t: t.area)],
+        areas=by_area(report.matrix),
         facts=_facts(report.baseline.run, report.candidate.run),
     )
 
@@ -66,6 +71,7 @@ def _facts_of(run: Run) -> dict[str, str]:
     if runtime := run.runtime:
         facts |= {"version": runtime.version, "GPU": runtime.gpu, **runtime.versions}
         facts["capabilities"] = ", ".join(sorted(runtime.capabilities))
+        facts["kind"] = runtime.kind
     details = {item for attempt in run.decisive().values() for item in attempt.details.items()}
     for name, items in groupby(sorted(details), lambda item: item[0]):
         facts[name] = ", ".join(value for _, value in items)

@@ -10,7 +10,8 @@ from trtllm_gate.reports.groups import Group
 from trtllm_gate.reports.report import Report
 from trtllm_gate.reports.text import clean, one_line
 from trtllm_gate.util.errors import ExitStatus
-from trtllm_gate.verdict.changes import Change, Effect, Kind, counted_attempt
+from trtllm_gate.verdict.attempts import counted_attempt
+from trtllm_gate.verdict.changes import Change, Effect, Kind
 
 _TAGS = {Effect.BLOCKED: "failure", Effect.INCONCLUSIVE: "error", Effect.SHOWN: "skipped"}
 _VERDICT_TAGS = {ExitStatus.BLOCKED: "failure", ExitStatus.INCONCLUSIVE: "error"}
@@ -19,9 +20,7 @@ _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
 def render(report: Report) -> str:
     root = Element("testsuites")
-    suite = SubElement(
-        root, "testsuite", name="trtllm-gate" + " (SIMULATED)" * report.verdict.simulated
-    )
+    suite = SubElement(root, "testsuite", name=f"trtllm-gate{report.label}")
     _verdict(suite, report)
     told = [
         (c, group) for group in report.groups for c in group.changes if c.kind is not Kind.FIXED
@@ -31,7 +30,7 @@ def render(report: Report) -> str:
     changed = {change.test for change, _ in told}
     for test, result in report.candidate.run.tests.items():
         if test not in changed:
-            _unchanged(suite, test, result)
+            _unchanged(suite, test, result, report)
     suite.set("tests", str(len(suite)))
     for attribute, tag in _COUNTS.items():
         suite.set(attribute, str(len(suite.findall(f"testcase/{tag}"))))
@@ -58,13 +57,25 @@ def _change(suite: Element, change: Change, group: Group, report: Report) -> Non
     cause = evidence.finding.cause if evidence and evidence.finding else group.cause
     parts = [change.message, cause, group.link, rerun_command(change, report.candidate.run)]
     outcome.text = clean("\n\n".join(filter(None, [*parts, evidence.log if evidence else ""])))
+    _rates(case, change.test, report)
 
 
-def _unchanged(suite: Element, test: str, result: Result) -> None:
+def _unchanged(suite: Element, test: str, result: Result, report: Report) -> None:
     case, attempt = _case(suite, test), counted_attempt(result)
     case.set("time", f"{attempt.seconds if attempt else 0:.3f}")
-    if attempt is None or attempt.outcome is not Outcome.PASSED:
-        SubElement(case, "skipped", message=one_line(attempt.message) if attempt else "no result")
+    if attempt is None:
+        SubElement(case, "skipped", message="no result")
+    elif attempt.not_testable:
+        message = one_line(f"not testable on this target: {attempt.message}")
+        SubElement(case, "skipped", message=message, type=attempt.signature)
+    elif attempt.outcome is not Outcome.PASSED:
+        SubElement(case, "skipped", message=one_line(attempt.message))
+    _rates(case, test, report)
+
+
+def _rates(case: Element, test: str, report: Report) -> None:
+    if test in report.rates:
+        SubElement(case, "system-out").text = str(report.rates[test])
 
 
 def _case(suite: Element, test: str) -> Element:

@@ -3,9 +3,11 @@
 import re
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from itertools import groupby
 
 from trtllm_gate.records.run import Outcome, Result, Run
-from trtllm_gate.verdict.changes import counted_attempt, why_unusable
+from trtllm_gate.reports.text import counted
+from trtllm_gate.verdict.attempts import counted_attempt, is_usable
 
 STATES = {
     "passed": ("✓", "passed"),
@@ -13,10 +15,12 @@ STATES = {
     "intermittent": ("±", "failed only sometimes"),
     "known": ("K", "failed as a known issue"),
     "unsupported": ("·", "unsupported"),
+    "not-testable": ("-", "not testable on this target"),
     "unknown": ("?", "no usable result"),
 }
 """The sign and the meaning of each."""
 
+_NOT_RUN = ("unsupported", "not-testable")
 _SIZE = re.compile(r"(batch|beams|n|)(\d{1,9})")
 
 
@@ -58,6 +62,48 @@ class Table:
     def differs(self) -> bool:
         return any(cell.baseline != cell.candidate for cell in self.cells)
 
+    @property
+    def has_results(self) -> bool:
+        """Whether the candidate could run any of its tests."""
+        return any(cell.candidate not in _NOT_RUN for cell in self.cells)
+
+
+@dataclass(frozen=True)
+class Area:
+    name: str
+    tables: list[Table]
+
+    @property
+    def differs(self) -> bool:
+        return any(table.differs for table in self.tables)
+
+    @property
+    def grids(self) -> list[Table]:
+        return [table for table in self.tables if table.has_results]
+
+    @property
+    def without_results(self) -> list[str]:
+        """A line for each fate of the other tables, which are not worth a cell for each test."""
+        fates: dict[str, list[str]] = {}
+        for table in self.tables:
+            if not table.has_results:
+                for cell in table.cells:
+                    fates.setdefault(_fate(cell), []).append(table.module)
+        return [
+            f"{counted(len(modules), 'test')} {fate}: {', '.join(dict.fromkeys(modules))}"
+            for fate, modules in fates.items()
+        ]
+
+
+def _fate(cell: Cell) -> str:
+    if cell.candidate == "not-testable":
+        return "not testable on this target"
+    return "that neither side supports" if cell.baseline == "unsupported" else "no longer supported"
+
+
+def by_area(tables: list[Table]) -> list[Area]:
+    return [Area(name, list(its)) for name, its in groupby(tables, lambda table: table.area)]
+
 
 def build_matrix(baseline: Run, candidate: Run) -> list[Table]:
     tables: dict[tuple[str, str, str], Table] = {}
@@ -86,8 +132,10 @@ def place(test: str, area: str) -> Place:
 
 def state(result: Result | None) -> str:
     attempt = counted_attempt(result)
-    if result is None or attempt is None or why_unusable("", result, ""):
+    if result is None or attempt is None or not is_usable(attempt):
         return "unknown"
+    if attempt.not_testable:
+        return "not-testable"
     if not attempt.outcome.failing:
         return "passed" if attempt.outcome is Outcome.PASSED else "unsupported"
     if attempt.known_issue:

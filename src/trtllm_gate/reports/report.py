@@ -6,20 +6,26 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from trtllm_gate.records.run import Run
+from trtllm_gate.records.run import SIMULATOR, SOURCE, Run
+from trtllm_gate.records.summary import label_of
 from trtllm_gate.reports.evidence import Side
 from trtllm_gate.reports.groups import Group, group_changes
 from trtllm_gate.reports.matrix import Table, build_matrix
 from trtllm_gate.reports.plots import Plot, plots
+from trtllm_gate.reports.rates import Rates, find_rates
 from trtllm_gate.reports.text import counted
+from trtllm_gate.reports.untested import NotTestable, not_testable, not_tested, not_tested_line
 from trtllm_gate.util.errors import ExitStatus
 from trtllm_gate.verdict.changes import Effect, Kind
 from trtllm_gate.verdict.drift import Drift
-from trtllm_gate.verdict.judge import Verdict
+from trtllm_gate.verdict.judge import MIXED, Verdict
 from trtllm_gate.verdict.policy import Policy
 from trtllm_gate.verdict.speed import Speed, undecided
 
-SIMULATED = "SIMULATED: the simulator ran, so this report says nothing about TensorRT-LLM."
+_BANNERS = {
+    SIMULATOR: "SIMULATED: the simulator ran, so this report says nothing about TensorRT-LLM.",
+    SOURCE: "SOURCE, NO GPU: upstream's own Python ran on a CPU, over our stand-ins for the rest.",
+}
 
 _MEANINGS = {
     ExitStatus.PASS: "nothing that was tested got worse",
@@ -41,40 +47,94 @@ class Report:
         return {"baseline": self.baseline, "candidate": self.candidate}
 
     @property
-    def selection(self) -> list[str]:
-        return self.baseline.run.selection or self.candidate.run.selection
+    def partial(self) -> bool:
+        return self.baseline.run.partial or self.candidate.run.partial
+
+    @property
+    def _labelled_kind(self) -> str:
+        """Of two kinds, the one that is further from a GPU."""
+        if self.verdict.kind != MIXED:
+            return self.verdict.kind
+        kinds = self.baseline.run.kind, self.candidate.run.kind
+        return SIMULATOR if SIMULATOR in kinds else SOURCE
+
+    @property
+    def label(self) -> str:
+        return label_of(self._labelled_kind)
+
+    @property
+    def banner(self) -> str:
+        return _BANNERS.get(self._labelled_kind, "")
 
     @property
     def meaning(self) -> str:
         changes, status = self.verdict.changes, self.verdict.status
         if status is ExitStatus.PASS and any(change.excuse for change in changes):
             return "the policy allows all that got worse"
-        if {change.kind for change in changes if change.effect is Effect.BLOCKED} == {
-            Kind.REQUIRED
-        }:
+        blocking = {change.kind for change in changes if change.effect is Effect.BLOCKED}
+        if blocking == {Kind.REQUIRED}:
             return "the candidate lacks what the policy requires"
         return _MEANINGS[status]
 
     @property
     def limits(self) -> list[str]:
         """What qualifies the verdict."""
-        selection, areas = shlex.join(self.selection), ", ".join(self.policy.areas)
-        limits = [f"only part of the suite: {selection}"] * bool(selection)
-        limits += [f"only these areas count: {areas}"] * bool(self.policy.other_areas)
+        limits = []
+        if selection := self.baseline.run.selection or self.candidate.run.selection:
+            limits.append(f"only part of the suite: {shlex.join(selection)}")
+        elif self.partial:
+            limits.append("only part of the suite")
+        if self.policy.other_areas:
+            limits.append(f"only these areas count: {', '.join(self.policy.areas)}")
         if self.speed and (noisy := undecided(self.speed, self.policy)):
             limits.append(f"{counted(len(noisy), 'metric')} too noisy for the threshold")
         return limits
 
     @property
     def headline(self) -> str:
-        notes = ["SIMULATED"] * self.verdict.simulated + self.limits
-        return f"{self.verdict.name.upper()}: {self.meaning}" + "".join(f" ({n})" for n in notes)
+        limits = "".join(f" ({limit})" for limit in self.limits)
+        return f"{self.verdict.name.upper()}: {self.meaning}{self.label}{limits}"
+
+    @cached_property
+    def not_testable(self) -> list[NotTestable]:
+        return not_testable(self.candidate.run)
+
+    @cached_property
+    def not_tested(self) -> list[str]:
+        return not_tested(self.candidate.run, self.baseline.run)
+
+    @property
+    def not_tested_line(self) -> str:
+        return not_tested_line(self.not_tested)
+
+    @property
+    def _compared(self) -> bool:
+        both_ran = self.baseline.run.runtime and self.candidate.run.runtime
+        return bool(both_ran) and self.verdict.kind != MIXED
+
+    @cached_property
+    def rates(self) -> dict[str, Rates]:
+        return find_rates(self.baseline.run, self.candidate.run) if self._compared else {}
+
+    @property
+    def failure_rates(self) -> list[Rates]:
+        return [rates for rates in self.rates.values() if rates.any_failed]
+
+    @property
+    def rates_summary(self) -> str:
+        """Only after `--repeat`. The rates that retries give are shown beside their tests."""
+        old, new = self.baseline.run.repeats, self.candidate.run.repeats
+        if not self.rates or old == new == 1:
+            return ""
+        never = len(self.rates) - len(self.failure_rates)
+        return (
+            f"Each test ran {counted(old, 'time')} in the baseline and {new} in the candidate;"
+            f" {never} of {len(self.rates)} never failed"
+        )
 
     @cached_property
     def matrix(self) -> list[Table]:
-        runs = self.baseline.run, self.candidate.run
-        comparable = {run.runtime and run.runtime.simulated for run in runs} in ({True}, {False})
-        return build_matrix(*runs) if comparable else []
+        return build_matrix(self.baseline.run, self.candidate.run) if self._compared else []
 
     @cached_property
     def groups(self) -> list[Group]:
@@ -83,13 +143,16 @@ class Report:
     @property
     def notes(self) -> list[str]:
         """What does not change the verdict, but should be known."""
-        stale = [f"stale policy entry: {entry}" for entry in self.verdict.stale]
-        unchecked = ["the policy's thresholds apply only with --perf"] * bool(
-            self.policy.thresholds
-        )
-        speed = self.speed.notes if self.speed else unchecked
-        drivers = _different_drivers(self.baseline.run, self.candidate.run)
-        return [*_how_to_migrate(self.verdict, self.policy), *drivers, *stale, *speed]
+        notes = [
+            *_how_to_migrate(self.verdict, self.policy),
+            *_different_drivers(self.baseline.run, self.candidate.run),
+            *(f"stale policy entry: {entry}" for entry in self.verdict.stale),
+        ]
+        if self.speed:
+            notes += self.speed.notes
+        elif self.policy.thresholds:
+            notes.append("the policy's thresholds apply only with --perf")
+        return notes
 
     @cached_property
     def plots(self) -> list[Plot]:

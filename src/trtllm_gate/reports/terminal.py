@@ -7,10 +7,10 @@ from trtllm_gate.reports.evidence import rerun_command
 from trtllm_gate.reports.groups import Group
 from trtllm_gate.reports.plots import Plot
 from trtllm_gate.reports.report import Report, describe
-from trtllm_gate.reports.text import one_line
+from trtllm_gate.reports.text import counted, one_line
 
 _SHOWN = 5
-_LONGEST_LINE = 1000
+_LONGEST_LINE = 2000
 
 
 def render(report: Report) -> str:
@@ -18,10 +18,13 @@ def render(report: Report) -> str:
     blocks = [
         list(_opening(report)),
         *(list(_group(group, report)) for group in report.groups),
+        list(_rates(report)),
         _titled("Speed and memory:", list(map(_ratio, report.plots))),
         list(_drift(report)),
+        _titled("Not testable on this target:", _not_testable(report)),
         _titled("In the candidate:", known_issues(report.candidate.run)),
         _titled("Notes:", report.notes),
+        [report.not_tested_line],
     ]
     return "\n\n".join("\n".join(map(_printable, block)) for block in blocks if block)
 
@@ -36,7 +39,21 @@ def _group(group: Group, report: Report) -> Iterator[str]:
     yield from _labelled(link=group.link, seen=group.seen)
     yield from _labelled(log=first.log and str(report.candidate.folder / first.log))
     yield from _labelled(rerun=rerun_command(first, report.candidate.run))
-    yield from _some([change.test for change in group.tests])
+    yield from _some([_with_rates(change.test, report) for change in group.tests])
+
+
+def _with_rates(test: str, report: Report) -> str:
+    return f"{test} ({report.rates[test]})" if test in report.rates else test
+
+
+def _rates(report: Report) -> Iterator[str]:
+    if report.rates_summary:
+        yield f"Rates: {report.rates_summary}"
+        yield from _some([_with_rates(rates.test, report) for rates in report.failure_rates])
+
+
+def _not_testable(report: Report) -> list[str]:
+    return [f"{counted(len(it.tests), 'test')}: {it.reason}" for it in report.not_testable]
 
 
 def _opening(report: Report) -> Iterator[str]:
@@ -77,4 +94,5 @@ def _some(items: list[str]) -> Iterator[str]:
 
 
 def _printable(line: str) -> str:
-    return "  " * line.startswith(" ") + one_line(line, _LONGEST_LINE)
+    indent = "  " if line.startswith(" ") else ""
+    return indent + one_line(line, _LONGEST_LINE)

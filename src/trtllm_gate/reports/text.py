@@ -19,7 +19,7 @@ def one_line(text: str, width: int = _WIDTH) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def web_link(text: str) -> str:

@@ -1,5 +1,7 @@
 """`verdict.json`, for programs. docs/verdict.md describes it."""
 
+import json
+
 from trtllm_gate.reports.evidence import Side
 from trtllm_gate.reports.report import Report
 from trtllm_gate.reports.text import clean
@@ -14,9 +16,12 @@ def render(report: Report) -> str:
         "format": FORMAT,
         "verdict": verdict.name,
         "simulated": verdict.simulated,
-        "partial": bool(report.selection),
+        "kind": verdict.kind,
+        "partial": report.partial,
         "summary": [group.title for group in report.groups],
         "notes": report.notes,
+        "not_tested": report.not_tested,
+        "not_testable": report.not_testable,
         "policy": report.policy.source,
         "changes": [vars(c) | {"message": clean(c.message)} for c in verdict.condensed],
         "lost": [
@@ -27,13 +32,15 @@ def render(report: Report) -> str:
             }
             for each in verdict.migrations
         ],
+        "rates": list(report.rates.values()),
         "drift": [{**vars(drift), "margin": drift.margin} for drift in verdict.drift],
         "perf": report.speed.ratios if report.speed else [],
         **{name: _describe(side) for name, side in report.sides.items()},
     }
-    return to_json(document) + "\n"
+    # NaN and the infinities are not JSON, so they become null.
+    return to_json(json.loads(to_json(document), parse_constant=lambda _: None)) + "\n"
 
 
 def _describe(side: Side) -> dict[str, object]:
-    kept = ("target", "runtime", "selection", "known_issues")
+    kept = ("target", "runtime", "selection", "known_issues", "repeats")
     return {"folder": str(side.folder.resolve()), **{key: vars(side.run)[key] for key in kept}}

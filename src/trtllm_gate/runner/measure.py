@@ -1,7 +1,6 @@
 """Measuring targets in sessions, which are separate processes and take turns."""
 
 import math
-import sys
 import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -21,6 +20,7 @@ from trtllm_gate.runner.launch import run_pytest
 from trtllm_gate.runner.pytest_process import QUIETLY
 from trtllm_gate.storage.folders import reserve_files
 from trtllm_gate.storage.suite import suite_root
+from trtllm_gate.util.console import warn
 from trtllm_gate.util.errors import InputError
 from trtllm_gate.util.pytest_options import DEADLINE_OPTIONS, MODEL_OPTIONS, options_among
 from trtllm_gate.util.redact import redact
@@ -60,7 +60,7 @@ def measure(
 
 
 def _session(samples: Samples, folder: Path, number: int, arguments: list[str]) -> None:
-    print(f"trtllm-gate: measuring {samples.target}, session {number}", file=sys.stderr, flush=True)
+    warn(f"measuring {samples.target}, session {number}")
     try:
         run = run_pytest(samples.target, folder / SESSIONS_DIR / str(number), arguments)
     except InputError as error:  # the suite has run by now, and its verdict is still wanted
@@ -124,6 +124,8 @@ def _add_outputs(samples: Samples, workload: str, attempt: Attempt) -> None:
 def _reason(attempt: Attempt | None) -> str:
     if attempt is None:
         return "it has no result"
+    if attempt.not_testable:
+        return "it is not testable on this target"
     if attempt.outcome is Outcome.UNSUPPORTED:
         return "the release does not support it"
     return ": ".join(filter(None, [attempt.outcome.value, attempt.signature, attempt.message]))

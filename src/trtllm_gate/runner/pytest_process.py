@@ -2,50 +2,72 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import closing, nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from trtllm_gate.records.run import FILE_NAME, INSTALLED, REAL, Run, kind_of, load_run, save_run
 from trtllm_gate.runner.environments.environment import Environment
+from trtllm_gate.runner.progress import Output, showing_progress
 from trtllm_gate.storage.cache import cache_root
 from trtllm_gate.storage.folders import RUN_FILES, reserve_files
 from trtllm_gate.storage.suite import suite_root
 from trtllm_gate.targets import usable_cores
+from trtllm_gate.util.console import warn
 from trtllm_gate.util.errors import InputError
 from trtllm_gate.util.pytest_options import OWN_OPTIONS
 
 JUNIT = "junit.xml"
+PYTEST_LOG = "pytest.log"
 QUIETLY = ("-qq", "--no-header", "--no-summary")
 
 _PYTEST_USAGE_ERROR = 4
+
+_ROUND = "TRTLLM_GATE_ROUND"
 
 _WORKERS = 4
 _OURS = ("--runtime", "--run-dir", "--rootdir", "-c")
 # Their values are never the suite's paths, even when they look like one.
 _TAKE_TEXT = ("-k", "-m", "--deselect", *OWN_OPTIONS)
 _TAKE_PATHS = ("--ignore", "--ignore-glob")
+# Whoever passes one of these wants to see what pytest prints.
+_SHOW_OUTPUT = ("-v", "-s", "-r", "-h", "--verbose", "--tb", "--durations", "--co", "--help")
 
 
 @dataclass(frozen=True)
 class PytestProcess:
     target: str
     environment: Environment
+    verbose: bool = False
+    """Whether pytest's output goes to the terminal, as well as to its log."""
+    progress: bool = False
 
     def run(self, folder: Path, arguments: Sequence[str], timeout: float | None = None) -> Run:
         """After `timeout` seconds pytest is interrupted, and the run is incomplete."""
         folder = folder.absolute()
-        reserve_files(folder, (*RUN_FILES, JUNIT))
+        reserve_files(folder, (*RUN_FILES, JUNIT, PYTEST_LOG))
+        arguments = [*self._own_arguments(folder), *arguments]
+        progress = showing_progress(folder) if self.progress else nullcontext()
         try:
-            status = self.environment.pytest([*self._own_arguments(folder), *arguments], timeout)
+            with progress, closing(Output(folder / PYTEST_LOG, self.verbose)) as output:
+                status = self.environment.pytest(arguments, timeout, output.descriptor)
         finally:
             run = self._finish(folder)
         if run is None or (status == _PYTEST_USAGE_ERROR and not run.complete):
+            if not self.verbose:
+                warn(f"pytest said:\n{''.join(output.last_lines).strip()}")
             raise InputError(f"pytest ran no tests (exit status {status}); its message is above")
         return run
+
+    def in_round(self, number: int) -> "PytestProcess":
+        """For repeats and retries, from 2. A test can vary its input by the number."""
+        variables = self.environment.variables | {_ROUND: str(number)}
+        return replace(self, environment=replace(self.environment, variables=variables))
 
     def _own_arguments(self, folder: Path) -> list[str]:
         return [
             *("-c", str(suite_root() / "pyproject.toml"), "-p", "no:cacheprovider"),
+            "--gate-workers",
             f"--runtime={INSTALLED if kind_of(self.target) == REAL else self.target}",
             "--gate-workers",
             f"--run-dir={folder}",
@@ -84,6 +106,10 @@ def suite_arguments(root: Path, given: Sequence[str]) -> list[str]:
     workers = f"--numprocesses={min(_WORKERS, usable_cores())}"
     everything = [] if selects else [str(root / "tests")]
     return [workers, *everything, *arguments]
+
+
+def asks_for_output(given: Sequence[str]) -> bool:
+    return any(word.startswith(_SHOW_OUTPUT) for word in given)
 
 
 def cache_of(given: Sequence[str]) -> Path:

@@ -1,14 +1,14 @@
-"""Repeating a run's failures alone on the GPU, to tell the consistent from the intermittent."""
+"""Running tests again: all of them for `--repeat`, and the failures alone on the GPU."""
 
-import sys
 import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from trtllm_gate.records.run import Outcome, Result, Run, save_run
-from trtllm_gate.runner.pytest_process import JUNIT, QUIETLY, PytestProcess
+from trtllm_gate.records.run import Attempt, Outcome, Run, save_run
+from trtllm_gate.runner.pytest_process import JUNIT, PytestProcess
+from trtllm_gate.util.console import say, warn
 from trtllm_gate.util.errors import InputError
 from trtllm_gate.util.jsonfile import write_json
 
@@ -16,26 +16,54 @@ ROUNDS = 2
 MOST_TESTS = 20
 MOST_SECONDS = 900.0
 
+_OUT_OF_MEMORY = "out-of-memory"
 # A retry would only say the same, or take as long as a whole build is allowed.
-_SETTLED = ("api-mismatch", "build-timeout", "disk-full", "no-gpu", "not-run")
-_ALONE = ("--numprocesses=1", "--maxfail=0", *QUIETLY)
+_SETTLED = (
+    *("api-mismatch", "input-rejected", "not-in-simulator", "no-stand-in"),
+    *("build-timeout", "disk-full", "no-permission", "no-gpu", "not-run"),
+)
 
 
-def confirm(run: Run, folder: Path, session: PytestProcess, arguments: Sequence[str]) -> None:
+def repeat(
+    run: Run, folder: Path, session: PytestProcess, arguments: Sequence[str], times: int
+) -> None:
+    """Run every test again until each has `times` attempts, in new processes each time."""
+    run.repeats = times  # first, so that a run that is cut short is seen to lack attempts
+    save_run(run, folder)
+    for number in range(2, times + 1):
+        say(f"Round {number} of {times}")
+        place = folder / "work" / f"repeat-{number}"
+        again = session.in_round(number).run(place, [*arguments, f"--junitxml={place / JUNIT}"])
+        for test, attempt in again.decisive().items():
+            _add_attempt(run, test, attempt, place.relative_to(folder))
+        run.problems += [problem for problem in again.problems if problem not in run.problems]
+        run.complete = again.complete
+        save_run(run, folder)
+        if not again.complete:
+            return
+
+
+def retry_failures(
+    run: Run, folder: Path, session: PytestProcess, arguments: Sequence[str]
+) -> None:
     """Add the retries to `run` and to its `folder`. `arguments` are those that it ran with."""
     deadline, tests = time.monotonic() + MOST_SECONDS, worth_retrying(run)
     for number in range(1, ROUNDS + 1):
         tests = [test for test in tests if not run.tests[test].intermittent]
         if not tests or (left := deadline - time.monotonic()) <= 0:
             return
-        print(f"trtllm-gate: repeating {len(tests)} failed test(s), alone on the GPU")
+        say(f"Retrying {len(tests)} failed test(s), with one worker")
         place = folder / "work" / f"retry-{number}"
+        process = session.in_round(run.repeats + number)
         try:
-            retry = session.run(place, [*arguments, *_only(tests, place)], left)
+            retry = process.run(place, [*arguments, *_only(tests, place)], left)
         except InputError as error:
-            print(f"trtllm-gate: warning: nothing was repeated: {error}", file=sys.stderr)
+            warn(f"warning: nothing was repeated: {error}")
             return
-        _adopt(run, retry, place.relative_to(folder))
+        for test, attempt in retry.decisive().items():
+            judged = attempt.outcome is Outcome.PASSED or attempt.outcome.failing
+            if judged and attempt.signature != "not-run":
+                _add_attempt(run, test, attempt, place.relative_to(folder))
         save_run(run, folder)
 
 
@@ -45,31 +73,36 @@ def worth_retrying(run: Run) -> list[str]:
     Out of memory comes first, as it may be the other workers' doing. Then each cause in each test
     function has a turn before any has a second, and the quick go before the slow.
     """
-    failures = [(t, result.attempts[0]) for t, result in run.tests.items() if _is_open(result)]
+    failures = [(test, at) for test, at in run.decisive().items() if _could_tell_more(at, run)]
     turns: Counter[tuple[str, str]] = Counter()
     ranks = {}
     for test, attempt in sorted(failures, key=lambda failure: failure[1].seconds):
-        turns[kind := (test.partition("[")[0], attempt.signature)] += 1
-        ranks[test] = (attempt.signature != "out-of-memory", turns[kind])
+        cause = test.partition("[")[0], attempt.signature
+        turns[cause] += 1
+        ranks[test] = (attempt.signature != _OUT_OF_MEMORY, turns[cause])
     return sorted(ranks, key=ranks.__getitem__)[:MOST_TESTS]
 
 
-def _is_open(result: Result) -> bool:
-    attempt = result.decisive
-    if attempt is None or attempt.known_issue:
+def _could_tell_more(attempt: Attempt, run: Run) -> bool:
+    if not attempt.outcome.failing or attempt.signature in _SETTLED:
         return False
-    return attempt.outcome.failing and attempt.signature not in _SETTLED
+    if run.repeats > 1:  # retrying only the failures would skew the rates that were measured
+        return attempt.signature == _OUT_OF_MEMORY
+    if attempt.known_issue:
+        return any(it.intermittent and it.id == attempt.known_issue for it in run.known_issues)
+    return True
 
 
 def _only(tests: list[str], place: Path) -> list[str]:
     listing = place.with_suffix(".json")
     write_json(listing, tests)
-    return [*_ALONE, f"--gate-only={listing}", f"--junitxml={place / JUNIT}"]
+    alone = ("--numprocesses=1", "--maxfail=0")
+    return [*alone, f"--gate-only={listing}", f"--junitxml={place / JUNIT}"]
 
 
-def _adopt(run: Run, retry: Run, place: Path) -> None:
-    for test, attempt in retry.decisive().items():
-        judged = attempt.outcome is Outcome.PASSED or attempt.outcome.failing
-        if judged and attempt.signature != "not-run":
-            attempts, log = run.tests[test].attempts, attempt.log and str(place / attempt.log)
-            attempts.append(replace(attempt, log=log, configuration=attempts[0].configuration))
+def _add_attempt(run: Run, test: str, attempt: Attempt, place: Path) -> None:
+    """`place` is the run folder in which it was made, within the run's own."""
+    if test in run.tests:
+        attempts = run.tests[test].attempts
+        log = str(place / attempt.log) if attempt.log else ""
+        attempts.append(replace(attempt, log=log, configuration=attempts[0].configuration))

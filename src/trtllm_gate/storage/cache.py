@@ -13,6 +13,8 @@ from typing import Any
 
 from filelock import FileLock
 
+from trtllm_gate.util.home import home
+
 MANIFEST = "trtllm-gate.json"
 
 VARIABLE = "TRTLLM_GATE_CACHE"
@@ -120,5 +122,12 @@ def _try_to_lock(descriptor: int) -> bool:
 
 
 def cache_root(chosen: str | None = None) -> Path:
-    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "trtllm-gate")
-    return Path(chosen or os.environ.get(VARIABLE) or default).expanduser()
+    if named := chosen or os.environ.get(VARIABLE):
+        return _expanded(named)
+    return _expanded(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "trtllm-gate"
+
+
+def _expanded(text: str) -> Path:
+    if text == "~" or text.startswith("~/"):
+        return home() / text[2:]
+    return Path(os.path.expanduser(text))  # noqa: PTH111 (Path.expanduser raises for ~nobody)

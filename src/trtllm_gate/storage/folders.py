@@ -1,7 +1,9 @@
 """Output folders. Ours carry a marker, so that a user's own files are never replaced."""
 
+import fcntl
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from trtllm_gate.records.run import FILE_NAME
@@ -10,6 +12,24 @@ from trtllm_gate.util.errors import InputError
 MARKER = ".trtllm-gate"
 RUN_FILES = (FILE_NAME, "logs", "work")
 API_FILE = "api.zip"
+
+
+@contextmanager
+def exclusive(folder: Path) -> Iterator[None]:
+    """Keep other commands out of `folder`, since each could take the other's record for its own."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        marker = (folder / MARKER).open("a")
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror}") from error
+    with marker:
+        try:
+            fcntl.flock(marker, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(
+                f"another trtllm-gate is writing to {folder}; choose another --out"
+            ) from None
+        yield
 
 
 def reserve_files(folder: Path, names: Sequence[str]) -> None:

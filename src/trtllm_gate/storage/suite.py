@@ -38,8 +38,16 @@ def suite_id(root: Path, known_issues: str = "fixtures/known_issues.toml") -> st
     """
     files = _files(root, _IN_SUITE) | _files(_PACKAGE, _IN_PACKAGE)
     files.pop(Path(known_issues), None)
+    return f"{__version__}-{_digest_of_all(files)}"
+
+
+def folder_digest(folder: Path) -> str:
+    return _digest_of_all(_files(folder, ("",)))
+
+
+def _digest_of_all(files: dict[Path, Path]) -> str:
     listing = "".join(f"{name}\0{file_digest(path)}\n" for name, path in sorted(files.items()))
-    return f"{__version__}-{_digest(listing.encode())}"
+    return _digest(listing.encode())
 
 
 def file_digest(path: Path) -> str:

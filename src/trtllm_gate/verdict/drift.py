@@ -8,6 +8,7 @@ from typing import Any
 from trtllm_gate.records.run import Outcome, Run
 
 _LONGEST_VALUE = 200
+_LARGEST = 1e300
 
 
 @dataclass(frozen=True)
@@ -80,5 +81,8 @@ def _reading(output: dict[str, Any], at: int | None) -> Reading:
 
 
 def _number(values: object, at: int | None) -> Any:
-    present = isinstance(values, list) and at is not None and values[at : at + 1]
-    return present[0] if present and isinstance(present[0], int | float) else None
+    """None unless it is finite. A broken kernel gives NaN, which JSON cannot hold."""
+    if not isinstance(values, list) or at is None or at >= len(values):
+        return None
+    value = values[at]
+    return value if isinstance(value, int | float) and abs(value) < _LARGEST else None

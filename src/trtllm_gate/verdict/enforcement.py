@@ -1,62 +1,114 @@
-"""What the policy excuses, what it demands, and which of its entries are stale."""
+"""What the policy excuses, and what it demands."""
 
-import difflib
 from collections.abc import Iterator
 from dataclasses import replace
 
-from trtllm_gate.records.known_issues import KnownIssue, matches
-from trtllm_gate.records.run import Outcome, Run
-from trtllm_gate.verdict.changes import (
-    WHOLE_RUN,
-    Change,
-    Effect,
-    Kind,
-    counted_attempt,
-    unknown,
-    why_unusable,
+from trtllm_gate.records.known_issues import KnownIssue
+from trtllm_gate.records.releases import CAPABILITIES, is_unknown
+from trtllm_gate.records.run import Result, Run
+from trtllm_gate.verdict.attempts import (
+    STAND_IN_SIGNATURES,
+    doubts,
+    ever_passed,
+    failures,
+    is_not_testable,
+    is_unsupported,
 )
-from trtllm_gate.verdict.policy import Policy, Waiver
+from trtllm_gate.verdict.changes import WHOLE_RUN, Change, Effect, Kind, unknown
+from trtllm_gate.verdict.policy import Policy
 
-_NAMES_SEARCHED = 500
 
-
-def excused(change: Change, policy: Policy) -> Change:
+def excused(change: Change, candidate: Run, policy: Policy) -> Change:
     if waiver := policy.waiver_for(change):
         excuse = f"waived until {waiver.expires}: {waiver.reason}"
-    elif change.effect is not Effect.SHOWN and policy.ignores(change.test):
+    elif change.effect is not Effect.SHOWN and _is_ignored(change, candidate, policy):
         excuse = "outside the policy's areas"
     else:
         return change
     return replace(change, effect=Effect.SHOWN, excuse=excuse)
 
 
+def _is_ignored(change: Change, candidate: Run, policy: Policy) -> bool:
+    if not policy.ignores(change.test) or change.signature in STAND_IN_SIGNATURES:
+        return False
+    result = candidate.tests.get(change.test)
+    return not (result and any(_needs(result, name) for name in policy.require))
+
+
+def _needs(result: Result, capability: str) -> bool:
+    """Older records do not say, but some capabilities have an area of their own."""
+    return result.area == capability if result.needs is None else capability in result.needs
+
+
 def unmet(candidate: Run, policy: Policy) -> Iterator[Change]:
-    """No waiver, known issue or accepted migration excuses these."""
-    tested = {result.area for result in candidate.tests.values()}
-    for area in sorted(set(policy.areas) - tested):
-        yield unknown(f"tests/{area}", "area-not-tested", "the policy relies on this area")
+    for area in sorted(policy.areas):
+        if why := _why_untested([it for it in candidate.tests.values() if it.area == area]):
+            message = f"the policy relies on this area, but {why}"
+            yield unknown(f"tests/{area}", "area-not-tested", message)
     for name in policy.require:
         if name in policy.known_issues:
             yield from _unmet_feature(policy.known_issues[name], candidate)
-        elif candidate.runtime and name not in candidate.runtime.capabilities:
-            yield _required(name, name, "the candidate lacks it")
+        else:
+            yield from _unmet_capability(name, candidate, policy)
+
+
+def _why_untested(results: list[Result]) -> str:
+    if not results:
+        return "none of its tests was selected"
+    if not all(is_not_testable(result) or is_unsupported(result) for result in results):
+        return ""
+    if any(map(is_not_testable, results)):
+        return "it is not testable on this target"
+    return "the candidate supports none of its tests"
 
 
 def _unmet_feature(issue: KnownIssue, run: Run) -> Iterator[Change]:
-    listed = [test for test in run.tests if issue.lists(test)]
-    usable = [test for test in listed if not why_unusable(test, run.tests[test], "candidate")]
-    outcomes = [attempt.outcome for test in usable if (attempt := counted_attempt(run.tests[test]))]
-    if failed := sum(outcome.failing for outcome in outcomes):
+    """For a feature that a known issue names. No waiver excuses a failure of its tests."""
+    listed = {test: result for test, result in run.tests.items() if issue.lists(test)}
+    results = list(listed.values())
+    unusable = [doubt for test, result in listed.items() for doubt in doubts(test, result)]
+    no_stand_in = any(doubt.signature in STAND_IN_SIGNATURES for doubt in unusable)
+    passed = any(map(ever_passed, results))
+    if failed := sum(1 for result in results if failures(result)):
         yield _required(issue.id, issue.feature, f"{failed} of its {len(listed)} tests fail")
-    elif Outcome.PASSED in outcomes and usable == listed:
+    elif no_stand_in or any(map(is_not_testable, results)):
+        yield _not_tested(issue.feature, "this target cannot run all of its tests")
+    elif passed and not unusable:
         return
-    elif Outcome.PASSED not in outcomes and Outcome.UNSUPPORTED in outcomes:
+    elif not passed and any(map(is_unsupported, results)):
         yield _required(issue.id, issue.feature, "the candidate does not support it")
     elif any(known.id == issue.id for known in run.known_issues):
         yield _required(issue.id, issue.feature, "it is known to be broken in this release")
     else:
-        message = f"{issue.feature} is required, but not all of its tests gave a result"
-        yield unknown(WHOLE_RUN, "required-not-tested", message)
+        yield _not_tested(issue.feature, "not all of its tests gave a result")
+
+
+def _unmet_capability(name: str, run: Run, policy: Policy) -> Iterator[Change]:
+    """Known issues and waivers excuse some of its tests, but others must pass."""
+    if run.runtime is None:
+        return
+    if name not in run.runtime.capabilities and not is_unknown(name, run.runtime):
+        yield _required(name, name, "the candidate lacks it")
+        return
+    tests = {test: result for test, result in run.tests.items() if _needs(result, name)}
+    failing = [test for test, result in tests.items() if failures(result)]
+    works = any(ever_passed(result) and not failures(result) for result in tests.values())
+    if failing and not (works and all(_is_covered(it, tests[it], policy) for it in failing)):
+        yield _required(name, name, f"{len(failing)} of its {len(tests)} tests fail")
+    elif CAPABILITIES[name].not_testable_on == run.kind:
+        yield _not_tested(name, "it is not testable on this target")
+    elif not works and _can_tell_which_tests_need(name, run):
+        yield _not_tested(name, _why_untested(list(tests.values())) or "none of its tests passed")
+
+
+def _is_covered(test: str, result: Result, policy: Policy) -> bool:
+    return all(at.known_issue or policy.waives(test, at.signature) for at in failures(result))
+
+
+def _can_tell_which_tests_need(name: str, run: Run) -> bool:
+    """In an older record, only the area tells."""
+    recorded = any(result.needs is not None for result in run.tests.values())
+    return recorded or name in ("medusa", "executor")
 
 
 def _required(name: str, title: str, but: str) -> Change:
@@ -64,31 +116,5 @@ def _required(name: str, title: str, but: str) -> Change:
     return Change(WHOLE_RUN, Kind.REQUIRED, name, Effect.BLOCKED, message)
 
 
-def stale(policy: Policy, changes: list[Change], candidate: Run) -> Iterator[str]:
-    """A run of part of the suite cannot tell that an entry is of no use."""
-    for waiver in policy.waivers:
-        if why := _why_stale(waiver, policy, changes, candidate):
-            yield f"the waiver for {waiver.test} [{waiver.signature}] {why}"
-    lost = {change.signature for change in changes if change.kind is Kind.LOST}
-    for name in () if candidate.selection else policy.accept:
-        if name not in lost:
-            yield f"the policy accepts the loss of {name}, which this upgrade does not report"
-
-
-def _why_stale(waiver: Waiver, policy: Policy, changes: list[Change], run: Run) -> str:
-    if waiver.expires < policy.today:
-        return f"expired on {waiver.expires}, and no longer applies"
-    if any(map(waiver.fits, changes)):
-        return ""
-    listed = [c for c in changes if matches(waiver.test, c.test) and c.kind is not Kind.FIXED]
-    if listed:
-        found = ", ".join(sorted({f"{c.kind.value} [{c.signature}]" for c in listed}))
-        return f"does not cover what was found there: {found}"
-    if any(matches(waiver.test, test) for test in run.tests):
-        return "is no longer needed"
-    return "" if run.selection else f"matches no test.{_nearest(waiver.test, run)}"
-
-
-def _nearest(pattern: str, run: Run) -> str:
-    names = list(run.tests)[:_NAMES_SEARCHED]
-    return "".join(f" Did you mean {n}?" for n in difflib.get_close_matches(pattern, names, n=1))
+def _not_tested(title: str, but: str) -> Change:
+    return unknown(WHOLE_RUN, "required-not-tested", f"{title} is required, but {but}")

@@ -1,38 +1,39 @@
-"""The verdict: a pure function of two run records and a policy."""
+"""The verdict: a pure function of two run records and a policy.
 
-from collections.abc import Iterator
+docs/verdict.md states its laws, and selftests/verdict/test_laws.py tests them.
+"""
+
 from dataclasses import dataclass, field, replace
 
-from trtllm_gate.records.run import Outcome, Problem, Run, Runtime, is_simulator
+from trtllm_gate.records.run import OWN_TESTS, REAL, Attempt, Outcome, Problem, Result, Run
 from trtllm_gate.util.errors import ExitStatus
-from trtllm_gate.verdict.changes import (
-    INCONCLUSIVE_SIGNATURES,
-    WHOLE_RUN,
-    Change,
-    Effect,
-    Kind,
-    compare,
-    counted_attempt,
-    unknown,
-    why_unusable,
-)
+from trtllm_gate.verdict import soundness
+from trtllm_gate.verdict.attempts import INCONCLUSIVE_SIGNATURES, doubts, ever_passed, failures
+from trtllm_gate.verdict.changes import INPUT_REJECTED, WHOLE_RUN, Change, Effect, Kind, unknown
 from trtllm_gate.verdict.drift import Drift, find_drift
-from trtllm_gate.verdict.enforcement import excused, stale, unmet
+from trtllm_gate.verdict.enforcement import excused, unmet
 from trtllm_gate.verdict.migrations import Migration, gather
 from trtllm_gate.verdict.policy import Policy
 from trtllm_gate.verdict.speed import Speed, speed_changes
+from trtllm_gate.verdict.stale import stale
+from trtllm_gate.verdict.table import compare
 
-_RANK = {member: rank for rank, member in enumerate((*Effect, *Kind))}
+MIXED = "mixed"
+"""The kind of a verdict on runs of two kinds, which are never compared."""
 
 
 @dataclass(frozen=True)
 class Verdict:
     changes: list[Change]
-    simulated: bool
+    kind: str
     migrations: list[Migration] = field(default_factory=list)
     drift: list[Drift] = field(default_factory=list)
     outputs_compared: int = 0
     stale: list[str] = field(default_factory=list)
+
+    @property
+    def simulated(self) -> bool:
+        return self.kind != REAL
 
     @property
     def status(self) -> ExitStatus:
@@ -48,117 +49,137 @@ class Verdict:
     @property
     def condensed(self) -> list[Change]:
         """The changes, with each lost capability once in place of its tests."""
-        places = {test: "" for each in self.migrations for test in each.tests}
-        places |= {each.tests[0]: each.change.test for each in self.migrations}
-        placed = ((change, places.get(change.test, change.test)) for change in self.changes)
-        return [c if at == c.test else replace(c, test=at) for c, at in placed if at]
+        lost = {test: migration for migration in self.migrations for test in migration.tests}
+        changes = []
+        for change in self.changes:
+            migration = lost.get(change.test) if change.kind is Kind.LOST else None
+            if migration is None:
+                changes.append(change)
+            elif change.test == migration.tests[0]:
+                changes.append(replace(change, test=migration.change.test))
+        return changes
 
 
 def judge(
     baseline: Run, candidate: Run, policy: Policy | None = None, speed: Speed | None = None
 ) -> Verdict:
-    simulated = {_is_simulated(baseline), _is_simulated(candidate)}
-    if len(simulated) > 1:
-        message = "a simulated run is never compared with a real one"
-        changes = [unknown(WHOLE_RUN, "simulated-and-real", message)]
-    elif baseline.runtime and candidate.runtime:
+    if baseline.kind != candidate.kind:
+        return Verdict([_different_kinds(baseline, candidate)], MIXED)
+    if baseline.runtime and candidate.runtime:
+        candidate = _with_rejected_modules(baseline, candidate)
         return _compare_runs(baseline, candidate, policy or Policy(), speed)
-    elif baseline.runtime and (failure := _import_failure(candidate)):
-        signature, message = failure.signature, failure.message
-        changes = [Change(WHOLE_RUN, Kind.REGRESSION, signature, Effect.BLOCKED, message)]
-    else:
-        changes = [*_run_problems(baseline, "baseline"), *_run_problems(candidate, "candidate")]
-    return Verdict(changes, simulated=any(simulated))
+    if baseline.runtime and (failure := _import_failure(candidate)):
+        change = Change(
+            WHOLE_RUN, Kind.REGRESSION, failure.signature, Effect.BLOCKED, failure.message
+        )
+        return Verdict([change], candidate.kind)
+    return Verdict(_problems(baseline, candidate), candidate.kind)
 
 
 def status_alone(run: Run) -> ExitStatus:
     """The exit status of one run that is compared with nothing."""
-    doubts = {test for test, result in run.tests.items() if why_unusable(test, result, "run")}
-    attempts = [
-        a for test, r in run.tests.items() if test not in doubts and (a := counted_attempt(r))
-    ]
-    if _import_failure(run) or any(a.outcome.failing and not a.known_issue for a in attempts):
+    if any(soundness.wrong_target(run, "run")):
+        return ExitStatus.INCONCLUSIVE
+    failed = [attempt for result in run.tests.values() for attempt in failures(result)]
+    if _import_failure(run) or any(not attempt.known_issue for attempt in failed):
         return ExitStatus.BLOCKED
-    tested = any(a.outcome is Outcome.PASSED or a.known_issue for a in attempts)
-    sound = tested and not doubts and not list(_run_problems(run, "run"))
-    return ExitStatus.PASS if sound else ExitStatus.INCONCLUSIVE
+    if doubts_alone(run) or not soundness.tested_something(run):
+        return ExitStatus.INCONCLUSIVE
+    return ExitStatus.PASS
 
 
-def _is_simulated(run: Run) -> bool:
-    """Only a run that imported nothing is taken at its target's word."""
-    return run.runtime.simulated if run.runtime else is_simulator(run.target)
+def doubts_alone(run: Run) -> list[Change]:
+    found = [*soundness.wrong_target(run, "run"), *soundness.run_problems(run, "run")]
+    for test, result in run.tests.items():
+        found += doubts(test, result, repeats=run.repeats)[:1]
+    return found
+
+
+def _different_kinds(baseline: Run, candidate: Run) -> Change:
+    kinds = baseline.kind, candidate.kind
+    signature = "simulated-and-real" if REAL in kinds else "different-kinds"
+    return unknown(WHOLE_RUN, signature, "a {} run is never compared with a {} run".format(*kinds))
 
 
 def _import_failure(run: Run) -> Problem | None:
-    failures = (p for p in run.problems if p.kind == "import-failed")
-    return next((p for p in failures if p.signature not in INCONCLUSIVE_SIGNATURES), None)
+    failed = (problem for problem in run.problems if problem.kind == "import-failed")
+    return next((p for p in failed if p.signature not in INCONCLUSIVE_SIGNATURES), None)
+
+
+def _with_rejected_modules(baseline: Run, candidate: Run) -> Run:
+    """A module of the user's that imports a name which is gone fails each of its tests."""
+    tests, problems = dict(candidate.tests), []
+    for problem in candidate.problems:
+        module = problem.message.partition(" was not collected")[0]
+        inside = [test for test in baseline.tests if test.startswith(f"{module}::")]
+        if problem.signature == INPUT_REJECTED and inside:
+            failure = Attempt(Outcome.FAILED, INPUT_REJECTED, problem.message)
+            for test in inside:
+                tests.setdefault(test, Result(baseline.tests[test].area, [failure]))
+        else:
+            problems.append(problem)
+    return replace(candidate, tests=tests, problems=problems)
 
 
 def _compare_runs(baseline: Run, candidate: Run, policy: Policy, speed: Speed | None) -> Verdict:
-    found = [*_test_changes(baseline, candidate), *_barren_areas(baseline, candidate)]
-    found += speed_changes(speed, policy) if speed else ()
-    migrations = gather(found, candidate, policy)
-    gathered = {test for migration in migrations for test in migration.tests}
-    changes = [excused(change, policy) for change in found if change.test not in gathered]
-    changes += [replace(each.change, test=test) for each in migrations for test in each.tests]
-    if mismatches := list(_mismatches(baseline, candidate)):
-        changes = [*mismatches, *map(_without_blame, changes)]
-    changes += [*_run_problems(baseline, "baseline"), *_run_problems(candidate, "candidate")]
-    changes += unmet(candidate, policy)
-    changes.sort(key=lambda change: (_RANK[change.effect], _RANK[change.kind]))
+    tests = sorted(baseline.tests.keys() | candidate.tests.keys())
+    of_tests = [change for test in tests for change in compare(test, baseline, candidate)]
+    others = list(soundness.areas_without_a_pass(baseline, candidate))
+    if speed:
+        others += speed_changes(speed, policy)
+    migrations = gather(of_tests, candidate, policy)
+
+    changes = _gravest_of_each_test(of_tests, migrations, candidate, policy)
+    changes += [excused(change, candidate, policy) for change in others]
+    mismatches = list(soundness.mismatches(baseline, candidate))
+    changes = [*mismatches, *(_unless_in_doubt(change, mismatches) for change in changes)]
+    changes += _problems(baseline, candidate)
+    wrong = list(soundness.wrong_target(candidate, "candidate"))
+    changes += [_unless_in_doubt(change, wrong) for change in unmet(candidate, policy)]
+    if all(change.effect is Effect.SHOWN for change in changes):
+        changes += _nothing_tested(baseline, candidate)
+    changes.sort(key=lambda change: change.rank)
+
     compared, drift = (0, []) if mismatches else find_drift(baseline, candidate)
-    unused = list(stale(policy, [*found, *(m.change for m in migrations)], candidate))
-    return Verdict(changes, _is_simulated(candidate), migrations, drift, compared, unused)
+    found = [*of_tests, *others, *(migration.change for migration in migrations)]
+    unused = stale(policy, found, candidate)
+    return Verdict(changes, candidate.kind, migrations, drift, compared, unused)
 
 
-def _test_changes(baseline: Run, candidate: Run) -> Iterator[Change]:
-    for test in sorted(baseline.tests.keys() | candidate.tests.keys()):
-        if change := compare(test, baseline.tests.get(test), candidate.tests.get(test)):
-            yield change
+def _gravest_of_each_test(
+    changes: list[Change], migrations: list[Migration], candidate: Run, policy: Policy
+) -> list[Change]:
+    """The policy comes first, so that what it excuses never hides what it does not."""
+    lost = {test: migration.change for migration in migrations for test in migration.tests}
+    by_test: dict[str, list[Change]] = {test: [] for test in lost}  # in the migrations' order
+    for change in changes:
+        if change.kind is Kind.LOST and change.test in lost:
+            judged = replace(lost[change.test], test=change.test)
+        else:
+            judged = excused(change, candidate, policy)
+        by_test.setdefault(change.test, []).append(judged)
+    return [min(each, key=lambda c: (c.rank, c.signature)) for each in by_test.values()]
 
 
-def _without_blame(change: Change) -> Change:
-    """When more than the release differs, no change can be pinned on the release."""
-    blocks = change.effect is Effect.BLOCKED
-    return replace(change, effect=Effect.INCONCLUSIVE) if blocks else change
+def _unless_in_doubt(change: Change, mismatches: list[Change]) -> Change:
+    """When more than the release differs, a change cannot be blamed on the release."""
+    signatures = {mismatch.signature for mismatch in mismatches}
+    if not change.test.startswith(OWN_TESTS):
+        signatures.discard(soundness.DIFFERENT_OWN_TESTS)
+    if signatures and change.effect is Effect.BLOCKED:
+        return replace(change, effect=Effect.INCONCLUSIVE)
+    return change
 
 
-def _mismatches(baseline: Run, candidate: Run) -> Iterator[Change]:
-    pairs = [
-        ("different-gpus", "GPU models", _gpu(baseline.runtime), _gpu(candidate.runtime)),
-        ("different-suites", "suites", baseline.suite, candidate.suite),
-        *(
-            ("different-weights", _contents(name), digest, candidate.models.get(name, digest))
-            for name, digest in baseline.models.items()
-        ),
-    ]
-    for signature, what, old, new in pairs:
-        if old != new:
-            yield unknown(WHOLE_RUN, signature, f"the {what} differ: {old} and {new}")
+def _problems(baseline: Run, candidate: Run) -> list[Change]:
+    sides = (baseline, "baseline"), (candidate, "candidate")
+    return [change for run, side in sides for change in soundness.run_problems(run, side)]
 
 
-def _contents(name: str) -> str:
-    return f"contents of {name}" if name.startswith("audio/") else f"weights of {name}"
-
-
-def _gpu(runtime: Runtime | None) -> str:
-    return runtime.gpu if runtime else ""
-
-
-def _run_problems(run: Run, side: str) -> Iterator[Change]:
-    for problem in run.problems:
-        signature = problem.signature or problem.kind
-        yield unknown(WHOLE_RUN, signature, f"in the {side}: {problem.message}")
-    if not run.complete:
-        yield unknown(WHOLE_RUN, "incomplete", f"the {side} did not run to its end")
-    elif not run.problems and not (run.runtime and run.tests):
-        yield unknown(WHOLE_RUN, "nothing-tested", f"the {side} selected no test")
-
-
-def _barren_areas(*runs: Run) -> Iterator[Change]:
-    results = [result for run in runs for result in run.tests.values()]
-    passing = {
-        r.area for r in results if (at := counted_attempt(r)) and at.outcome is Outcome.PASSED
-    }
-    for area in sorted({result.area for result in results} - passing):
-        yield unknown(f"tests/{area}", "nothing-passed", "neither side passed a test in this area")
+def _nothing_tested(baseline: Run, candidate: Run) -> list[Change]:
+    """The last guard of a pass, when all that happened is excused or could not be tested."""
+    if not soundness.tested_something(candidate):
+        return [unknown(WHOLE_RUN, "nothing-tested", "the candidate could run none of the tests")]
+    if not any(map(ever_passed, [*baseline.tests.values(), *candidate.tests.values()])):
+        return [unknown(WHOLE_RUN, "nothing-passed", "neither side passed a test")]
+    return []

@@ -3,12 +3,14 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from trtllm_gate.records.run import Outcome, Run
-from trtllm_gate.verdict.changes import Change, Effect, Kind, counted_attempt, why_unusable
+from trtllm_gate.records.releases import is_unknown
+from trtllm_gate.records.run import Run
+from trtllm_gate.verdict.attempts import doubts, ever_passed, failures, is_not_testable
+from trtllm_gate.verdict.changes import UNNAMED_LOSS, Change, Effect, Kind
 from trtllm_gate.verdict.policy import Policy
 from trtllm_gate.verdict.successors import ROUTES, Route, Successor, route_of
 
-_NOT_COUNTED = (Outcome.UNSUPPORTED, Outcome.NOT_APPLICABLE)
+_NOT_TESTABLE, _NOT_IN_RELEASE = ": not testable on this target", ": not in this release"
 
 
 @dataclass(frozen=True)
@@ -20,23 +22,16 @@ class Migration:
 
 def gather(changes: list[Change], candidate: Run, policy: Policy) -> list[Migration]:
     capabilities = candidate.runtime.capabilities if candidate.runtime else frozenset()
+    missed = {c.test: c.signature for c in changes if c.kind is Kind.LOST}
     lost: dict[Route, list[str]] = {route: [] for route in ROUTES}
-    for change in changes:
-        if change.kind is Kind.LOST and change.signature != "unsupported":
-            route = route_of(change.test, change.signature, capabilities)
-            lost.setdefault(route, []).append(change.test)
-    waived = {change.test for change in changes if policy.waiver_for(change)}
-    return [
-        _migration(route, tests, _outlook(route.successor, candidate, waived), policy)
-        for route, tests in lost.items()
-        if tests
-    ]
+    for test, capability in missed.items():
+        if capability != UNNAMED_LOSS:
+            lost.setdefault(route_of(test, capability, capabilities), []).append(test)
+    return [_migration(route, tests, candidate, policy) for route, tests in lost.items() if tests]
 
 
-def _migration(
-    route: Route, tests: list[str], outlook: tuple[str, Effect], policy: Policy
-) -> Migration:
-    words, if_accepted = outlook
+def _migration(route: Route, tests: list[str], candidate: Run, policy: Policy) -> Migration:
+    words, if_accepted = _outlook(route, candidate, policy)
     folders = Counter(test.partition("::")[0].rpartition("/")[0] or test for test in tests)
     where, message = folders.most_common(1)[0][0], f"{route.title}: gone{words}."
     change = Change(where, Kind.LOST, route.capability, Effect.BLOCKED, message)
@@ -48,33 +43,52 @@ def _migration(
     return Migration(change, tests)
 
 
-def _outlook(successor: Successor | None, run: Run, waived: set[str]) -> tuple[str, Effect]:
+def _outlook(route: Route, run: Run, policy: Policy) -> tuple[str, Effect]:
     """The end of the summary, and the effect that the loss has once it is accepted."""
-    if successor is None:
+    if route.successor is None:
         return ", no successor", Effect.SHOWN
-    lead = f"{', no successor' * successor.substitute}; {successor.title}"
+    words, effect = _fared(route.successor, run, policy)
+    summary = f"; {route.successor.title}{words}"
+    if route.substitute:
+        its_words, its_effect = _fared(route.substitute, run, policy, briefly=True)
+        summary += f"; {route.substitute.title}{its_words}"
+        if words in (_NOT_TESTABLE, _NOT_IN_RELEASE):
+            effect = its_effect
+    return summary, effect
+
+
+def _fared(
+    successor: Successor, run: Run, policy: Policy, briefly: bool = False
+) -> tuple[str, Effect]:
     if not successor.tests:
-        return f"{lead}: not tested", Effect.SHOWN
+        return ": not tested", Effect.SHOWN
+    if run.runtime and is_unknown(successor.capability, run.runtime):
+        return _NOT_TESTABLE, Effect.INCONCLUSIVE
     if run.runtime and successor.capability not in run.runtime.capabilities:
-        return f"{lead}: not in this release", Effect.BLOCKED
-    states = Counter(_state(test, run, waived) for test in run.tests if successor.lists(test))
-    del states[""]
+        return _NOT_IN_RELEASE, Effect.BLOCKED
+    tests = [test for test in run.tests if successor.lists(test)]
+    states = Counter(filter(None, (_state(test, run, policy) for test in tests)))
+    if not states and any(is_not_testable(run.tests[test]) for test in tests):
+        return _NOT_TESTABLE, Effect.INCONCLUSIVE
     if not states:
-        return f"{lead}: its tests did not run", Effect.INCONCLUSIVE
-    if successor.substitute and states.keys() == {"pass"}:
-        return f"{lead} passes", Effect.SHOWN
+        return ": its tests did not run", Effect.INCONCLUSIVE
+    if briefly and states.keys() == {"pass"}:
+        return " passes", Effect.SHOWN
     others = "".join(f", {states[state]} {state}" for state in sorted(states.keys() - {"pass"}))
-    return f"{lead}: {states['pass']} of {states.total()} pass{others}", _effect(states)
+    return f": {states['pass']} of {states.total()} pass{others}", _effect(states)
 
 
-def _state(test: str, run: Run, waived: set[str]) -> str:
+def _state(test: str, run: Run, policy: Policy) -> str:
     """A known issue does not excuse a successor: the team is about to depend on it."""
-    attempt = counted_attempt(run.tests[test])
-    if attempt is None or why_unusable(test, run.tests[test], "candidate"):
+    result = run.tests[test]
+    failed = failures(result)
+    if not all(policy.waives(test, attempt.signature) for attempt in failed):
+        return "failed"
+    if doubts(test, result):
         return "unknown"
-    if attempt.outcome.failing:
-        return "waived" if test in waived else "failed"
-    return "" if attempt.outcome in _NOT_COUNTED else "pass"
+    if failed:
+        return "waived"
+    return "pass" if ever_passed(result) else ""
 
 
 def _effect(states: Counter[str]) -> Effect:

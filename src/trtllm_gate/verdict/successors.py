@@ -11,8 +11,6 @@ class Successor:
     capability: str = ""
     tests: tuple[str, ...] = ()
     """None at all means that the suite does not test it."""
-    substitute: bool = False
-    """It serves the same purpose, but is not the same feature."""
 
     def lists(self, test: str) -> bool:
         return any(matches(pattern, test) for pattern in self.tests)
@@ -28,11 +26,14 @@ class Route:
     also: tuple[str, ...] = ()
     """What its tests need besides. A test records only the first capability that it misses."""
     tests: str = "*"
+    substitute: Successor | None = None
+    """It serves the same purpose, and counts where the successor is absent or not testable."""
 
 
 _ENGINES = ("trtllm-build", "model-runner", "executor-kv-events")
 _WHISPER = Successor("Whisper via LLM API", "llm-whisper", ("tests/whisper/test_llm.py::*",))
-_NGRAM = Successor("NGram", "ngram", ("tests/medusa/test_ngram.py::*",), substitute=True)
+_EAGLE3 = Successor("Eagle3", "eagle3", ("tests/medusa/test_eagle3.py::*",))
+_NGRAM = Successor("NGram", "ngram", ("tests/medusa/test_ngram.py::*",))
 _PYTORCH = Successor(
     "LLM API on PyTorch",
     "llm-pytorch",
@@ -42,7 +43,7 @@ _PYTORCH = Successor(
 # A lost test belongs to the first route that fits it.
 ROUTES = (
     Route("Whisper via Executor", "executor", _WHISPER, _ENGINES, tests="*whisper*"),
-    Route("Medusa", "medusa", _NGRAM),
+    Route("Medusa", "medusa", _EAGLE3, substitute=_NGRAM),
     Route("Prompt tables", "prompt-table", Successor("multimodal")),
     Route("Text generation via Executor", "executor", _PYTORCH, _ENGINES),
     Route("LLM API on TensorRT", "llm-tensorrt", _PYTORCH),

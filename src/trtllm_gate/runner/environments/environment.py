@@ -5,7 +5,9 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 # Not `-m pytest`, under which a tensorrt_llm checkout in the user's folder would be imported.
@@ -27,9 +29,11 @@ class Environment:
     python: str = sys.executable
     variables: dict[str, str] = field(default_factory=dict)
 
-    def pytest(self, arguments: Sequence[str], timeout: float | None = None) -> int:
+    def pytest(
+        self, arguments: Sequence[str], timeout: float | None = None, output: int | None = None
+    ) -> int:
         command = [self.python, "-c", _PYTEST, *arguments]
-        return run_attached(command, os.environ | self.variables, timeout)
+        return run_attached(command, os.environ | self.variables, timeout, output)
 
 
 def in_front(variable: str, *entries: object) -> dict[str, str]:
@@ -38,10 +42,20 @@ def in_front(variable: str, *entries: object) -> dict[str, str]:
     return {variable: joined} if joined else {}
 
 
-def run_attached(command: Sequence[str], env: Mapping[str, str], timeout: float | None) -> int:
-    """Run `command` on our terminal, and give its exit status. At `timeout` it is interrupted."""
+def run_attached(
+    command: Sequence[str], env: Mapping[str, str], timeout: float | None, output: int | None = None
+) -> int:
+    """Run `command` on our terminal, and give its exit status. At `timeout` it is interrupted.
+
+    It prints to the file descriptor `output`, if there is one.
+    """
     sys.stdout.flush()
-    with subprocess.Popen(command, env=env, preexec_fn=die_with_parent) as process:
+    with (
+        subprocess.Popen(
+            command, env=env, stdout=output, stderr=output, preexec_fn=die_with_parent
+        ) as process,
+        _passing_on_sigterm(process),
+    ):
         try:
             return process.wait(timeout)
         except subprocess.TimeoutExpired:
@@ -51,6 +65,24 @@ def run_attached(command: Sequence[str], env: Mapping[str, str], timeout: float 
         except KeyboardInterrupt:
             _let_it_finish(process)
             raise
+
+
+@contextmanager
+def _passing_on_sigterm(process: "subprocess.Popen[bytes]") -> Iterator[None]:
+    """CI cancels a job with SIGTERM. If we died of it, the child would be killed unsaved."""
+
+    def pass_on(*_: object) -> None:
+        process.terminate()
+        raise KeyboardInterrupt
+
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, pass_on)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def die_with_parent() -> None:
