@@ -4,13 +4,23 @@ import os
 from typing import Any
 
 from trtllm_gate.standins.bindings.native import Native
+from trtllm_gate.standins.cuda.device import always
 from trtllm_gate.standins.mpi_pool import MPIPoolExecutor
 from trtllm_gate.standins.stubs import provide
+
+
+class Group(Native):
+    def Incl(self, ranks: list[int]) -> "Group":
+        return self
 
 
 class Comm(Native):
     rank = 0
     size = 1
+    group = Group()
+
+    def Create_group(self, group: Group, tag: int = 0) -> "Comm":
+        return self
 
     def Get_rank(self) -> int:
         return 0
@@ -27,6 +37,9 @@ class Comm(Native):
     def Dup(self) -> "Comm":
         return self
 
+    def py2f(self) -> int:
+        return 0
+
     def Barrier(self) -> None:
         pass
 
@@ -35,8 +48,14 @@ class Comm(Native):
     def bcast(self, obj: Any, root: int = 0) -> Any:
         return obj
 
+    def Bcast(self, buf: object, root: int = 0) -> None:
+        """The only rank has the data already."""
+
     def allgather(self, sendobj: Any) -> list[Any]:
         return [sendobj]
+
+    def allreduce(self, sendobj: Any, op: object = None) -> Any:
+        return sendobj
 
     def gather(self, sendobj: Any, root: int = 0) -> list[Any]:
         return [sendobj]
@@ -47,6 +66,7 @@ class Comm(Native):
 
 
 def install() -> None:
+    provide("tensorrt_llm.bindings.MpiComm", set_raw_mpi_session_by_fortran_handle=always(None))
     provide("mpi4py.MPI", Comm, Intracomm=Comm, COMM_WORLD=Comm(), COMM_TYPE_SHARED=0)
     provide("mpi4py.util.pkl5", Intracomm=lambda comm: comm)
     provide("mpi4py.futures", MPIPoolExecutor)

@@ -70,12 +70,14 @@ class _Stub(metaclass=StubType):
 
 
 def stub(name: str) -> Any:
-    return StubType(name.rpartition(".")[2], (_Stub,), {"__qualname__": name})
+    short = name.rpartition(".")[2]
+    is_caught = "Error" in short or "Exception" in short  # `except` takes only exceptions
+    return StubType(short, (_Stub, Exception) if is_caught else (_Stub,), {"__qualname__": name})
 
 
 def _is_stub(cls: type) -> bool:
     """False for a class of the release's that inherits from one."""
-    return cls.__bases__ == (_Stub,)
+    return _Stub in cls.__bases__
 
 
 def _missing_name(cls: type) -> str:

@@ -11,7 +11,15 @@ BYTECODE_VARIABLE = "TRTLLM_GATE_SOURCE_BYTECODE"
 SITE = Path(__file__).parent / "site"
 
 _EVERY_RELEASE = ["numpy<2", "pillow", "psutil", "pydantic>=2.9.1", "pyyaml", "pyzmq", "strenum"]
-_PYTORCH_BACKEND = ["ordered-set", "pydantic-settings"]
+_PYTORCH_BACKEND = ["aiohttp", "openai", "ordered-set", "pydantic-settings", "uvicorn"]
+_RELEASE_1_0 = ["transformers==4.53.1", "fastapi==0.115.4", "xgrammar==0.1.21"]
+_RELEASE_1_3 = [
+    "transformers==4.57.1",
+    "fastapi>=0.120.1,<=0.121.3",
+    "xgrammar==0.1.25",
+    "openai-harmony==0.0.4",
+    "prometheus-client",
+]
 
 
 def environment(tree: Path, cache: Path) -> dict[str, str]:
@@ -30,8 +38,8 @@ def requirements(version: str) -> list[str]:
     release = Version(version).release
     if release < (0, 17):
         return [*_EVERY_RELEASE, "transformers==4.45.1"]
-    transformers = "4.53.1" if release < (1, 1) else "4.57.1"
-    return [*_EVERY_RELEASE, *_PYTORCH_BACKEND, f"transformers=={transformers}"]
+    own = _RELEASE_1_0 if release < (1, 1) else _RELEASE_1_3
+    return [*_EVERY_RELEASE, *_PYTORCH_BACKEND, *own]
 
 
 def active_tree() -> Path | None:

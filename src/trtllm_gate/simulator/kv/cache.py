@@ -1,8 +1,10 @@
 """The KV cache manager: which blocks a sequence gets, and what it leaves for reuse."""
 
+import math
 from dataclasses import dataclass
 
-from trtllm_gate.simulator.kv.allocator import Allocator
+from trtllm_gate.simulator.active import DIALECT
+from trtllm_gate.simulator.kv.allocator import Allocator, Slots
 from trtllm_gate.simulator.kv.events import EventQueue, KVCacheCreatedData
 from trtllm_gate.simulator.kv.pool import Pool
 from trtllm_gate.simulator.kv.tree import Block, Key, Tree, best_partial_match
@@ -17,6 +19,7 @@ class CacheSettings:
     host_bytes: int = 0
     event_buffer: int = 0
     v2: bool = False
+    copy_on_partial_reuse: bool = True
 
 
 @dataclass
@@ -29,17 +32,23 @@ class KvCacheStats:
     reused_blocks: int
 
 
-class Cache:
-    def __init__(self, engine: Engine, settings: CacheSettings) -> None:
-        self.settings = settings
-        self.block_size: int = engine.limits["tokens_per_block"]
-        token_bytes = len(engine.layers) * 2 * engine.kv_heads * engine.head_size * 2
+class BlockCache:
+    """Knows nothing of models, so that the stand-ins for `source:` targets use it too."""
+
+    def __init__(
+        self,
+        slots: Slots,
+        settings: CacheSettings,
+        *,
+        block_size: int,
+        host_size: int,
+        evicts_children_first: bool,
+    ) -> None:
+        self.settings, self.block_size = settings, block_size
         size = self.blocks_for(settings.max_tokens)
-        host_size = settings.host_bytes // (token_bytes * self.block_size)
-        self.pool = Pool(engine, size + host_size, self.block_size)
         self.events = EventQueue(settings.event_buffer)
-        self.tree = Tree(self.events)
-        self.allocator = Allocator(self.pool, self.tree, size, host_size)
+        self.tree = Tree(self.events, evicts_children_first)
+        self.allocator = Allocator(slots, self.tree, size, host_size)
         self.reused = 0
         self.events.add(KVCacheCreatedData([size, host_size]))
         self.events.flush()
@@ -72,6 +81,16 @@ class Cache:
         self.reused += len(blocks)
         return length
 
+    def first_uncached(self, tokens: Key) -> Key | None:
+        """`tokens` up to the end of their first full block that is not cached, if there is one."""
+        parent = self.tree.root
+        for end in range(self.block_size, len(tokens) + 1, self.block_size):
+            child = parent.children.get(tokens[end - self.block_size : end])
+            if child is None:
+                return tokens[:end]
+            parent = child
+        return None
+
     def store(self, blocks: list[Block], tokens: Key) -> None:
         self.tree.store(self._keys(tokens), blocks)
 
@@ -82,15 +101,16 @@ class Cache:
         return KvCacheStats(total, self.free, used, self.block_size, allocated, self.reused)
 
     def copy_of(self, source: Block) -> Block:
-        contents = self.pool.data[:, :, source.slot].clone()  # allocating may evict the source
+        slots = self.allocator.pool
+        contents = slots.slot(source.slot).clone()  # allocating may evict the source
         block = self.allocator.new()
-        self.pool.data[:, :, block.slot] = contents
+        slots.slot(block.slot).copy_(contents)
         return block
 
     def _reuse_part(self, blocks: list[Block], parent: Block, key: Key) -> int:
         length, source = len(key), parent.children.get(key)
         if source is None and self.settings.partial_reuse:
-            length, source = best_partial_match(parent, key)
+            length, source = best_partial_match(self._open_to_partial_reuse(parent), key)
         if source is None or not length:
             return 0
         if source.users or source.children:
@@ -100,5 +120,30 @@ class Cache:
             blocks.append(self.allocator.hold(source))
         return length
 
+    def _open_to_partial_reuse(self, parent: Block) -> Block:
+        """Without copying, only the children that can be taken over count."""
+        if self.settings.copy_on_partial_reuse:
+            return parent
+        idle = {key: b for key, b in parent.children.items() if not b.users and not b.children}
+        return Block(parent.slot, children=idle)
+
     def _keys(self, tokens: Key) -> list[Key]:
         return [tokens[at : at + self.block_size] for at in range(0, len(tokens), self.block_size)]
+
+
+class Cache(BlockCache):
+    """The cache of one of the simulator's engines."""
+
+    def __init__(self, engine: Engine, settings: CacheSettings) -> None:
+        block_size: int = engine.limits["tokens_per_block"]
+        token_bytes = len(engine.layers) * 2 * engine.kv_heads * engine.head_size * 2
+        host_size = settings.host_bytes // (token_bytes * block_size)
+        size = math.ceil(settings.max_tokens / block_size)
+        self.pool = Pool(engine, size + host_size, block_size)
+        super().__init__(
+            self.pool,
+            settings,
+            block_size=block_size,
+            host_size=host_size,
+            evicts_children_first=DIALECT.evicts_children_first,
+        )

@@ -22,6 +22,8 @@ class KVCacheCreatedData:
 class KVCacheStoredBlockData:
     block_hash: int
     tokens: list[UniqueToken]
+    cache_level: int = 0
+    priority: int = 35
 
 
 @dataclass
@@ -35,7 +37,22 @@ class KVCacheRemovedData:
     block_hashes: list[int]
 
 
-EventData = KVCacheCreatedData | KVCacheStoredData | KVCacheRemovedData
+@dataclass
+class KVCacheEventDiffInt:
+    old_value: int
+    new_value: int
+
+
+@dataclass
+class KVCacheUpdatedData:
+    """A block moved between the GPU, which is level 0, and the host."""
+
+    block_hash: int
+    cache_level: KVCacheEventDiffInt
+    priority: None = None
+
+
+EventData = KVCacheCreatedData | KVCacheStoredData | KVCacheRemovedData | KVCacheUpdatedData
 
 
 @dataclass
@@ -54,6 +71,8 @@ class EventQueue:
         self._next_id = 0
 
     def add(self, data: EventData) -> None:
+        if not self._ready.maxlen:
+            return
         last = self._pending[-1].data if self._pending else None
         if isinstance(data, KVCacheRemovedData) and isinstance(last, KVCacheRemovedData):
             last.block_hashes += data.block_hashes

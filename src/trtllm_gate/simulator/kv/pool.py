@@ -27,6 +27,9 @@ class Pool:
         halves = (half.index_select(0, slots.flatten()) for half in self.data[layer])
         return [half.view(len(slots), -1, *half.shape[2:]).transpose(1, 2) for half in halves]
 
+    def slot(self, number: int) -> Tensor:
+        return self.data[:, :, number]
+
     def copy_rows(self, sources: list[int], targets: list[int]) -> None:
         self._rows[:, :, targets] = self._rows[:, :, sources]
 

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from trtllm_gate.simulator.active import DIALECT
 from trtllm_gate.simulator.kv import events
 from trtllm_gate.simulator.native import check
 
-Key = tuple[tuple[int, int], ...]  # a block's tokens, each with its extra id
+# A block's tokens. Each comes with its extra id, and then whatever else its keys depend on.
+Key = tuple[tuple[int, ...], ...]
 
 
 @dataclass(eq=False)
@@ -20,9 +20,10 @@ class Block:
 
 
 class Tree:
-    def __init__(self, queue: events.EventQueue) -> None:
+    def __init__(self, queue: events.EventQueue, evicts_children_first: bool) -> None:
         self.root = Block(slot=-1)
         self.events = queue
+        self.evicts_children_first = evicts_children_first
 
     def store(self, keys: list[Key], blocks: list[Block]) -> None:
         """Link in those of a sequence's blocks whose tokens the tree does not have yet."""
@@ -55,7 +56,7 @@ class Tree:
         self.unlink(leaf)
 
     def evict(self, block: Block) -> None:
-        if DIALECT.evicts_children_first:
+        if self.evicts_children_first:
             self.remove_children_first(block)
         else:
             self.report_removal(block)
@@ -72,6 +73,11 @@ class Tree:
         for child in list(block.children.values()):
             self.detach(child)
         self.unlink(block)
+
+    def report_move(self, block: Block, old_level: int, new_level: int) -> None:
+        if block.parent is not None:
+            change = events.KVCacheEventDiffInt(old_level, new_level)
+            self.events.add(events.KVCacheUpdatedData(block.hash, change))
 
     def report_removal(self, block: Block) -> None:
         if block.parent is not None:
@@ -90,4 +96,4 @@ def _common_prefix(left: Key, right: Key) -> int:
 
 
 def _tokens(key: Key) -> list[events.UniqueToken]:
-    return [events.UniqueToken(*token) for token in key]
+    return [events.UniqueToken(*token[:2]) for token in key]

@@ -1,6 +1,8 @@
 """Chooses the sequences of a step: first by cache blocks, then by the token budget."""
 
 from trtllm_gate.simulator.kv.cache import Cache
+from trtllm_gate.simulator.kv.tree import Block
+from trtllm_gate.simulator.runtime import policies
 from trtllm_gate.simulator.runtime.job import Sequence
 from trtllm_gate.simulator.runtime.settings import Settings
 
@@ -15,24 +17,16 @@ class Scheduler:
     def to_pause(self, active: list[Sequence]) -> list[Sequence]:
         """The newest sequences that must give way so that the others can take their next step."""
         started = [sequence for sequence in active if sequence.started]
-        paused, free = [], self.cache.free
-        while len(started) > 1 and sum(map(self.blocks_wanted, started)) > free:
-            paused.append(started.pop())
-            free += sum(block.users == 1 for beam in paused[-1].beams for block in beam.blocks)
-        return paused
+        return policies.newest_to_pause(started, self.cache.free, self.blocks_wanted, _blocks)
 
     def fitting(self, active: list[Sequence]) -> list[Sequence]:
         """Those under way, then as many new ones as the blocks allow, in order of arrival."""
-        chosen = [sequence for sequence in active if sequence.started]
-        free = self.cache.free - sum(map(self.blocks_wanted, chosen))
+        started = [sequence for sequence in active if sequence.started]
+        waiting = [sequence for sequence in active if not sequence.started]
+        free = self.cache.free - sum(map(self.blocks_wanted, started))
         cross_free = self.cross_cache.free if self.cross_cache else 0
-        for sequence in (sequence for sequence in active if not sequence.started):
-            free -= self.blocks_wanted(sequence)
-            cross_free -= self.cache.blocks_for(sequence.job.encoder_length or 0)
-            if free < 0 or cross_free < 0:
-                break
-            chosen.append(sequence)
-        return chosen
+        waiting = policies.first_that_fit(waiting, free, self.blocks_wanted)
+        return started + policies.first_that_fit(waiting, cross_free, self._cross_blocks_wanted)
 
     def blocks_wanted(self, sequence: Sequence) -> int:
         """For the next step if it may be paused later; otherwise for all that it may generate."""
@@ -43,13 +37,20 @@ class Scheduler:
 
     def shares(self, sequences: list[Sequence]) -> dict[Sequence, int]:
         """How many tokens each may compute."""
-        shares, budget = {}, self.settings.max_num_tokens
-        for sequence in sorted(sequences, key=lambda sequence: not sequence.generating):
-            wanted = sequence.length - sequence.cached + len(sequence.drafts)
-            if wanted > budget and self.settings.chunked and not sequence.generating:
-                wanted = budget - budget % self.cache.block_size
-            if not 0 < wanted <= budget:
-                break
-            shares[sequence] = wanted
-            budget -= wanted
-        return shares
+        in_order = sorted(sequences, key=lambda sequence: not sequence.generating)
+        budget = self.settings.max_num_tokens
+        return policies.token_shares(in_order, budget, _tokens_wanted, self._chunk_unit)
+
+    def _cross_blocks_wanted(self, sequence: Sequence) -> int:
+        return self.cache.blocks_for(sequence.job.encoder_length or 0)
+
+    def _chunk_unit(self, sequence: Sequence) -> int | None:
+        return self.cache.block_size if self.settings.chunked and not sequence.generating else None
+
+
+def _blocks(sequence: Sequence) -> list[Block]:
+    return [block for beam in sequence.beams for block in beam.blocks]
+
+
+def _tokens_wanted(sequence: Sequence) -> int:
+    return sequence.length - sequence.cached + len(sequence.drafts)

@@ -133,6 +133,11 @@ class LogitsPostProcessorConfig(Struct):
     replicate: bool = True
 
 
+class ParallelConfig(Struct, positional=0):
+    device_ids: list[int] | None = None
+    participant_ids: list[int] | None = None
+
+
 class ExecutorConfig(Struct, extensible=True):
     max_beam_width: int = field(1, positive)
     scheduler_config: SchedulerConfig = SchedulerConfig()
@@ -144,7 +149,7 @@ class ExecutorConfig(Struct, extensible=True):
     batching_type: BatchingType = BatchingType.INFLIGHT
     max_batch_size: int | None = field(None, positive)
     max_num_tokens: int | None = field(None, positive)
-    parallel_config: Any = None
+    parallel_config: ParallelConfig | None = None
     peft_cache_config: PeftCacheConfig | None = PeftCacheConfig()
     logits_post_processor_config: LogitsPostProcessorConfig | None = None
     decoding_config: Any = None

@@ -2,11 +2,11 @@
 
 import contextlib
 import time
-from types import SimpleNamespace
 from typing import Any
 
 import torch
 
+from trtllm_gate.standins.bindings.native import Native
 from trtllm_gate.standins.cuda import graphs
 from trtllm_gate.standins.stubs import provide
 
@@ -16,7 +16,7 @@ CAPABILITY = (9, 0)
 MEMORY_BYTES = 2 << 30
 
 
-class Event:
+class Event(Native):
     def __init__(self, enable_timing: bool = False, blocking: bool = False) -> None:
         self._recorded = 0.0
 
@@ -36,7 +36,7 @@ class Event:
         pass
 
 
-class Stream:
+class Stream(Native):
     cuda_stream = 0
     device = torch.device("cuda", 0)
 
@@ -67,15 +67,16 @@ class Stream:
         pass
 
 
+class DeviceProperties(Native):
+    name = NAME
+    major, minor = CAPABILITY
+    total_memory = MEMORY_BYTES
+    multi_processor_count = 114
+    is_integrated = False
+    uuid = "00000000-0000-0000-0000-000000000000"
+
+
 _STREAM = Stream()
-_PROPERTIES = SimpleNamespace(
-    name=NAME,
-    major=CAPABILITY[0],
-    minor=CAPABILITY[1],
-    total_memory=MEMORY_BYTES,
-    multi_processor_count=114,
-    uuid="00000000-0000-0000-0000-000000000000",
-)
 _MEMORY_STATISTICS = {"allocated_bytes.all.current": 0, "allocated_bytes.all.peak": 0}
 
 
@@ -89,7 +90,7 @@ def install() -> None:
         "default_stream": _STREAM,
         "get_device_name": NAME,
         "get_device_capability": CAPABILITY,
-        "get_device_properties": _PROPERTIES,
+        "get_device_properties": DeviceProperties(),
         "get_allocator_backend": "native",
         "mem_get_info": (MEMORY_BYTES, MEMORY_BYTES),
         "memory_allocated": 0,
@@ -101,6 +102,7 @@ def install() -> None:
         "ipc_collect": None,
         "reset_peak_memory_stats": None,
         "set_device": None,
+        "set_per_process_memory_fraction": None,
         "set_stream": None,
         "synchronize": None,
     }

@@ -1,5 +1,6 @@
 """NVIDIA's own Python packages: the CUDA runtime, NVML and NVTX."""
 
+import ctypes
 import enum
 from types import SimpleNamespace
 
@@ -15,6 +16,10 @@ class NVMLError(Exception):
     pass
 
 
+class _ConfidentialComputing(ctypes.Structure):
+    _fields_ = (("ccFeature", ctypes.c_uint), ("multiGpuMode", ctypes.c_uint))
+
+
 def install() -> None:
     provide("cuda.cudart", cudaError_t, cudaSetDevice=always((cudaError_t.cudaSuccess,)))
     provide("cuda.bindings", runtime=module("cuda.cudart"))
@@ -25,6 +30,12 @@ def install() -> None:
         "pynvml",
         NVMLError,
         __version__="12.0.0",
+        c_nvmlSystemConfComputeSettings_v1_t=_ConfidentialComputing,
+        nvmlSystemGetConfComputeSettings=always(0),
+        NVML_SUCCESS=0,
+        NVML_CC_SYSTEM_FEATURE_ENABLED=1,
+        NVML_CC_SYSTEM_MULTIGPU_PROTECTED_PCIE=1,
+        NVML_CC_SYSTEM_MULTIGPU_NVLE=2,
         nvmlInit=always(None),
         nvmlShutdown=always(None),
         nvmlSystemGetDriverVersion=always("580"),

@@ -37,7 +37,7 @@ def tensor_at(address: int, dtype: torch.dtype, shape: Sequence[int] | None = No
     if shape is None:
         shape = [available]
     if math.prod(shape) > available or offset % dtype.itemsize:
-        raise _illegal_access(f"{list(shape)} of {dtype} does not fit at {address:#x}")
+        raise illegal_access(f"{list(shape)} of {dtype} does not fit at {address:#x}")
     with torch.inference_mode(False):
         return torch.empty(0, dtype=dtype).set_(storage, offset // dtype.itemsize, tuple(shape))
 
@@ -50,8 +50,8 @@ def _storage_holding(address: int) -> torch.UntypedStorage:
         storage = reference()
         if storage is not None and 0 <= address - storage.data_ptr() < storage.nbytes():
             return storage
-    raise _illegal_access(f"nothing is allocated at {address:#x}")
+    raise illegal_access(f"nothing is allocated at {address:#x}")
 
 
-def _illegal_access(reason: str) -> RuntimeError:
+def illegal_access(reason: str) -> RuntimeError:
     return refusal(RuntimeError(f"CUDA error: an illegal memory access was encountered ({reason})"))

@@ -6,12 +6,16 @@ from typing import Any
 import torch
 
 from trtllm_gate.standins import stubs
+from trtllm_gate.standins.cuda.memory import tensor_at
 from trtllm_gate.standins.cuda.tensors import on_cpu
 
 _FACTORIES = """
-    arange as_tensor asarray empty empty_like empty_strided eye full full_like linspace ones
+    arange asarray empty empty_like empty_strided eye full full_like linspace ones
     ones_like rand rand_like randint randn randn_like randperm scalar_tensor tensor zeros zeros_like
 """.split()  # noqa: SIM905
+
+
+_MANY_ROWS = 8
 
 
 class Generator(torch.Generator):
@@ -20,6 +24,27 @@ class Generator(torch.Generator):
 
     def __init__(self, device: object = "cpu") -> None:
         pass
+
+
+def _linear(input: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> Any:
+    """For more than a few rows, most CPUs multiply several times faster in float32."""
+    is_half = input.dtype == weight.dtype and input.dtype in (torch.float16, torch.bfloat16)
+    fits = input.shape[-1] == weight.shape[-1]
+    if not (is_half and fits) or input.numel() < _MANY_ROWS * input.shape[-1]:
+        return torch.nn.functional.linear(input, weight, bias)
+    bias = None if bias is None else bias.float()
+    return torch.nn.functional.linear(input.float(), weight.float(), bias).to(input.dtype)
+
+
+def _as_tensor(data: Any, *args: Any, **kwargs: Any) -> torch.Tensor:
+    """The release also passes objects that only name some memory on the GPU."""
+    if isinstance(data, torch.Tensor) or not hasattr(data, "__cuda_array_interface__"):
+        return on_cpu(torch.as_tensor)(data, *args, **kwargs)
+    described = data.__cuda_array_interface__
+    if described.get("strides") is None:
+        return tensor_at(described["data"][0], data.dtype, described["shape"])
+    strides = [stride // data.dtype.itemsize for stride in described["strides"]]
+    return tensor_at(described["data"][0], data.dtype).as_strided(described["shape"], strides)
 
 
 def _uncompiled(function: Any = None, *args: Any, **options: Any) -> Any:
@@ -53,14 +78,18 @@ def _native_namespaces(kind: str) -> dict[str, Any]:
 
 _CUDA = stubs.module("torch.cuda")
 _LIBRARY = stubs.View(torch.library, custom_op=_custom_op, register_fake=_register_fake)
+_FUNCTIONAL = stubs.View(torch.nn.functional, linear=_linear)
+_NN = stubs.View(torch.nn, functional=_FUNCTIONAL)
 _TORCH = stubs.View(
     torch,
+    nn=_NN,
     cuda=_CUDA,
     library=_LIBRARY,
+    as_tensor=_as_tensor,
     compile=_uncompiled,
     Generator=Generator,
     ops=stubs.View(torch.ops, **_native_namespaces("ops")),
     classes=stubs.View(torch.classes, **_native_namespaces("classes")),
     **{name: on_cpu(getattr(torch, name)) for name in _FACTORIES},
 )
-TORCH_VIEWS = {"torch": _TORCH, "torch.cuda": _CUDA, "torch.library": _LIBRARY}
+TORCH_VIEWS = {"torch": _TORCH, "torch.cuda": _CUDA, "torch.nn": _NN, "torch.library": _LIBRARY}

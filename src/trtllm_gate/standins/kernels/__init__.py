@@ -1,13 +1,28 @@
 """The GPU kernels that the PyTorch backend launches, in plain torch."""
 
-from types import SimpleNamespace
-
 from trtllm_gate.standins.cuda.device import always
+from trtllm_gate.standins.kernels import attention, layers, sampling, triton
 from trtllm_gate.standins.stubs import provide
+
+OPERATORS = "torch.ops.trtllm"
 
 
 def install() -> None:
+    triton.install()
+    provide("tensorrt_llm.bindings.internal.thop", attention.attention)
+    provide(OPERATORS, attention.attention_inplace, sampling.logits_bitmask)
+    provide(OPERATORS, attention_supports_nvfp4_output=always(False))
+    provide("tensorrt_llm._torch.cute_dsl_kernels.argmax", layers.argmax)
     provide("flashinfer", __version__="0.6.0")
-    provide("triton", __version__="3.5.0")
-    target = SimpleNamespace(backend="cuda")
-    provide("triton.runtime.driver.active", get_current_target=always(target))
+    provide("flashinfer.norm", layers.rmsnorm, layers.fused_add_rmsnorm)
+    provide("flashinfer.activation", layers.silu_and_mul)
+    provide(
+        "flashinfer.sampling",
+        sampling.softmax,
+        sampling.top_k_mask_logits,
+        sampling.top_p_renorm_probs,
+        sampling.sampling_from_probs,
+        sampling.top_k_sampling_from_probs,
+        sampling.top_p_sampling_from_probs,
+        sampling.top_k_top_p_sampling_from_logits,
+    )

@@ -2,6 +2,7 @@
 
 
 def _load() -> None:
+    import atexit
     import gc
 
     # Importing makes millions of objects that last. Searching them for garbage takes seconds.
@@ -13,6 +14,7 @@ def _load() -> None:
     finally:
         gc.freeze()
         gc.enable()
+        atexit.register(gc.unfreeze)  # or compiled packages report their objects as leaked
 
 
 _load()

@@ -1,0 +1,54 @@
+"""The kernels of a model's other layers, from FlashInfer and Triton. Each sums in float32."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from trtllm_gate.standins.cuda.graphs import kernel
+from trtllm_gate.standins.errors import NoStandIn, refusal
+
+
+@kernel
+def rmsnorm(input: Tensor, weight: Tensor, eps: float = 1e-6, *, enable_pdl: Any = None) -> Tensor:
+    _check_16_bits(input)
+    return _normalized(input.float(), weight, eps).to(input.dtype)
+
+
+@kernel
+def fused_add_rmsnorm(
+    input: Tensor, residual: Tensor, weight: Tensor, eps: float = 1e-6, *, enable_pdl: Any = None
+) -> None:
+    """`residual` becomes the sum of the two, and `input` its norm."""
+    _check_16_bits(input)
+    total = input.float() + residual
+    residual.copy_(total)
+    input.copy_(_normalized(total, weight, eps))
+
+
+@kernel
+def silu_and_mul(input: Tensor, *, enable_pdl: Any = None) -> Tensor:
+    gate, up = input.float().chunk(2, -1)
+    return (torch.nn.functional.silu(gate) * up).to(input.dtype)
+
+
+def silu_and_mul_kernel(*, o_ptr: Tensor, x_ptr: Tensor, HAS_O_SCALE: bool, **sizes: Any) -> None:
+    if HAS_O_SCALE:
+        raise NoStandIn("silu_and_mul with a quantized output")
+    o_ptr.copy_(silu_and_mul(x_ptr))
+
+
+@kernel
+def argmax(x: Tensor) -> Tensor:
+    """For each row, its largest value and that value's index, both of the row's type."""
+    values, indices = x.max(-1)
+    return torch.stack([values, indices.to(x.dtype)], -1)
+
+
+def _normalized(x: Tensor, weight: Tensor, eps: float) -> Tensor:
+    return x * torch.rsqrt(x.square().mean(-1, keepdim=True) + eps) * weight
+
+
+def _check_16_bits(x: Tensor) -> None:
+    if x.dtype not in (torch.float16, torch.bfloat16):
+        raise refusal(RuntimeError(f"RMSNorm failed to dispatch data type {x.dtype}"))
