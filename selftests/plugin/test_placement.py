@@ -54,6 +54,7 @@ def test_gpus(count, gate):
 def test_options_for_two_gpus_give_a_worker_two(tmp_path):
     suite = Suite(tmp_path, TESTS)
     suite.write("options.yaml", "tensor_parallel_size: 2")
+    suite.env["FAKE_GPU_ID"] = "selftest-placement"  # so that no other selftest holds its locks
     run = suite.run("--llm-options=options.yaml", FAKE_GPU="A,A,A", CUDA_VISIBLE_DEVICES="4,5,6")
     assert (run.status, run.record.options) == (0, ["--llm-options=options.yaml"])
     assert run.says("test_gpus[1]") == run.says("test_gpus[2]") == ("passed", "")
