@@ -111,6 +111,7 @@ def install() -> None:
     provide("torch.cuda", OutOfMemoryError=torch.cuda.OutOfMemoryError)
     provide("torch.cuda", graphs.CUDAGraph, graphs.graph, graphs.is_current_stream_capturing)
     provide("torch.cuda", graph_pool_handle=always(graphs.POOL))
+    provide("torch.cuda.memory", use_mem_pool=always(contextlib.nullcontext()))
     marks = ("range_push", "range_pop", "range_start", "range_end")
     provide("torch.cuda.nvtx", range=no_range, **dict.fromkeys(marks, always(None)))
 
