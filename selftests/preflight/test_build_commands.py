@@ -109,6 +109,7 @@ def test_breaks_where_the_flag_is_written(check, old, name):
         'F="--enable_xqa disable"; F=""; trtllm-build --tokens_per_block 8 $F',
         "trtllm-build --tokens_per 8 --max_decoder_seq_len -1 --lora_dir a b c",
         "trtllm-build --help",
+        'echo "Step: trtllm-build --enable_xqa: [failed" >&2',
         "command -v trtllm-build",
     ],
 )

@@ -1,5 +1,6 @@
 """Files as people save them, and files that make no sense."""
 
+import json
 import os
 import random
 import textwrap
@@ -24,6 +25,7 @@ SAVED = {
     "utf-16": lambda text: text.encode("utf-16"),
     "tabs": lambda text: text.replace("    ", "\t").encode(),
     "accents": lambda text: (text + "\n# modèle\n").replace("my models", "modèles à").encode(),
+    "no-break spaces": lambda text: text.replace(": ", ":\xa0").encode(),
     "no last newline": lambda text: text.rstrip().encode(),
 }
 
@@ -83,6 +85,11 @@ def test_a_file_over_the_limit(preflight, old, new):
     named = preflight(old, new, "app/big.py")
     assert (named.status, "big.py: larger than the limit of 2 MiB" in named.err) == (2, True)
     assert preflight(old, new, "app").status == 3
+
+
+def test_a_notebook_may_be_larger_for_its_outputs(check):
+    cell = {"cell_type": "code", "outputs": "x" * MAX_BYTES, "source": "import tensorrt_llm.hlapi"}
+    assert check(json.dumps({"cells": [cell]}), "a.ipynb").breaking == [(1, "hlapi")]
 
 
 def test_a_folder_is_searched_by_kind_of_file(preflight, old, new):

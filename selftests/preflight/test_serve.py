@@ -138,6 +138,9 @@ PLACES = {
     "heredoc to a variable": {"a.sh": f"cat <<END >$F\n{OPTIONS}END\ntrtllm-serve m --config $F"},
     "nested": {"a.sh": f'bash -c "cat >o.yml <<END\n{OPTIONS}END\ntrtllm-serve m --config o.yml"'},
     "unknown backend": {"a.sh": "trtllm-serve m --backend $B --config o.yml", "o.yml": OPTIONS},
+    "echo": {
+        "a.sh": 'echo kv_cache_config: >o\n\necho "  sinks: 1" >>o\ntrtllm-serve m --config o',
+    },
     "tee": {"a.sh": f"tee /o.txt <<END >/dev/null\n{OPTIONS}END\ntrtllm-serve m --config /o.txt"},
     "beside the script": {"a.sh": 'trtllm-serve m --config "$HERE/c/o.yml"', "c/o.yml": OPTIONS},
     "mounted": {
@@ -168,7 +171,7 @@ def test_options_are_found(scan, way):
 
 
 def test_each_command_gets_the_file_as_last_written(scan):
-    write = "cat > o.yml <<END\n%s\nEND\ntrtllm-serve m --config o.yml %s\n"
+    write = "F=o.yml\ncat > $F <<END\n%s\nEND\ntrtllm-serve m --config $F %s\n"
     script = write % ("quant_config: {}", "--backend trt") + write % ("model: m", "")
     result = scan({"a.sh": script})
     assert (result.status, result["findings"]) == (0, [])

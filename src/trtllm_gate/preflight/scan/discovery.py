@@ -10,6 +10,7 @@ from trtllm_gate.util.errors import InputError
 from trtllm_gate.util.release_files import read_file
 
 MAX_BYTES = 2 << 20
+MAX_NOTEBOOK_BYTES = 64 << 20  # its outputs hold images
 
 _NAMES = {  # the first that matches the whole of a file's name, in lower case
     "python": r".*\.py",
@@ -58,7 +59,7 @@ def language(path: Path, source: str, named: bool) -> str:
 
 def read_text(path: Path) -> str:
     """Names and flags are ASCII, so a wrong guess at a legacy encoding changes no finding."""
-    data = read_file(path, MAX_BYTES)
+    data = read_file(path, MAX_NOTEBOOK_BYTES if path.suffix == ".ipynb" else MAX_BYTES)
     marked = (encoding for mark, encoding in _BYTE_ORDER_MARKS.items() if data.startswith(mark))
     try:
         source = data.decode(next(marked, "utf-8-sig"))
@@ -66,7 +67,7 @@ def read_text(path: Path) -> str:
         source = data.decode("latin-1")
     if "\0" in source:
         raise InputError(f"{path}: not a text file, or UTF-16 without a byte order mark")
-    return re.sub(r"\r+\n|\r", "\n", source).lstrip("\ufeff")
+    return re.sub(r"\r+\n|\r", "\n", source).lstrip("\ufeff").replace("\xa0", " ")
 
 
 def _language_by_name(path: Path) -> str | None:

@@ -60,7 +60,7 @@ def entries(node: Node | None) -> list[tuple[Node, Node]]:
 def settings(node: Node, start: Place) -> tuple[Keyword, ...]:
     found = []
     for key, value in entries(node):
-        is_literal = value.tag.endswith((":str", ":bool")) and "$" not in value.value
+        is_literal = value.tag.endswith((":str", ":bool")) and not {"$", HOLE} & set(value.value)
         place = replace(start, line=start.line + key.start_mark.line)
         text = str(value.value) if is_literal else None
         found.append(Keyword(key.value, place, text, nested=settings(value, start)))
@@ -73,7 +73,7 @@ def with_options(use: uses.CommandUse, documents: list[Document]) -> Iterator[us
     named = [value for flag, value in pairwise(words) if flag.text in _FLAGS]
     for path in named[-1:]:
         try:
-            _, source, start = _find(path, documents)
+            _, source, start = _find(replace(path, place=use.command.place), documents)
             root = yaml.compose(without_templates(textwrap.dedent(source)), yaml.SafeLoader)
             if root and not isinstance(root, MappingNode):
                 raise InputError("they are not a YAML mapping")

@@ -55,11 +55,12 @@ class Scan:
             self._program.add(source, start, matters=bool(mention))
         elif language == "recipe":
             self.uses += read_recipe(path, source)
-        elif language == "other" and (mention or named):
+        elif language == "other":
             place = Place(start.file, source.count("\n", 0, mention.start() if mention else 0) + 1)
             note = Unread if named or commands.MENTION.search(source) else Unresolved
-            self.uses.append(note(place, path.name, "files of this kind are not read"))
-        elif language in ("yaml", "triton") or mention or (language == "shell" and "<<" in source):
+            if mention or named:
+                self.uses.append(note(place, path.name, "files of this kind are not read"))
+        elif language in ("yaml", "triton") or mention or options.EVIDENT.search(source):
             shell = Shell()
             self._text(language, (str(path), source, start), shell)
             self.uses += shell.finish()

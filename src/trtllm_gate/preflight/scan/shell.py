@@ -17,6 +17,7 @@ _MAX_DEPTH = 4
 _MAX_RUNS = 64  # of one function
 _BRANCHES = {"if_statement", "case_statement", "while_statement", "list"}
 _VERSION_CHECK = re.compile(r"--help|(?:trt|tensorrt).*ver|\$\{?(?:version|ver)\b", re.IGNORECASE)
+_ECHOES_DATA = re.compile(r"(echo|printf) (?!.*trtllm-)", re.DOTALL)  # rather than a message
 _IMPORT = re.compile(r"(?:import|from) tensorrt_llm")
 
 
@@ -110,30 +111,40 @@ class Shell:
             maybe = self.conditional and name not in names_in(text(value))
             self.variables.set(name, new, maybe)
 
+    def _place(self, node: Node) -> Place:
+        return replace(self.origin, line=self.origin.line + node.start_point.row)
+
     def _heredoc(self, node: Node) -> None:
         """The body is a script if a shell reads it, and otherwise a file of its own."""
         statement = node.parent or node
-        command = text(child(statement, "body"))
         for body in (part for part in parts(node) if part.type == "heredoc_body"):
-            start = replace(self.origin, line=self.origin.line + body.start_point.row)
-            source = " " * body.start_point.column + text(body)
-            if re.search(r"\b(bash|sh|ssh|sbatch)\b(?<!\.sh)", command):
+            start, source = self._place(body), " " * body.start_point.column + text(body)
+            if re.search(r"\b(bash|sh|ssh|sbatch)\b(?<!\.sh)", text(child(statement, "body"))):
                 self._run(source, start)
-                continue
-            targets = [parts(it)[-1] for it in outermost(statement, {"file_redirect"}) if parts(it)]
-            if re.search(r"\btee\b", command):
-                targets = parts(child(statement, "body"))[-1:]
-            words = self._expanders(statement)[0].words(targets)
-            name = "stdin.py" if "python" in command else "".join(w.text for w in words[:1])
-            self.written.append((name, source, start))
-            lines = range(start.line, start.line + source.count("\n"))
-            self.understood.update(Place(start.file, line) for line in lines)
+            else:
+                self._write(statement, source, start)
         self._visit_parts(node)  # the rest of the command's own line
+
+    def _write(self, statement: Node, source: str, start: Place) -> None:
+        command, redirects = child(statement, "body"), list(outermost(statement, {"file_redirect"}))
+        holders = [command] if re.search(r"\btee\b", text(command)) else redirects[:1]
+        words = self._expanders(statement)[0].words([it for h in holders for it in parts(h)[-1:]])
+        name = "stdin.py" if re.match("python", text(command)) else "".join(w.text for w in words)
+        self.understood.update(Place(start.file, start.line + n) for n in range(source.count("\n")))
+        if self.written and self.written[-1][0] == name and ">>" in "".join(map(text, redirects)):
+            _, earlier, first = self.written.pop()
+            gap = max(1, start.line - first.line - earlier.count("\n"))
+            source, start = earlier + "\n" * gap + source, first
+        self.written.append((name, source, start))
 
     def _command(self, node: Node) -> None:
         nodes = [part for part in _words_of(node) if part]
         for expander in self._expanders(node):
             self._execute(expander.words(nodes), [expander.pieces(part) for part in nodes])
+        if node.parent and child(node.parent, "redirect") and _ECHOES_DATA.match(text(node)):
+            said = self._expanders(node)[0].value(nodes[-1])
+            source = "".join(piece.text for piece in said).replace("\\n", "\n")
+            self._write(node.parent, source, self._place(node))
         for part in nodes:
             self._visit_parts(part)  # command substitutions
 
