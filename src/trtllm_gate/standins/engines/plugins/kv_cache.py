@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from trtllm_gate.standins.cuda.memory import tensor_at
-from trtllm_gate.standins.engines.plugins.plugin import illegal_access
+from trtllm_gate.standins.cuda.memory import illegal_access, tensor_at
 from trtllm_gate.standins.errors import NoStandIn, entry_point
 
 

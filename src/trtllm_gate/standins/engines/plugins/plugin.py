@@ -6,10 +6,11 @@ from typing import Any, ClassVar
 
 import torch
 
+from trtllm_gate.standins.cuda.memory import illegal_access
 from trtllm_gate.standins.engines.graph.enums import DataType, LayerType
 from trtllm_gate.standins.engines.graph.facts import Facts, require, torch_type, type_name
 from trtllm_gate.standins.engines.graph.layer import Layer
-from trtllm_gate.standins.errors import NoStandIn, refusal
+from trtllm_gate.standins.errors import NoStandIn
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -58,7 +59,3 @@ def rows_of(lengths: Sequence[int], batch: torch.Tensor) -> list[slice]:
         rows.append(slice(start, start + length))
         start += batch.shape[1] if padded else length
     return rows
-
-
-def illegal_access(reason: str) -> RuntimeError:
-    return refusal(RuntimeError(f"CUDA error: an illegal memory access was encountered ({reason})"))
