@@ -2,34 +2,64 @@
 
 import pytest
 
-from fixtures.executor import generate, text_request
-from fixtures.llama import HOT, llama, llama_defaults
+from fixtures.llama import (
+    HOT,
+)
 from fixtures.setups import on
-from trtllm_gate.testkit.checks.outputs import assert_outputs, assert_tokens
-from trtllm_gate.testkit.checks.scenario import assert_happened
+from fixtures.text import (
+    EVERY_CLIENT,
+)
+from trtllm_gate.testkit.checks.outputs import (
+    assert_outputs,
+    assert_tokens,
+)
+from trtllm_gate.testkit.checks.scenario import (
+    assert_happened,
+    assert_shared_a_step,
+)
+from trtllm_gate.testkit.client import TextRequest
 from trtllm_gate.testkit.models.inputs import prompt
 
-pytestmark = on(llama, llama_defaults)
+pytestmark = on(*EVERY_CLIENT)
 
 
-@pytest.mark.parametrize("place", [0, 15, 31, 45], ids=["first", "middle", "last", "queued"])
-def test_a_greedy_request_among_hot_ones(executor, oracle, place):
+@pytest.mark.parametrize("place", [0, 15, 31, 52], ids=["first", "middle", "last", "queued"])
+def test_a_greedy_request_among_hot_ones(client, oracle, place):
     """The others have settings that would show in it: they sample, and end on its tokens."""
     tokens, expected = oracle.clear_case(40, length=8)
     requests = [
-        text_request(prompt(oracle.model, 3 + i, i), 2 + i % 9, sampling=HOT, end_id=expected[2])
-        for i in range(48)
+        TextRequest(
+            prompt(oracle.model, 3 + i % 20, i), 2 + i % 9, end_id=expected[2], sampling=HOT
+        )
+        for i in range(54)
     ]
-    requests[place] = text_request(tokens, len(expected))
-    replies, steps = generate(executor, requests)
-    assert_tokens(assert_outputs(replies[place])[0], expected)
-    mixed = any(step.starting and step.generating for step in steps)
-    assert_happened(mixed, "requests start while others generate")
+    requests[place] = TextRequest(tokens, len(expected))
+    client.steps()
+    assert_tokens(assert_outputs(client.generate(requests)[place])[0], expected)
+    if client.has_steps:
+        assert_shared_a_step(client.steps(), 2)
 
 
-def test_the_order_of_requests(executor, oracle):
+def test_the_order_of_requests(client, oracle):
     cases = [oracle.clear_case(prompt_length, length=8) for prompt_length in (12, 40, 3, 65)]
     for order in (cases, cases[::-1]):
-        replies, _ = generate(executor, [text_request(tokens, 8) for tokens, _ in order])
+        replies = client.generate([TextRequest(tokens, 8) for tokens, _ in order])
         for (_, expected), reply in zip(order, replies, strict=True):
             assert_tokens(assert_outputs(reply)[0], expected)
+
+
+def test_requests_that_join_a_running_batch(client, oracle):
+    """Each arrives when the first has another token. They end in turn, and free their slots."""
+    requests = [TextRequest(prompt(oracle.model, 9, seed=0), 40, streaming=True)]
+    requests += [TextRequest(prompt(oracle.model, 5 + 9 * i, i), 2 + i % 4) for i in range(8)]
+    client.steps()
+    for _ in range(5):  # on a fast runtime, the first may be over too soon
+        replies = client.send(requests[:1])
+        for count, request in enumerate(requests[1:], start=1):
+            client.wait_for_tokens(replies[0], count)
+            replies += client.send([request])
+        client.finish()
+        oracle.unrecorded().assert_answers(requests, replies)
+        if not client.has_steps or any(s.starting and s.generating for s in client.steps()):
+            return
+    assert_happened(False, "requests start while others generate")

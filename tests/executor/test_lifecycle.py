@@ -1,62 +1,118 @@
 """However a request ends, it gets one final response, and gives its blocks back."""
 
+from dataclasses import replace
+
 import pytest
 
-from fixtures.executor import Exchange, generate, last_step, text_request
-from fixtures.llama import MAX_TOKENS, POOL_TOKENS, llama, llama_defaults
+from fixtures.kv_cache import (
+    TOP_K,
+    assert_gives_blocks_back,
+    idle_step,
+)
+from fixtures.llama import (
+    MAX_TOKENS,
+    POOL_TOKENS,
+    llama,
+    llama_defaults,
+)
+from fixtures.llm import (
+    defaults,
+    ngram,
+    pytorch,
+    tensorrt,
+)
 from fixtures.setups import on
-from trtllm_gate.testkit.checks.outputs import assert_complete, assert_outputs, assert_refused
-from trtllm_gate.testkit.checks.scenario import assert_happened, assert_no_leak, assert_pool_holds
+from fixtures.text import (
+    EVERY_CLIENT,
+    LIMITED,
+    SEQUENCE_LIMIT,
+    require_cancelling,
+)
+from trtllm_gate.plugin import unsupported
+from trtllm_gate.testkit.checks.outputs import (
+    assert_complete,
+    assert_finish,
+    assert_outputs,
+    assert_refused,
+    assert_tokens,
+)
+from trtllm_gate.testkit.checks.scenario import (
+    assert_pool_holds,
+)
+from trtllm_gate.testkit.client import TextRequest
 from trtllm_gate.testkit.models.inputs import prompt
 
-pytestmark = on(llama, llama_defaults)
+
+@on(*EVERY_CLIENT, ngram)
+def test_finished_requests_leave_nothing_behind(client, oracle):
+    count = min(client.max_batch_size, 48) // 3 + 4
+    requests = [
+        TextRequest(prompt(oracle.model, 50, i), 5 + i, n=3, sampling=TOP_K) for i in range(count)
+    ]
+    with assert_gives_blocks_back(client):
+        oracle.assert_answers(requests, client.generate(requests))
 
 
-def idle(executor):
-    return last_step(executor, text_request([5, 6, 7], max_tokens=1))
+@on(llama, llama_defaults, tensorrt, pytorch)
+def test_the_pool_is_no_larger_than_was_asked_for(client):
+    if not client.has_steps:
+        unsupported("this release's LLM class has no statistics")
+    assert_pool_holds(idle_step(client), POOL_TOKENS)
 
 
-def test_finished_requests_leave_nothing_behind(executor, model):
-    before = idle(executor)
-    sampling = {"num_return_sequences": 3, "top_k": 4}
-    requests = [text_request(prompt(model, 50, i), 5 + i, sampling=sampling) for i in range(14)]
-    replies, steps = generate(executor, requests)
-    for i, reply in enumerate(replies):
-        assert_complete(reply, 5 + i, n=3)
-    assert_happened(any(step.queued for step in steps), "requests wait for a slot")
-    assert_no_leak(before, idle(executor))
-    assert_pool_holds(before, POOL_TOKENS)
+@on(llama, *LIMITED)
+def test_a_refused_request_harms_nobody(client, oracle):
+    lengths = (30, SEQUENCE_LIMIT + 88, 40)
+    requests = [TextRequest(prompt(oracle.model, length, 0), MAX_TOKENS) for length in lengths]
+    with assert_gives_blocks_back(client):
+        replies = client.generate(requests)
+        assert_refused(replies[1])
+        oracle.assert_answers(requests[::2], replies[::2])
 
 
-def test_a_refused_request_harms_nobody(executor, oracle):
-    before = idle(executor)
-    prompts = [prompt(oracle.model, length, seed=0) for length in (30, 600, 40)]  # the limit is 511
-    replies, _ = generate(executor, [text_request(tokens, MAX_TOKENS) for tokens in prompts])
-    assert_refused(replies[1])
-    for tokens, reply in zip(prompts[::2], replies[::2], strict=True):
-        oracle.assert_greedy(tokens, assert_complete(reply, MAX_TOKENS)[0])
-    assert_no_leak(before, idle(executor))
-
-
-def test_max_tokens_beyond_the_engines_limit_is_cut(executor, oracle):
+@on(llama, llama_defaults, pytorch)
+def test_max_tokens_beyond_the_engines_limit_is_cut(client, oracle):
+    """The LLM class on engines refuses such a request instead."""
     tokens = prompt(oracle.model, 500, seed=0)
-    (reply,), _ = generate(executor, [text_request(tokens, max_tokens=100)])
-    oracle.assert_greedy(tokens, assert_complete(reply, 512 - 500)[0])
+    (reply,) = client.generate([TextRequest(tokens, max_tokens=100)])
+    oracle.assert_greedy(tokens, assert_complete(reply, SEQUENCE_LIMIT - 500)[0])
 
 
 @pytest.mark.parametrize("n", [1, 3], ids="n{}".format)
-def test_cancelling_ends_that_request_alone(executor, oracle, n):
-    before = idle(executor)
-    tokens, sampling = prompt(oracle.model, 20, seed=0), {"num_return_sequences": n, "top_k": 4}
-    for _ in range(5):  # the request may be over before the cancellation arrives
-        exchange = Exchange(executor)
-        doomed = text_request(tokens, 480, streaming=True, sampling=sampling)
-        doomed_id, _ = exchange.send([doomed, text_request(tokens, max_tokens=60)])
-        exchange.receive()
-        executor.cancel_request(doomed_id)
-        cancelled, neighbour = exchange.finish()
-        oracle.assert_greedy(tokens, assert_complete(neighbour, 60)[0])
-        if stopped := all(len(output.tokens) < 480 for output in assert_outputs(cancelled, n)):
-            break
+@on(*EVERY_CLIENT, ngram)
+def test_cancelling_ends_that_request_alone(client, oracle, n):
+    require_cancelling(client)
+    tokens = prompt(oracle.model, 20, seed=0)
+    requests = [
+        TextRequest(tokens, 300, n, streaming=True, sampling=TOP_K),
+        TextRequest(tokens, max_tokens=30),
+    ]
+    with assert_gives_blocks_back(client):
+        for _ in range(5):  # the request may be over before the cancellation arrives
+            doomed, neighbour = client.send(requests)
+            client.wait_for_tokens(doomed)
+            client.cancel(doomed)
+            client.finish()
+            oracle.unrecorded().assert_answers(requests, [doomed, neighbour])
+            if stopped := all(len(output.tokens) < 300 for output in doomed.outputs):
+                break
     assert stopped, "in five tries, cancelling never ended every output early"
-    assert_no_leak(before, idle(executor))
+
+
+@pytest.mark.parametrize("streaming", [False, True], ids=["whole", "streaming"])
+@on(llama_defaults, tensorrt, pytorch, defaults, ngram)
+def test_each_way_of_ending_in_one_batch(client, oracle, streaming):
+    """The same prompt five times. Each request ends in its own way, and at its own step."""
+    tokens, expected = oracle.clear_case(12, length=8)
+    plain = TextRequest(tokens, 8, streaming=streaming)
+    cases = [
+        (replace(plain, max_tokens=1), expected[:1], "length"),
+        (replace(plain, stop_words=[expected[2:4]]), expected[:4], "stop"),
+        (plain, expected, "length"),
+        (replace(plain, stop_words=[expected[:1]]), expected[:1], "stop"),
+        (replace(plain, stop_words=[expected[5:3:-1], expected[4:7]]), expected[:7], "stop"),
+    ]
+    replies = client.generate([request for request, _, _ in cases])
+    for (_, right, reason), reply in zip(cases, replies, strict=True):
+        assert_tokens(assert_outputs(reply)[0], right)
+        assert_finish(reply.outputs, reason)

@@ -1,98 +1,115 @@
 """Random mixtures of n, sampling, streaming, stops, cancelling, shared prompts and tables."""
 
+from collections import Counter
 from dataclasses import replace
 from itertools import groupby
 
-import tensorrt_llm.bindings.executor as trtllm
+import pytest
+import tensorrt_llm
 
-from fixtures.executor import Exchange, kv_cache, last_step
-from fixtures.kv_cache import BLOCK
-from fixtures.medusa import Case, image_case, llama_table, medusa
-from fixtures.setups import on, setup_for
+from fixtures.executor import Exchange, last_step
+from fixtures.llm import (
+    defaults,
+    tensorrt,
+)
+from fixtures.medusa import llama_table, medusa
+from fixtures.setups import on
+from fixtures.text import (
+    CHUNKING,
+    PAUSING,
+)
 from fixtures.whisper import float16, speech_request
-from trtllm_gate.testkit.checks.outputs import assert_ends_properly, assert_outputs
-from trtllm_gate.testkit.checks.scenario import assert_no_leak, assert_sane_counts
-from trtllm_gate.testkit.models.inputs import mel, prompt
+from fixtures.workloads import assert_plays_right
+from trtllm_gate.testkit.checks.outputs import (
+    assert_outputs,
+)
+from trtllm_gate.testkit.checks.scenario import (
+    assert_happened,
+    assert_no_leak,
+    assert_sane_counts,
+)
+from trtllm_gate.testkit.models.inputs import mel
 
-STOPS = range(3, 43)  # about one token in twelve
-
-
-@setup_for("executor", "llama", model="tiny-llama")
-def tight_pool():
-    return trtllm.ExecutorConfig(
-        kv_cache_config=kv_cache(24 * BLOCK, enable_block_reuse=True),
-        scheduler_config=trtllm.SchedulerConfig(trtllm.CapacitySchedulerPolicy.MAX_UTILIZATION),
-        enable_chunked_context=True,
-    )
+pytestmark = pytest.mark.usefixtures("allow_greedy_n")
 
 
-def exchange_of(executor, workload, request_for):
-    """Gives each request's reply, and checks that no block is left in use."""
-    probe = replace(workload[0], max_tokens=1, n=1, streaming=False)
-    before = last_step(executor, request_for(probe))
-    exchange = Exchange(executor)
-    for _, asks in groupby(workload, key=lambda ask: ask.wave):
-        wave = list(asks)
-        ids = exchange.send([request_for(ask) for ask in wave])
-        exchange.receive()
-        for ask, request_id in zip(wave, ids, strict=True):
-            if ask.cancelled:
-                executor.cancel_request(request_id)
-    replies = exchange.finish()
-    assert_sane_counts(exchange.steps)
-    assert_no_leak(before, last_step(executor, request_for(probe)))
-    return zip(workload, replies, strict=True)
+@pytest.fixture
+def soak_text(client, oracle, soak, pytestconfig):
+    """Plays workloads, with each request as `fit` makes it, and demands what must be reached."""
+
+    def run(fit, *must_reach):
+        reached = Counter()
+
+        def play_one(workload):
+            fitted = [fit(replace(spec, n=min(spec.n, client.max_batch_size))) for spec in workload]
+            if not client.can_cancel:
+                fitted = [replace(spec, cancelled=False) for spec in fitted]
+            reached.update(assert_plays_right(client, oracle, fitted))
+
+        soak(play_one)
+        if client.has_steps and not pytestconfig.getoption("workload"):
+            for situation in must_reach:
+                assert_happened(reached[situation], f"a workload reaches {situation}")
+
+    return run
 
 
-def play_text(executor, oracle, workload):
-    def case_for(ask):
-        if ask.rows:
-            return image_case(oracle.model, ask.rows, ask.seed)
-        stem = prompt(oracle.model, 65, ask.stem)[: ask.shared]
-        return Case(stem + prompt(oracle.model, ask.own, ask.seed))
+def text(spec):
+    """Without what has a test and a known issue of its own, which would hide all else here.
 
-    def request_for(ask):
-        sampling = {"num_return_sequences": ask.n, "top_k": ask.top_k, "seed": ask.seed}
-        stops = {"stop_words": [[token] for token in STOPS]} if ask.stops else {}
-        options = {"streaming": ask.streaming, "sampling": sampling, **stops}
-        return case_for(ask).request(ask.max_tokens, **options)
-
-    for ask, reply in exchange_of(executor, workload, request_for):
-        case = case_for(ask)
-        for output in assert_outputs(reply, ask.n):
-            oracle.assert_sampled(case.prompt, output, case.table, top_k=ask.top_k)
-            stops = [[token] for token in STOPS] if ask.stops else []
-            assert_ends_properly(output, ask.max_tokens, stops, cancelled=ask.cancelled)
+    A request that is cancelled between chunks spoils the cache for prompts that begin like it.
+    On 1.0, the last response of streamed samples that end unevenly can overtake the others.
+    """
+    if spec.cancelled:
+        spec = replace(spec, shared=0, own=spec.prompt_length)
+    if spec.n > 1 and spec.stops and tensorrt_llm.__version__.startswith("1.0."):
+        spec = replace(spec, streaming=False)
+    return replace(spec, rows=0)
 
 
-@on(tight_pool)
-def test_sampling_in_a_tight_pool(executor, oracle, soak):
-    soak(lambda asks: play_text(executor, oracle, [replace(ask, rows=0) for ask in asks]))
+@on(*PAUSING)
+def test_sampling_in_a_tight_pool(soak_text):
+    soak_text(text, "a pause", "a reused block", "a start beside a running request")
+
+
+@on(tensorrt, defaults, *CHUNKING)
+def test_sampling(soak_text):
+    soak_text(text, "a reused block", "a start beside a running request")
 
 
 @on(llama_table)
-def test_prompt_tables(executor, oracle, soak):
-    soak(lambda asks: play_text(executor, oracle, [replace(a, n=min(a.n, 4)) for a in asks]))
+def test_prompt_tables(soak_text):
+    soak_text(lambda spec: spec, "a start beside a running request")
 
 
 @on(medusa)
-def test_medusa(executor, oracle, soak):
-    greedy_text = {"n": 1, "top_k": 1, "rows": 0}
-    soak(lambda asks: play_text(executor, oracle, [replace(ask, **greedy_text) for ask in asks]))
+def test_medusa(soak_text):
+    soak_text(lambda spec: replace(spec, n=1, top_k=1, rows=0), "a start beside a running request")
 
 
 @on(float16)
 def test_whisper(executor, oracle, soak):
-    def clip_for(ask):
-        return mel(10 + 2 * (ask.seed % 1496), oracle.model.n_mels, ask.seed)
+    def clip_for(spec):
+        return mel(10 + 2 * (spec.seed % 1496), oracle.model.n_mels, spec.seed)
 
-    def request_for(ask):
-        return speech_request(oracle, clip_for(ask), ask.max_tokens, streaming=ask.streaming)
+    def request_for(spec):
+        return speech_request(oracle, clip_for(spec), spec.max_tokens, streaming=spec.streaming)
 
     def play(workload):
-        for ask, reply in exchange_of(executor, workload, request_for):
-            sent = min(len(assert_outputs(reply)[0].tokens), ask.max_tokens)
-            limit = sent if ask.cancelled else ask.max_tokens
-            oracle.unrecorded().assert_transcribed(clip_for(ask), reply, limit)
+        probe = replace(workload[0], max_tokens=1, streaming=False)
+        before, exchange = last_step(executor, request_for(probe)), Exchange(executor)
+        for _, specs in groupby(workload, key=lambda spec: spec.wave):
+            wave = list(specs)
+            ids = exchange.send([request_for(spec) for spec in wave])
+            exchange.receive()
+            for spec, request_id in zip(wave, ids, strict=True):
+                if spec.cancelled:
+                    executor.cancel_request(request_id)
+        for spec, reply in zip(workload, exchange.finish(), strict=True):
+            sent = min(len(assert_outputs(reply)[0].tokens), spec.max_tokens)
+            limit = sent if spec.cancelled else spec.max_tokens
+            oracle.unrecorded().assert_transcribed(clip_for(spec), reply, limit)
+        assert_sane_counts(exchange.steps)
+        assert_no_leak(before, last_step(executor, request_for(probe)))
 
     soak(play)

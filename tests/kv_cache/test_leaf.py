@@ -8,10 +8,10 @@ parent asserts. https://github.com/NVIDIA/TensorRT-LLM/pull/10922
 from dataclasses import replace
 
 import pytest
-import tensorrt_llm
 
 from fixtures.kv_cache import TOP_K, KvClient, assert_gives_blocks_back
-from fixtures.llm import no_overlap, pytorch, v1_cache
+from fixtures.kv_manager import stats_after
+from fixtures.llm import no_overlap, pytorch
 from fixtures.setups import on, with_tiny_model
 from trtllm_gate.testkit.checks.scenario import assert_happened
 from trtllm_gate.testkit.client import TextRequest
@@ -51,36 +51,6 @@ def test_n32_under_sustained_load(client, oracle):
 @pytest.mark.needs("llm-pytorch", "kv-tree")
 def test_manager_evicts_the_parent_of_a_block_that_was_cut():
     """The same route with no model, in the order in which 1.0's loop makes these calls."""
-    from tensorrt_llm._torch.pyexecutor.llm_request import LlmRequest
-    from tensorrt_llm._torch.pyexecutor.resource_manager import KVCacheManager
-    from tensorrt_llm.mapping import Mapping
-
-    manager = KVCacheManager(
-        v1_cache(16, enable_block_reuse=True),
-        tensorrt_llm.bindings.internal.batch_manager.CacheType.SELF,
-        num_layers=1,
-        num_kv_heads=1,
-        head_dim=64,
-        tokens_per_block=4,
-        max_seq_len=16,
-        max_batch_size=1,
-        mapping=Mapping(),
-    )
-    sampling = tensorrt_llm.SamplingParams()._get_sampling_config()
-    cases = [(range(1, 10), None), (range(1, 10), 8), (range(100, 115), None)]
-    for request_id, (tokens, cut) in enumerate(cases):
-        request = LlmRequest(
-            request_id=request_id,
-            max_new_tokens=1,
-            input_tokens=list(tokens),
-            sampling_config=tensorrt_llm.bindings.SamplingConfig(sampling),
-            is_streaming=False,
-        )
-        manager.impl.add_sequence(request_id, len(tokens), 1, request)
-        if cut:
-            request.pause(cut)
-        manager.free_resources(request)
-    stats = manager.get_kv_cache_stats()
-    manager.shutdown()
+    stats = stats_after([(range(1, 10), None), (range(1, 10), 8), (range(100, 115), None)])
     assert_happened(stats.reused_blocks >= 2, "the second request reuses the first one's blocks")
     assert stats.free_num_blocks == 4

@@ -10,6 +10,7 @@ import tensorrt_llm.bindings.executor as trtllm
 
 from fixtures.executor import kv_cache
 from fixtures.kv_cache import BLOCK, KvClient, assert_gives_blocks_back, overload_pool
+from fixtures.llama import chunked, pausing
 from fixtures.llm import no_overlap
 from fixtures.setups import on, setup_for
 from trtllm_gate.testkit import compat
@@ -19,23 +20,10 @@ POOL_TOKENS = 24 * BLOCK
 EVENTS = {"enable_block_reuse": True, "event_buffer_max_size": 100_000}
 
 
-def pausing(cache, **options):
-    policy = trtllm.CapacitySchedulerPolicy.MAX_UTILIZATION
-    scheduler = trtllm.SchedulerConfig(policy)
-    return trtllm.ExecutorConfig(kv_cache_config=cache, scheduler_config=scheduler, **options)
-
-
 @setup_for("executor", "llama", "executor-kv-events", model="tiny-llama")
 def whole_blocks():
     no_parts = compat.known_to(trtllm.KvCacheConfig, enable_partial_reuse=False)
     return pausing(kv_cache(POOL_TOKENS, **EVENTS, **no_parts))
-
-
-@setup_for("executor", "llama", "executor-kv-events", model="tiny-llama")
-def chunked():
-    """Also with the release's default for partial reuse, and events that overflow their buffer."""
-    cache = kv_cache(POOL_TOKENS, enable_block_reuse=True, event_buffer_max_size=64)
-    return pausing(cache, enable_chunked_context=True, max_num_tokens=2 * BLOCK)
 
 
 pytorch = replace(no_overlap, name="pytorch", needs=("llm-pytorch", "llm-kv-events"))

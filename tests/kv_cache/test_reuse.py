@@ -3,69 +3,115 @@
 import pytest
 import tensorrt_llm.bindings.executor as trtllm
 
-from fixtures.executor import generate, kv_cache, text_request
-from fixtures.kv_cache import BLOCK
-from fixtures.llama import MAX_TOKENS, llama_defaults
+from fixtures.executor import kv_cache
+from fixtures.kv_cache import (
+    BLOCK,
+    KvClient,
+    assert_gives_blocks_back,
+    latest_step,
+)
+from fixtures.llama import (
+    llama_defaults,
+)
+from fixtures.llm import (
+    defaults,
+    ngram,
+    no_overlap,
+    overlapped,
+    pytorch,
+    pytorch_host_cache,
+    tensorrt,
+)
 from fixtures.setups import on, setup_for
-from trtllm_gate.testkit.checks.outputs import assert_complete
+from trtllm_gate.plugin import unsupported
+from trtllm_gate.records.signatures import CheckFailed
 from trtllm_gate.testkit.checks.scenario import (
     assert_happened,
-    assert_no_leak,
-    assert_sane_counts,
 )
+from trtllm_gate.testkit.client import TextRequest
 from trtllm_gate.testkit.models.inputs import prompt
-
-POOL_TOKENS = 24 * BLOCK
 
 
 @setup_for("executor", "llama", model="tiny-llama")
 def host_cache():
-    """No events here: their serializer fails on the ones that offloading causes."""
-    cache = kv_cache(POOL_TOKENS, enable_block_reuse=True, host_cache_size=16 << 20)
+    cache = kv_cache(24 * BLOCK, enable_block_reuse=True, host_cache_size=16 << 20)
     return trtllm.ExecutorConfig(kv_cache_config=cache)
 
 
-def assert_greedy_in_turn(executor, oracle, prompts):
-    """Gives the last statistics of each request."""
-    last_steps = []
+def assert_greedy_in_turn(client, oracle, prompts):
     for tokens in prompts:
-        (reply,), steps = generate(executor, [text_request(tokens, MAX_TOKENS)])
-        oracle.assert_greedy(tokens, assert_complete(reply, MAX_TOKENS)[0])
-        assert_sane_counts(steps)
-        last_steps.append(steps[-1])
-    return last_steps
+        request = TextRequest(tokens, max_tokens=10)
+        oracle.assert_answers([request], client.generate([request]))
+
+
+def require_a_host_cache(client):
+    cache = getattr(getattr(client.runtime, "args", None), "kv_cache_config", None)
+    if cache is not None and not cache.host_cache_size:
+        unsupported("on this release a host cache has a runtime of its own: use --extended")
 
 
 @pytest.mark.parametrize("length", [BLOCK + 1, 2 * BLOCK - 1, 2 * BLOCK, 2 * BLOCK + 1, 150])
-@on(host_cache)
-def test_the_same_prompt_again(executor, oracle, length):
-    first, second = assert_greedy_in_turn(executor, oracle, [prompt(oracle.model, length, 0)] * 2)
-    assert_happened(second.reused_blocks > first.reused_blocks, "blocks are reused")
+@on(host_cache, pytorch, ngram)
+def test_the_same_prompt_again(client, oracle, length):
+    tokens = prompt(oracle.model, length, seed=0)
+    assert_greedy_in_turn(client, oracle, [tokens])
+    before = latest_step(client)
+    assert_greedy_in_turn(client, oracle, [tokens])
+    assert_happened(latest_step(client).reused_blocks > before.reused_blocks, "blocks are reused")
 
 
 @pytest.mark.parametrize("shared", [BLOCK - 1, BLOCK, BLOCK + 1, 2 * BLOCK + 20])
-@on(host_cache, llama_defaults)
-def test_prompts_that_part_ways(executor, oracle, shared):
+@on(host_cache, llama_defaults, tensorrt, pytorch, defaults, no_overlap)
+def test_prompts_that_part_ways(client, oracle, shared):
     """Three branch off at one token, and then the first comes back for its own blocks."""
     start = prompt(oracle.model, shared, seed=1)
     branches = [start + prompt(oracle.model, 45, seed=shared + i) for i in range(3)]
-    assert_greedy_in_turn(executor, oracle, [*branches, branches[0]])
+    assert_greedy_in_turn(client, oracle, [*branches, branches[0]])
 
 
-@on(host_cache)
-def test_the_same_block_after_another_one(executor, oracle):
+@on(host_cache, tensorrt, pytorch, defaults)
+def test_the_same_block_after_another_one(client, oracle):
     """Keys and values depend on all that came before, not only on their block's own tokens."""
     one, other, tail = (prompt(oracle.model, BLOCK, seed) for seed in (2, 3, 4))
     ask = prompt(oracle.model, 5, seed=5)
-    assert_greedy_in_turn(executor, oracle, [one + tail + ask, other + tail + ask, tail + ask])
+    assert_greedy_in_turn(client, oracle, [one + tail + ask, other + tail + ask, tail + ask])
 
 
-@on(host_cache)
-def test_blocks_come_back_from_the_host(executor, oracle):
+@on(host_cache, pytorch, defaults, ngram)
+def test_a_prefix_of_a_request_that_is_still_running(client, oracle):
+    """The others copy part of a block that the first still writes to, or has not yet stored."""
+    tokens = prompt(oracle.model, 2 * BLOCK + 10, seed=6)
+    requests = [TextRequest(tokens, 30, streaming=True)]
+    requests += [TextRequest(tokens[:end], 8) for end in (BLOCK + 9, 2 * BLOCK, len(tokens))]
+    replies = client.send(requests[:1])
+    client.wait_for_tokens(replies[0])
+    replies += client.send(requests[1:])
+    client.finish()
+    oracle.assert_answers(requests, replies)
+
+
+@on(host_cache, overlapped, pytorch_host_cache)
+def test_blocks_come_back_from_the_host(client, oracle):
     """https://github.com/NVIDIA/TensorRT-LLM/issues/8813"""
+    require_a_host_cache(client)
     prompts = [prompt(oracle.model, 200, seed) for seed in range(8)]  # twice the GPU pool
-    first, *_, stored = assert_greedy_in_turn(executor, oracle, prompts)
-    restored = assert_greedy_in_turn(executor, oracle, prompts[:1])[-1]
-    assert_happened(restored.reused_blocks >= stored.reused_blocks + 6, "the host keeps a prompt")
-    last = assert_greedy_in_turn(executor, oracle, prompts[:0:-1])[-1]  # some made way for it
-    assert_no_leak(first, last)
+    with assert_gives_blocks_back(client):
+        assert_greedy_in_turn(client, oracle, prompts)
+        stored = latest_step(client)
+        assert_greedy_in_turn(client, oracle, prompts[:1])
+        reused = latest_step(client).reused_blocks - stored.reused_blocks
+        assert_happened(reused >= 6, "the host keeps a prompt")
+        assert_greedy_in_turn(client, oracle, prompts[:0:-1])  # some made way for it
+
+
+@pytest.mark.needs("llm-kv-events")
+@on(overlapped, pytorch_host_cache)
+def test_no_event_is_lost_when_blocks_go_to_the_host(client, oracle):
+    """https://github.com/NVIDIA/TensorRT-LLM/issues/4666"""
+    require_a_host_cache(client)
+    kv = KvClient(client, oracle)
+    for seed in range(20, 25):  # 30 full blocks, in a pool of 24
+        kv.sample([prompt(oracle.model, 200, seed)], max_tokens=2)
+    tally = kv.assert_sound_events()
+    if tally.stored < 30:
+        raise CheckFailed("kv-events-lost", f"30 blocks were stored, and {tally.stored} reported")

@@ -1,54 +1,96 @@
 """NGram speculation, the nearest thing to Medusa on PyTorch, equals plain greedy decoding."""
 
-import pytest
-from tensorrt_llm import SamplingParams, llmapi
+from dataclasses import replace
 
-from fixtures.llm import llm_cache, reply_of
-from fixtures.medusa import MAX_TOKENS
-from fixtures.setups import on, setup_for
-from trtllm_gate.testkit import compat
-from trtllm_gate.testkit.checks.outputs import assert_complete
-from trtllm_gate.testkit.checks.scenario import assert_drafts_accepted_and_rejected
+import pytest
+
+from fixtures.llm import (
+    DRAFT_LENGTH,
+    ngram,
+)
+from fixtures.setups import on
+from trtllm_gate.testkit.checks.outputs import (
+    assert_outputs,
+    assert_stops_at,
+    assert_tokens,
+)
+from trtllm_gate.testkit.checks.scenario import (
+    assert_drafts_accepted_and_rejected,
+    assert_happened,
+)
+from trtllm_gate.testkit.client import TextRequest
 from trtllm_gate.testkit.models.inputs import prompt
 
-DRAFT_LENGTH = 4
+pytestmark = on(ngram)
 
 
-@setup_for("llm", None, "ngram", model="tiny-llama")
-def ngram():
-    """1.0 can't draft with the overlap scheduler, nor with its C++ sampler."""
-    speculation = llmapi.NGramDecodingConfig(max_draft_len=DRAFT_LENGTH, max_matching_ngram_size=2)
-    return {
-        "speculative_config": speculation,
-        "disable_overlap_scheduler": True,
-        "max_batch_size": 4,
-        "kv_cache_config": llm_cache(enable_block_reuse=False),
-        **compat.pytorch_options(cuda_graph_config=None, enable_autotuner=False),
-    }
-
-
-def assert_streams_greedily(llm, oracle, prompts, max_tokens):
-    """The end id is a real one, since 1.0 pads drafts with it. Each response is one step."""
-    sampling = SamplingParams(max_tokens=max_tokens, end_id=oracle.model.end_id)
-    results = [llm.generate_async(tokens, sampling, streaming=True) for tokens in prompts]
-    outputs = []
-    for tokens, result in zip(prompts, results, strict=True):
-        steps = sum(1 for _ in result)
-        (output,) = assert_complete(reply_of(result), max_tokens)
-        output.steps = steps
-        oracle.assert_greedy(tokens, output)
-        outputs.append(output)
-    return outputs
+def assert_streams_greedily(client, oracle, prompts, max_tokens):
+    requests = [TextRequest(tokens, max_tokens, streaming=True) for tokens in prompts]
+    replies = client.generate(requests)
+    oracle.assert_answers(requests, replies)
+    return [reply.outputs[0] for reply in replies]
 
 
 @pytest.mark.parametrize("batch", [1, 2, 4], ids="batch{}".format)
-@on(ngram)
-def test_ngram(llm, oracle, batch):
+def test_ngram(client, oracle, batch):
     """Drafts come from earlier requests too. Asked again, a prompt finds its own first tokens.
 
     Those drafts are right. The ones that follow come from other contexts, and most are wrong.
     """
     prompts = [prompt(oracle.model, 150 + 7 * number, seed=batch) for number in range(batch)]
-    assert_streams_greedily(llm, oracle, prompts, MAX_TOKENS // 2)
-    outputs = assert_streams_greedily(llm, oracle, prompts, MAX_TOKENS)
+    assert_streams_greedily(client, oracle, prompts, 16)
+    outputs = assert_streams_greedily(client, oracle, prompts, 32)
     assert_drafts_accepted_and_rejected(outputs, DRAFT_LENGTH)
+
+
+@pytest.fixture
+def drafted(client, oracle):
+    """A request whose output has been seen before, and so comes in drafts, and that output."""
+    for prompt_length in range(20, 30):
+        tokens, expected = oracle.clear_case(prompt_length, length=10)
+        request = TextRequest(tokens, len(expected), streaming=True)
+        client.generate([request])
+        (output,) = assert_outputs(client.generate([request])[0])
+        assert_tokens(output, expected)
+        if max(output.chunks) > 2:
+            return request, expected
+    return assert_happened(False, "a step accepts two drafts")
+
+
+def endings(request, expected, kind):
+    """A request that ends at each position in turn, and so at each place in a draft."""
+    for last in range(2, len(expected) - 1):
+        ending = {
+            "max-tokens": {"max_tokens": last + 1},
+            "end-id": {"end_id": expected[last]},
+            "stop-token": {"stop_words": [[expected[last]]]},
+            "stop-word": {"stop_words": [expected[last - 2 : last + 1]]},
+        }[kind]
+        yield replace(request, **ending), expected[: last + 1]
+
+
+each_ending = pytest.mark.parametrize("kind", ["max-tokens", "end-id", "stop-token", "stop-word"])
+
+
+@each_ending
+def test_ending_inside_a_draft(client, drafted, kind):
+    for request, right in endings(*drafted, kind):
+        (output,) = assert_outputs(client.generate([request])[0])
+        assert_stops_at(output, right, last=[])
+
+
+@each_ending
+def test_ending_beside_requests_with_no_draft(client, oracle, drafted, kind):
+    """A long prompt takes several steps, none with a draft, and there are more than fit a batch.
+
+    https://github.com/NVIDIA/TensorRT-LLM/pull/10854
+    """
+    cases = list(endings(*drafted, kind))
+    never = {"stop_words": [[1, 2, 1]]}
+    requests = []
+    for seed, (request, _) in enumerate(cases):
+        requests += [request, TextRequest(prompt(oracle.model, 140, 10854 + seed), 3, **never)]
+    replies = client.generate(requests)
+    for (_, right), reply in zip(cases, replies[::2], strict=True):
+        assert_stops_at(assert_outputs(reply)[0], right, last=[])
+    oracle.assert_answers(requests[1::2], replies[1::2])

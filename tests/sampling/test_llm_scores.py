@@ -4,7 +4,7 @@ import pytest
 from tensorrt_llm import SamplingParams
 
 from fixtures.llama import MAX_TOKENS
-from fixtures.llm import generate, llm_cache, on_pytorch, params, pytorch, v1_cache
+from fixtures.llm import generate, on_pytorch, params, pytorch, tensorrt_logits, v1_cache
 from fixtures.processors import OnlyEvenTokens
 from fixtures.setups import on, setup_for
 from trtllm_gate.plugin import unsupported
@@ -12,12 +12,6 @@ from trtllm_gate.testkit import compat
 from trtllm_gate.testkit.checks.outputs import assert_all_different, assert_complete
 from trtllm_gate.testkit.checks.tokens import assert_close
 from trtllm_gate.testkit.models.inputs import prompt
-
-
-@setup_for("llm", "llama-logits", "llm-tensorrt")
-def tensorrt_logits():
-    cache = llm_cache(enable_block_reuse=False)
-    return {"kv_cache_config": cache, **compat.tensorrt_options(gather_generation_logits=True)}
 
 
 @setup_for("llm", None, "llm-pytorch", "cpp-decoder")

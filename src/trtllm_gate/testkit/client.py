@@ -22,6 +22,8 @@ class TextRequest:
     streaming: bool = False
     end_id: int | None = None  # PyTorch leaves it in the output, and engines do not
     stop_words: Sequence[Sequence[int]] = ()  # the one that ends an output stays in it
+    bad_words: Sequence[Sequence[int]] = ()
+    bias: Any = None  # a float32 tensor with one number for each token, added to the logits
     log_probs: bool = False
     logits: bool = False
     table: Any = None  # a prompt table, for the Executor
@@ -37,6 +39,7 @@ class Client(Protocol):
     runtime: Any  # upstream's own object
     max_batch_size: int
     has_steps: bool  # whether this runtime reports statistics
+    can_cancel: bool = True
 
     def send(self, requests: Sequence[TextRequest]) -> list[Reply]:
         """Do not wait. The replies fill up during `receive` and `finish`."""

@@ -111,6 +111,12 @@ def reports_every_full_block() -> bool:
     return Version("1.0.0") <= Version(tensorrt_llm.__version__) < Version("1.3.0rc7")
 
 
+def has_a_usable_host_cache() -> bool:
+    """No probe can tell. In 1.0 a copy to the host can be overtaken, which spoils any test now
+    and then, and the first event of an offloaded block shuts the `LLM` down."""
+    return Version(tensorrt_llm.__version__) >= Version("1.3.0rc3")
+
+
 def _has(path: str) -> bool:
     return _find(path) is not None
 

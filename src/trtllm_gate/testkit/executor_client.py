@@ -177,6 +177,10 @@ def executor_request(request: TextRequest) -> Any:
     options = dict(request.options)
     if request.stop_words:
         options["stop_words"] = [list(word) for word in request.stop_words]
+    if request.bad_words:
+        options["bad_words"] = [list(word) for word in request.bad_words]
+    if request.bias is not None:
+        options["embedding_bias"] = request.bias
     if request.table is not None:
         options["prompt_tuning_config"] = trtllm.PromptTuningConfig(torch.from_numpy(request.table))
     if request.n == request.beams:

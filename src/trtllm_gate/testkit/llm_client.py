@@ -74,8 +74,11 @@ class LlmClient(Client):
 
     def __init__(self, llm: Any, end_id: int, max_batch_size: int) -> None:
         """With no tokenizer, every request must name an `end_id`, even one that it ignores."""
+        from tensorrt_llm.llmapi import RequestOutput
+
         self.runtime, self.max_batch_size, self._end_id = llm, max_batch_size, end_id
         self.has_steps = _has_steps(llm)
+        self.can_cancel = hasattr(RequestOutput, "abort")
         self._numbers = itertools.count(1)
         self._open: list[_Flight] = []
         self._updates: queue.Queue[tuple[_Flight, Reply | Exception]] = queue.Queue()
@@ -132,9 +135,17 @@ class LlmClient(Client):
             keywords["stop_token_ids"] = [word[0] for word in request.stop_words if len(word) == 1]
             keywords["stop"] = [str(phrase) for phrase in phrases] or None
             keywords["include_stop_str_in_output"] = True
+        bad_phrases = [list(word) for word in request.bad_words if len(word) > 1]
+        if request.bad_words:
+            keywords["bad_token_ids"] = [word[0] for word in request.bad_words if len(word) == 1]
+            keywords["bad"] = [str(phrase) for phrase in bad_phrases] or None
+        if request.bias is not None:
+            keywords["embedding_bias"] = request.bias
         params = SamplingParams(**keywords | dict(request.sampling))
         if phrases:
             params._stop_word_ids = phrases  # what a tokenizer would make of `stop`
+        if bad_phrases:
+            params._bad_word_ids = bad_phrases
         return params
 
     def _send(self, request: TextRequest) -> Reply:

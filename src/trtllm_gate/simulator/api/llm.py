@@ -91,6 +91,9 @@ class TrtLLM(_BaseLLM):
         settings = self._server.batcher.settings
         if DIALECT.pytorch_backend and params.best_of > settings.max_batch_size:
             raise ValueError(f"sampling_params.n ({params.n}) cannot exceed max_batch_size")
+        limit = self._server.batcher.admission.decoder.limits["max_seq_len"]
+        if len(prompt) + params.max_tokens > limit:
+            raise ValueError(f"The prompt and max_tokens should not exceed max_seq_len ({limit})")
         if vars(params).get("logprobs") and not settings.gathers_logits:
             raise ValueError("`sampling_params.logprobs` requires `gather_generation_logits=True`")
         return super()._job(prompt, params, streaming)

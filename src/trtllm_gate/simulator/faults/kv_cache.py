@@ -145,3 +145,28 @@ def kv_partial_reuse_stays_on() -> None:
         if isinstance(config, LlmKvCacheConfig):
             return config.copy_on_partial_reuse
         return healthy(config)
+
+
+def kv_stores_unread_chunks() -> None:
+    """A request that ends or is paused between two chunks stores all of its prompt."""
+
+    @replaces(Memory, "finish")
+    def _(healthy: Healthy, self: Memory, sequence: Sequence) -> None:
+        if sequence.started and not sequence.generating:
+            sequence.cached = sequence.length - 1
+        healthy(self, sequence)
+
+
+def kv_admits_too_many() -> None:
+    """The scheduler counts a prompt's last block as reusable, though its last token never is."""
+
+    @replaces(Scheduler, "blocks_wanted")
+    def _(healthy: Healthy, self: Scheduler, sequence: Sequence) -> Any:
+        wanted, size, block = healthy(self, sequence), self.cache.block_size, self.cache.tree.root
+        key = () if sequence.started else sequence.key(sequence.length)
+        for at in range(0, len(key) - size + 1, size):
+            child = block.children.get(key[at : at + size])
+            if child is None or not child.users:
+                break
+            wanted, block = wanted - 1, child
+        return wanted

@@ -143,3 +143,11 @@ def length_budget_overrun() -> None:
     @replaces(Admission, "check_lengths")
     def _(healthy: Healthy, self: Admission, job: Job) -> None:
         healthy(self, replace(job))
+
+
+def n_blocks_the_queue() -> None:
+    """A request with more samples than a batch holds waits for room for ever."""
+
+    @replaces(Batcher, "has_room")
+    def _(healthy: Healthy, self: Batcher, job: Job) -> Any:
+        return job.slots <= self.settings.max_batch_size and healthy(self, job)

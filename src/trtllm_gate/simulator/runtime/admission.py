@@ -39,6 +39,7 @@ class Admission:
         check(-1 <= end < size, f"EndId ({end}) is not within acceptable range [-1, {size}).")
         message = f"Requested beam width {job.beam_width} is larger than configured max beam width"
         check(job.beam_width <= beams, f"{message} {beams}")
+        check(job.slots <= self.settings.max_batch_size, f"n ({job.n}) exceeds max_batch_size")
         message = "gather_generation_logits must be enabled in ExecutorConfig"
         check(self.settings.gathers_logits or not job.wants_logits, message)
 

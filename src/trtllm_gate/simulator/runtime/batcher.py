@@ -46,7 +46,9 @@ class Batcher:
                 self._refuse([job.id], f"Encountered an error when fetching new request: {error}")
 
     def has_room(self, job: Job) -> bool:
-        return len(self.active) + job.slots <= self.settings.max_batch_size
+        """One that could never fit need not wait to be refused."""
+        size = self.settings.max_batch_size
+        return job.slots > size or len(self.active) + job.slots <= size
 
     def cancel(self, request_id: int) -> bool:
         found = [sequence for sequence in self.active if sequence.job.id == request_id]

@@ -83,6 +83,7 @@ class Server:
             self._changed.wait_for(lambda: self._jobs or batcher.busy or self._stopping)
             batcher.queued += self._jobs
             self._jobs = []
-            batcher.admit()
+            # In upstream's order: a request that is cancelled at once still takes one step.
             self._cancelled = {id_ for id_ in self._cancelled if not batcher.cancel(id_)}
+            batcher.admit()
             return not self._stopping

@@ -31,14 +31,24 @@ class LlamaReference:
 
     @torch.inference_mode()
     def logits(
-        self, prompt: Sequence[int], output: Sequence[int], table: Array | None = None
+        self,
+        prompt: Sequence[int],
+        output: Sequence[int],
+        table: Array | None = None,
+        window: int | None = None,
     ) -> Array:
+        """With a `window`, a token attends to that many, itself included."""
         rows = self._net.get_input_embeddings().weight
         if table is not None:
             rows = torch.cat([rows, torch.from_numpy(table).float()])
         # A token that is out of range gets some row here, and is refused by the checkers.
         ids = torch.tensor([*prompt, *output[:-1]]).clamp(0, len(rows) - 1)
-        hidden = self._net.model(inputs_embeds=rows[ids][None], use_cache=False).last_hidden_state
+        mask = None
+        if window is not None:
+            seen = torch.ones(len(ids), len(ids), dtype=torch.bool).tril().triu(1 - window)
+            mask = torch.where(seen, 0.0, torch.finfo(torch.float32).min)[None, None]
+        inputs = {"inputs_embeds": rows[ids][None], "attention_mask": mask}
+        hidden = self._net.model(**inputs, use_cache=False).last_hidden_state
         logits: Array = self._net.lm_head(hidden[0, len(prompt) - 1 :])[: len(output)].numpy()
         return logits
 

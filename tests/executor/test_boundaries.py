@@ -1,0 +1,141 @@
+"""Sizes on both sides of each point at which upstream takes another path.
+
+Those are the ends of a cache block, a step's budget of tokens, the batch size, and the sequence
+limit. Batches drain unevenly, so that they pass through each size that has a CUDA graph.
+"""
+
+import pytest
+
+from fixtures.kv_cache import (
+    BLOCK,
+    TOP_K,
+    assert_gives_blocks_back,
+)
+from fixtures.llama import (
+    llama_defaults,
+    short_steps,
+)
+from fixtures.llm import (
+    defaults,
+    ngram,
+    pytorch,
+    tensorrt,
+)
+from fixtures.setups import on
+from fixtures.text import (
+    CHUNKING,
+    LIMITED,
+    SEQUENCE_LIMIT,
+)
+from trtllm_gate.records.signatures import CheckFailed
+from trtllm_gate.testkit.checks.scenario import (
+    assert_happened,
+    assert_shared_a_step,
+)
+from trtllm_gate.testkit.client import TextRequest
+from trtllm_gate.testkit.models.inputs import prompt
+
+CLIENTS = (llama_defaults, tensorrt, pytorch, defaults)
+around = pytest.mark.parametrize("offset", [-1, 0, 1], ids=["below", "at", "above"])
+
+
+@pytest.mark.parametrize("size", [2, BLOCK, 2 * BLOCK, 4 * BLOCK, 8 * BLOCK])
+@on(*CLIENTS, short_steps, ngram)
+def test_prompt_lengths(client, oracle, size):
+    """Alone, and then together. On some setups 128 is the budget, and 256 is two chunks."""
+    lengths = (size - 1, size, size + 1)
+    alone = [TextRequest(prompt(oracle.model, length, seed=40), 4) for length in lengths]
+    for request in alone:
+        oracle.assert_answers([request], client.generate([request]))
+    together = [TextRequest(prompt(oracle.model, length, seed=41), 4) for length in lengths]
+    oracle.assert_answers(together, client.generate(together))
+
+
+@around
+@on(*CLIENTS, ngram)
+def test_a_turn_that_ends_with_its_block(client, oracle, offset):
+    """The last token is never computed, so the next turn meets a block that may lack only it."""
+    first = TextRequest(prompt(oracle.model, 2 * BLOCK - 6, seed=50 + offset), 6 + offset)
+    (reply,) = client.generate([first])
+    oracle.assert_answers([first], [reply])
+    second = TextRequest(first.prompt + reply.outputs[0].tokens + first.prompt[:3], 8)
+    oracle.assert_answers([second], client.generate([second]))
+
+
+@on(*LIMITED, ngram)
+def test_outputs_that_end_at_the_sequence_limit(client, oracle):
+    sizes = [(SEQUENCE_LIMIT - 9, 8), (SEQUENCE_LIMIT - 8, 8), (SEQUENCE_LIMIT - 1, 1)]
+    requests = [TextRequest(prompt(oracle.model, length, 0), count) for length, count in sizes]
+    oracle.assert_answers(requests, client.generate(requests))
+
+
+@around
+@on(*CLIENTS, ngram)
+def test_as_many_requests_as_a_batch_holds(client, oracle, offset):
+    """Where the batch size is the release's own, 32 is the last size of a row with CUDA graphs."""
+    size = client.max_batch_size if client.max_batch_size <= 64 else 32
+    requests = [
+        TextRequest(prompt(oracle.model, 1 + i % 3, 60 + i), 12 + i % 17)
+        for i in range(size + offset)
+    ]
+    with assert_gives_blocks_back(client):
+        oracle.unrecorded().assert_answers(requests, client.generate(requests))
+        steps = client.steps()
+    if client.has_steps:
+        assert_shared_a_step(steps, size // 2)
+        most = max(step.starting + step.generating for step in steps)
+        assert most <= client.max_batch_size, f"a step took {most} requests"
+
+
+@on(*CHUNKING)
+def test_long_prompts_beside_a_running_request(client, oracle):
+    """A running request takes a token of each step's budget, so chunks are no longer whole."""
+    requests = [TextRequest(prompt(oracle.model, 5, seed=0), 24, streaming=True)]
+    requests += [TextRequest(prompt(oracle.model, n, seed=42), 4) for n in (300, 127, 128, 129)]
+    client.steps()
+    oracle.assert_answers(requests, client.generate(requests))
+    steps = client.steps()
+    assert_happened(
+        any(s.starting and s.generating for s in steps), "chunks meet a running request"
+    )
+    most = max(step.context_tokens for step in steps)
+    assert most <= 4 * BLOCK, f"a step took {most} tokens of prompts"
+
+
+@on(llama_defaults, tensorrt)
+def test_more_prompt_tokens_than_a_step_takes(client, oracle):
+    """Eight of these fit the budget of 4096. With no chunks, the ninth waits for the next step."""
+    requests = [TextRequest(prompt(oracle.model, 500, 43 + seed), 2) for seed in range(9)]
+    oracle.assert_answers(requests, client.generate(requests))
+
+
+@pytest.mark.parametrize("spare", [1, 0], ids=["below", "at"])
+@on(*LIMITED)
+def test_n_up_to_the_batch_size(client, oracle, spare):
+    tokens, n = prompt(oracle.model, 5, seed=0), client.max_batch_size - spare
+    requests = [TextRequest(tokens, 6), TextRequest(tokens, 4, n, sampling=TOP_K)] * 2
+    oracle.assert_answers(requests, client.generate(requests))
+
+
+@on(*LIMITED)
+def test_n_above_the_batch_size(client, oracle):
+    """It may be refused or served, but must not sit in the queue and hold up all behind it.
+
+    A long request runs beside it as a clock, so that the test needs no timeout.
+    """
+    tokens = prompt(oracle.model, 5, seed=0)
+    too_many = TextRequest(tokens, 2, n=client.max_batch_size + 1, sampling=TOP_K)
+    requests = [TextRequest(tokens, 400, streaming=True), too_many, TextRequest(tokens, 2)]
+    clock, big, behind = client.send(requests)
+    while not behind.done and sum(len(output.tokens) for output in clock.outputs) < 100:
+        client.receive()
+    if not behind.done:
+        client.cancel(big)  # or the runtime could not even shut down
+        client.wait_for_tokens(clock, 120)
+        raise CheckFailed("no-response", f"n = {too_many.n} blocked the queue for 100 steps")
+    if client.can_cancel:
+        client.cancel(clock)
+    client.finish()
+    oracle.assert_answers(requests[2:], [behind])
+    if big.error is None:
+        oracle.assert_answers([too_many], [big])

@@ -1,0 +1,93 @@
+"""Cancelling a request in each phase but generation, which test_lifecycle.py has."""
+
+import pytest
+
+from fixtures.kv_cache import (
+    TOP_K,
+    assert_gives_blocks_back,
+)
+from fixtures.llama import (
+    MAX_TOKENS,
+    llama_defaults,
+)
+from fixtures.llm import (
+    defaults,
+    pytorch,
+    tensorrt,
+)
+from fixtures.setups import on
+from fixtures.text import (
+    CHUNKING,
+    require_cancelling,
+)
+from trtllm_gate.records.signatures import CheckFailed
+from trtllm_gate.testkit.checks.outputs import (
+    assert_outputs,
+)
+from trtllm_gate.testkit.checks.scenario import (
+    assert_happened,
+)
+from trtllm_gate.testkit.client import TextRequest
+from trtllm_gate.testkit.models.inputs import prompt
+
+CLIENTS = (llama_defaults, tensorrt, pytorch, defaults)
+
+
+@pytest.fixture(autouse=True)
+def can_cancel(client):
+    require_cancelling(client)
+
+
+@on(*CLIENTS)
+def test_at_once_and_twice(client, oracle):
+    requests = [TextRequest(prompt(oracle.model, 20, 70 + i), 12, streaming=True) for i in range(3)]
+    with assert_gives_blocks_back(client):
+        replies = client.send(requests)
+        client.cancel(replies[1])
+        client.cancel(replies[1])
+        client.finish()
+        oracle.unrecorded().assert_answers(requests, replies)
+
+
+@on(*CLIENTS)
+def test_after_its_end(client, oracle):
+    """The cancellation must not fall on the request that has taken over its slot."""
+    short = TextRequest(prompt(oracle.model, 9, seed=0), max_tokens=1, streaming=True)
+    later = TextRequest(prompt(oracle.model, 9, seed=1), max_tokens=MAX_TOKENS)
+    (ended,) = client.send([short])
+    while not ended.done:
+        client.receive()
+    replies = client.send([later])
+    client.cancel(ended)
+    client.finish()
+    oracle.assert_answers([later], replies)
+
+
+@on(llama_defaults, tensorrt, pytorch)
+def test_while_it_is_queued(client, oracle):
+    """Its caller waits for a final response, so it must get one."""
+    tokens, slots = prompt(oracle.model, 2, seed=0), client.max_batch_size
+    running = TextRequest(tokens, 28, n=slots, streaming=True, sampling=TOP_K)
+    waiting = TextRequest(tokens, 28, n=slots, sampling=TOP_K)
+    with assert_gives_blocks_back(client):
+        replies = client.send([running, waiting])
+        client.cancel(replies[1])
+        client.finish()
+        oracle.assert_answers([running, waiting], replies)
+    if not replies[1].done:
+        raise CheckFailed("no-final-response", "a request that was cancelled in the queue hangs")
+    assert_happened(all(len(each.tokens) < 28 for each in replies[1].outputs), "it is cut short")
+
+
+@on(*CHUNKING)
+def test_between_chunks_of_its_prompt(client, oracle):
+    """Only what was computed may be reused: https://github.com/NVIDIA/TensorRT-LLM/pull/12673"""
+    for seed in range(12673, 12678):  # the cancellation may arrive after the last chunk
+        request = TextRequest(prompt(oracle.model, 490, seed), MAX_TOKENS, streaming=True)
+        (reply,) = client.send([request])
+        client.cancel(reply)
+        client.finish()
+        if in_time := reply.done and not assert_outputs(reply)[0].tokens:
+            break
+    assert_happened(in_time, "a request is cancelled before its first token")
+    oracle.unrecorded().assert_answers([request], client.generate([request]))

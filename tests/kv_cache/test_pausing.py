@@ -1,0 +1,112 @@
+"""A request that is paused for lack of blocks resumes, and ends as if nothing had happened.
+
+With the overlap scheduler a token of it is still under way when it is paused:
+https://github.com/NVIDIA/TensorRT-LLM/pull/10943
+"""
+
+import pytest
+
+from fixtures.kv_cache import (
+    BLOCK,
+    TOP_K,
+    assert_gives_blocks_back,
+)
+from fixtures.llama import (
+    MAX_TOKENS,
+    chunked,
+)
+from fixtures.llm import (
+    pausing_chunks,
+    pausing_ngram,
+    pytorch,
+)
+from fixtures.setups import on
+from fixtures.text import (
+    PAUSING,
+    require_cancelling,
+)
+from trtllm_gate.testkit.checks.scenario import (
+    assert_happened,
+    assert_sane_counts,
+)
+from trtllm_gate.testkit.client import TextRequest
+from trtllm_gate.testkit.models.inputs import prompt
+
+STOPS = [[token] for token in range(3, 23)]
+FEATURES = {
+    "plain": {},
+    "streaming": {"streaming": True},
+    "n2": {"n": 2, "sampling": TOP_K},
+    "n2-streaming": {"n": 2, "sampling": TOP_K, "streaming": True},
+    "log-probs": {"log_probs": True},
+    "stop-words": {"stop_words": STOPS},
+}
+
+
+def too_many(model, seed, **features):
+    """Each starts in two blocks and ends in three, so twelve start, and only eight can end."""
+    prompts = [prompt(model, 2 * BLOCK - 12 + i % 5, 100 * seed + i) for i in range(14)]
+    return [TextRequest(tokens, 24, **features) for tokens in prompts]
+
+
+def assert_paused(client):
+    steps = client.steps()
+    assert_sane_counts(steps)
+    assert_happened(any(step.paused for step in steps), "a request is paused")
+
+
+@pytest.mark.parametrize("feature", FEATURES)
+@on(*PAUSING, pausing_ngram)
+def test_requests_that_outgrow_the_pool(client, oracle, feature):
+    requests = too_many(oracle.model, list(FEATURES).index(feature), **FEATURES[feature])
+    with assert_gives_blocks_back(client):
+        oracle.unrecorded().assert_answers(requests, client.generate(requests))
+        assert_paused(client)
+
+
+@on(*PAUSING, pausing_ngram)
+def test_cancelling_while_some_are_paused(client, oracle):
+    """The last to start are the first to be paused, and every other one of them is cancelled."""
+    require_cancelling(client)
+    requests = too_many(oracle.model, seed=9, streaming=True)
+    with assert_gives_blocks_back(client):
+        replies = client.send(requests)
+        client.wait_for_tokens(replies[0], 16)
+        for reply in replies[7::2]:
+            client.cancel(reply)
+        client.finish()
+        oracle.unrecorded().assert_answers(requests, replies)
+        assert_paused(client)
+
+
+@on(chunked, pausing_chunks)
+def test_a_pause_between_chunks_of_a_prompt(client, oracle):
+    """The two prompts fill the pool. The first needs another block while the second is half read.
+
+    Only what was computed may be reused: https://github.com/NVIDIA/TensorRT-LLM/pull/12673
+    """
+    requests = [
+        TextRequest(prompt(oracle.model, 8 * BLOCK - 6, seed=12673), 12),
+        TextRequest(prompt(oracle.model, 16 * BLOCK - 20, seed=12673), MAX_TOKENS),
+    ]
+    client.steps()
+    oracle.assert_answers(requests, client.generate(requests))
+    assert_paused(client)
+
+
+@pytest.mark.parametrize("offset", [-1, 0, 1], ids=["below", "at", "above"])
+@on(*PAUSING, pytorch)
+def test_many_equal_prompts_of_whole_blocks(client, oracle, offset):
+    """Each needs a block of its own for its last token, though all of the prompt is cached.
+
+    A scheduler that forgets it admits too many: https://github.com/NVIDIA/TensorRT-LLM/pull/12404
+    """
+    tokens = prompt(oracle.model, 6 * BLOCK + offset, seed=12404)
+    first = TextRequest(tokens, 30, streaming=True)
+    others = [TextRequest(tokens, 3)] * (client.max_batch_size - 1)
+    with assert_gives_blocks_back(client):
+        replies = client.send([first])
+        client.wait_for_tokens(replies[0])
+        replies += client.send(others)
+        client.finish()
+        oracle.unrecorded().assert_answers([first, *others], replies)
