@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from rig import Suite, eventually, issue
+from rig import Suite, eventually, finish, issue
 from rig.command import gate, start
 
 from trtllm_gate.cli import main
@@ -48,8 +48,11 @@ def test_run_saves_a_folder(saved):
 
 
 def test_a_regression_blocks_even_as_a_known_issue(suite, saved):
-    run = gate(suite, "check", "saved", "installed", "--out", "d1", FAKE_VERSION="1.2.1")
+    options = ("--out", "d1", "--repeat=2", "--", "-n1")
+    run = gate(suite, "check", "saved", "installed", *options, FAKE_VERSION="1.2.1")
     assert run.status == 1
+    assert "failed 0 of 1 in the baseline, 2 of 2 in the candidate" in run.output
+    assert run.output.partition("BLOCKED")[0].count("2 of 2 tests done") >= 2
     (change,) = verdict(run)["changes"]
     assert change["test"] == "tests/whisper/test_it.py::test_fragile"
     assert (change["kind"], change["signature"]) == ("regression", "broadcast")
@@ -68,10 +71,11 @@ def test_a_candidate_that_does_not_import_blocks(suite, saved):
 
 def test_a_pass_on_a_selection_is_qualified(suite, saved):
     test = "tests/whisper/test_it.py::test_steady"
-    run = gate(suite, "check", "installed", "installed", "--out", "d3", "--", test, "-n1")
+    assert gate(suite, "run", "installed", "--out", "part", "--", test, "-n1").status == 0
+    run = gate(suite, "check", "part", "part", "--out", "d3")
     assert (run.status, verdict(run)["partial"]) == (0, True)
     assert f"only part of the suite: {test}" in run.output
-    assert gate(suite, "check", "saved", "d3/candidate", "--out", "d4").status == 3
+    assert gate(suite, "check", "saved", "part", "--out", "d4").status == 3
 
 
 def test_selecting_nothing_is_inconclusive(suite):
@@ -82,7 +86,27 @@ def test_an_old_result_does_not_outlive_a_failed_command(suite, saved):
     assert gate(suite, "check", "saved", "saved", "--out", "d6").status == 0
     run = gate(suite, "check", "saved", "installed", "--out", "d6", "--", "--no-such-option")
     assert run.status == 2
+    assert "unrecognized arguments: --no-such-option" in run.output
     assert not (run.folder / "verdict.json").exists()
+
+
+def test_verbose_shows_tracebacks_but_no_command_for_ci(tmp_path):
+    suite = Suite(
+        tmp_path, "def test_it():\n    raise OSError('##[error] No space left on device')"
+    )
+    run = gate(suite, "run", "installed", "--out", "d", "-v", "--", "-n1")
+    assert "= FAILURES =" in run.output
+    assert "##[" not in run.output
+
+
+def test_a_cancelled_command_lets_pytest_write_its_files(tmp_path):
+    suite = Suite(tmp_path, TESTS)
+    process = start(suite, "run", "installed", "--out", "d", "--", "-n1", FAKE_HANG="1")
+    assert eventually(lambda: "hanging" in suite.events())
+    process.terminate()
+    run = finish(process, tmp_path / "d")
+    assert (run.status, (run.folder / "junit.xml").exists()) == (3, True)
+    assert eventually(lambda: not suite.processes())
 
 
 def test_a_killed_command_leaves_no_process(tmp_path):

@@ -5,7 +5,7 @@ from rig import Suite, issue
 from rig.command import gate
 
 from trtllm_gate.records.run import Attempt, Outcome, Result, Run
-from trtllm_gate.runner import retries as confirmation
+from trtllm_gate.runner import retries
 
 TESTS = """
 ALONE = os.environ["PYTEST_XDIST_WORKER_COUNT"] == "1"
@@ -62,6 +62,13 @@ def test_a_consistent_failure_has_each_attempt_and_its_log(run):
     assert all("Broadcast" in (run.folder / attempt.log).read_text() for attempt in found)
 
 
+def test_tracebacks_go_to_the_log_and_not_to_the_terminal(run):
+    assert "= FAILURES =" in (run.folder / "pytest.log").read_text()
+    assert "= FAILURES =" not in run.output
+    assert "failed [broadcast, 3 of 3 times]: tests/whisper/test_it.py::test_broken" in run.output
+    assert "\nNot tested: " in run.output
+
+
 def test_a_pass_alone_is_recorded_and_does_not_replace_the_failure(run):
     assert [it.signature for it in attempts(run, "test_crowded")] == ["out-of-memory", ""]
     assert run.says("test_crowded") == ("failed", "out-of-memory")
@@ -95,10 +102,8 @@ def failures(**counts):
 
 
 def test_of_hundreds_of_failures_each_kind_gets_a_turn():
-    chosen = confirmation.worth_retrying(
-        failures(slice=500, timeout=300, not_run=9, out_of_memory=1)
-    )
-    assert len(chosen) == confirmation.MOST_TESTS
+    chosen = retries.worth_retrying(failures(slice=500, timeout=300, not_run=9, out_of_memory=1))
+    assert len(chosen) == retries.MOST_TESTS
     assert chosen[:3] == ["test_out_of_memory[0]", "test_slice[0]", "test_timeout[0]"]
     assert not any("not_run" in test for test in chosen)
 

@@ -4,7 +4,7 @@ import pytest
 
 from trtllm_gate.storage import suite
 
-SOURCE = 'TOLERANCE = 0.1\nTEXT = """\n# not a comment\n"""\n'
+SOURCE = 'TOLERANCE = 0.1\nTEXT = """\n# not a comment\n"""\nNAME = "a\\" #1"\n'
 
 
 @pytest.fixture
@@ -46,9 +46,9 @@ def test_all_that_judges_is_in_the_id(changes_the_id, name, counts):
     [
         ("# Why.\n" + SOURCE.replace("0.1", "0.1  # measured"), False),
         (SOURCE.replace("not a comment", "still none"), True),
-        (SOURCE + "( # never closed", True),
+        (SOURCE.replace("#1", "#2"), True),
     ],
-    ids=["comments", "a string", "broken"],
+    ids=["comments", "a string", "a short string"],
 )
 def test_comments_are_not(changes_the_id, text, counts):
     assert changes_the_id("tests/test_a.py", text) is counts

@@ -6,13 +6,13 @@ from functools import cached_property
 
 from trtllm_gate.records.known_issues import KnownIssue, explaining
 from trtllm_gate.records.run import SIMULATOR
-from trtllm_gate.records.signatures import CATALOGUE
+from trtllm_gate.records.signatures import API_MISMATCH, CATALOGUE, INPUT_REJECTED, NOT_IN_SIMULATOR
 from trtllm_gate.reports.evidence import Evidence, Side, examine
 from trtllm_gate.reports.matrix import Table
 from trtllm_gate.reports.text import counted, one_line, web_link
 from trtllm_gate.storage.suite import suite_issues
 from trtllm_gate.verdict.attempts import STAND_IN_SIGNATURES
-from trtllm_gate.verdict.changes import INPUT_REJECTED, WHOLE_RUN, Change, Effect, Kind
+from trtllm_gate.verdict.changes import WHOLE_RUN, Change, Effect, Kind
 
 LOGS_READ = 100
 """Beyond these, and the first of each group, a failure is listed without its log."""
@@ -130,13 +130,11 @@ def _group(
 
 def _plain_cause(change: Change, kind_of_run: str) -> tuple[str, str] | None:
     """The cause and the advice, where what `explain` knows of upstream's errors would mislead."""
-    rejected = change.signature in (INPUT_REJECTED, "api-mismatch", "not-in-simulator")
-    if rejected and change.kind is Kind.REGRESSION:
+    mismatch = change.signature == API_MISMATCH
+    if change.signature == INPUT_REJECTED or (mismatch and change.kind is Kind.REGRESSION):
         return _REJECTED, "Change or remove it. `trtllm-gate preflight` finds its other uses."
-    if rejected and kind_of_run == SIMULATOR:
+    if change.signature == NOT_IN_SIMULATOR or (mismatch and kind_of_run == SIMULATOR):
         return _NOT_IN_SIMULATOR, _USE_SOURCE
-    if change.signature == INPUT_REJECTED:
-        return _REJECTED, ""
     if change.signature in STAND_IN_SIGNATURES:
         return _MEANINGS[change.signature], "Run these tests on a GPU, or deselect them."
     return None

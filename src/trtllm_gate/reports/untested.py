@@ -13,7 +13,7 @@ _NO_TEST_FOR = (
     "mixture-of-experts models",
     "disaggregated serving",
 )
-_MOST_NAMES, _LONGEST_REASON = 12, 400
+_MOST_NAMES, _LONGEST_REASON = 12, 1000
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,6 @@ class PytestProcess:
     def _own_arguments(self, folder: Path) -> list[str]:
         return [
             *("-c", str(suite_root() / "pyproject.toml"), "-p", "no:cacheprovider"),
-            "--gate-workers",
             f"--runtime={INSTALLED if kind_of(self.target) == REAL else self.target}",
             "--gate-workers",
             f"--run-dir={folder}",

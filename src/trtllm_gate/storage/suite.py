@@ -2,8 +2,7 @@
 
 import functools
 import hashlib
-import io
-import tokenize
+import re
 from pathlib import Path
 
 from trtllm_gate import __version__
@@ -13,6 +12,16 @@ from trtllm_gate.util.errors import InputError
 _PACKAGE = Path(__file__).resolve().parents[1]
 _IN_SUITE = ("tests", "perf", "fixtures", "engines", "conftest.py")
 _IN_PACKAGE = ("testkit", "testing.py", "plugin", "records/signatures.py", "records/releases.py")
+# Python's tokenize would do, but it adds a fifth of a second to every start of pytest.
+_STRING_OR_COMMENT = re.compile(
+    rb"""
+    (?P<string> (?P<triple> "{3} | '{3} ) (?: \\. | [^\\] )*? (?P=triple)
+              | (?P<quote> ["'] ) (?: \\. | [^\\\n] )*? (?P=quote) )
+    | ^ [ \t]* \# [^\n]* \n
+    | [ \t]* \# [^\n]*
+    """,
+    re.VERBOSE | re.DOTALL | re.MULTILINE,
+)
 
 
 def suite_root() -> Path:
@@ -54,7 +63,7 @@ def file_digest(path: Path) -> str:
     """A digest of the contents. The comments of a Python file do not count."""
     contents = path.read_bytes()
     if path.suffix == ".py" and b"#" in contents:
-        contents = _without_comments(contents)
+        contents = _STRING_OR_COMMENT.sub(rb"\g<string>", contents)
     return _digest(contents)
 
 
@@ -66,21 +75,6 @@ def _files(base: Path, parts: tuple[str, ...]) -> dict[Path, Path]:
 
 def _is_litter(name: Path) -> bool:
     return any(part.startswith((".", "__pycache__")) for part in name.parts)
-
-
-def _without_comments(source: bytes) -> bytes:
-    """It edits the text, since tokens and syntax trees differ between versions of Python."""
-    try:
-        lines = io.StringIO(source.decode()).readlines()
-        tokens = list(tokenize.generate_tokens(iter(lines).__next__))
-    except (ValueError, SyntaxError, tokenize.TokenError):
-        return source
-    for token in tokens:
-        if token.type == tokenize.COMMENT:
-            row, column = token.start
-            code = lines[row - 1][:column].rstrip()
-            lines[row - 1] = f"{code}\n" if code else ""
-    return "".join(lines).encode()
 
 
 def _digest(contents: bytes) -> str:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from enum import Enum
 
 WHOLE_RUN = "(run)"
-INPUT_REJECTED = "input-rejected"
 UNNAMED_LOSS = "unsupported"
 """The signature of a lost test that names no capability."""
 

@@ -6,10 +6,11 @@ docs/verdict.md states its laws, and selftests/verdict/test_laws.py tests them.
 from dataclasses import dataclass, field, replace
 
 from trtllm_gate.records.run import OWN_TESTS, REAL, Attempt, Outcome, Problem, Result, Run
+from trtllm_gate.records.signatures import INPUT_REJECTED
 from trtllm_gate.util.errors import ExitStatus
 from trtllm_gate.verdict import soundness
 from trtllm_gate.verdict.attempts import INCONCLUSIVE_SIGNATURES, doubts, ever_passed, failures
-from trtllm_gate.verdict.changes import INPUT_REJECTED, WHOLE_RUN, Change, Effect, Kind, unknown
+from trtllm_gate.verdict.changes import WHOLE_RUN, Change, Effect, Kind, unknown
 from trtllm_gate.verdict.drift import Drift, find_drift
 from trtllm_gate.verdict.enforcement import excused, unmet
 from trtllm_gate.verdict.migrations import Migration, gather

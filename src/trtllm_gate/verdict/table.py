@@ -7,6 +7,7 @@ cannot hide one which is not.
 from math import comb
 
 from trtllm_gate.records.run import OWN_TESTS, Attempt, Outcome, Result, Run
+from trtllm_gate.records.signatures import API_MISMATCH
 from trtllm_gate.verdict.attempts import (
     confirmation,
     counted_attempt,
@@ -121,5 +122,5 @@ def _blamed_on_the_release(test: str, new: Result, repeats: int) -> list[Attempt
         return short
     # Older records do not say whose keyword was rejected. In the user's own test it is theirs.
     if test.startswith(OWN_TESTS) and new.needs is None:
-        return [attempt for attempt in unusable if attempt.signature == "api-mismatch"]
+        return [attempt for attempt in unusable if attempt.signature == API_MISMATCH]
     return []

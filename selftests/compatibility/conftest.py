@@ -1,0 +1,1 @@
+collect_ignore = ["written_by_0.1.0"]
