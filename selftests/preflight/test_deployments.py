@@ -40,6 +40,9 @@ DEPLOYMENTS = {
             command: |
               trtllm-serve a/b
                 --enable_xqa disable
+          string:
+            command: "trtllm-serve \\"a/b\\"
+              --enable_xqa disable"
           quoted:
             command: >-
               bash -c "cd /app &&
@@ -122,6 +125,7 @@ DEPLOYMENTS = {
         \t-for n in 1 2; do trtllm-build --max_batch_size $$n \\
         \t\t--enable_xqa disable; done
         \t$(serve)
+        short: ; trtllm-build --enable_xqa disable
         LATER := --log_level info
     """,
     "serve.Dockerfile": """
@@ -161,6 +165,19 @@ def test_breaks_where_the_flag_is_written(check, old, name):
     assert check(DEPLOYMENTS[name], name).breaking == expected
     same = check(DEPLOYMENTS[name], name, sides=(old, old))
     assert (same.status, same["findings"]) == (0, [])
+
+
+def test_python_in_a_workflow_is_read(check):
+    steps = """
+        - shell: python
+          run: |
+            import tensorrt_llm.hlapi
+        - run: |
+            python3 - <<END
+            import tensorrt_llm.hlapi
+            END
+    """
+    assert check(steps, "ci.yml").breaking == [(3, "hlapi"), (6, "hlapi")]
 
 
 @pytest.mark.parametrize(

@@ -91,14 +91,6 @@ def _dataclass_decorator(cls: Symbol) -> ast.expr | None:
     return next((node for node in decorators if last_name(node) == "dataclass"), None)
 
 
-def _fields(cls: Symbol) -> list[Symbol]:
-    return [member for member in cls.members.values() if member.is_field]
-
-
-def _is_class_variable(member: Symbol) -> bool:
-    return "ClassVar" in map(last_name, member.annotations)
-
-
 def _options(field: Symbol) -> dict[str, ast.expr]:
     return syntax.keywords(field.value) if last_name(field.value) in _FIELD_CALLS else {}
 
@@ -107,10 +99,11 @@ def _dataclass_fields(package: Package, lineage: list[Symbol]) -> tuple[Paramete
     found: dict[str, Parameter | None] = {}
     for cls in reversed(lineage):
         keyword_only = bool(constant(syntax.keywords(_dataclass_decorator(cls)).get("kw_only")))
-        for field in (m for m in cls.members.values() if m.is_field or _is_class_variable(m)):
-            if "KW_ONLY" in map(last_name, field.annotations):
+        for field in cls.members.values():
+            kinds = list(map(last_name, field.annotations))
+            if "KW_ONLY" in kinds:
                 keyword_only = True
-            else:
+            elif field.is_field or "ClassVar" in kinds:
                 found[field.name] = _dataclass_field(package, field, keyword_only)
     return tuple(filter(None, found.values()))
 
@@ -129,7 +122,7 @@ def _parameter(package: Package, field: Symbol, positional: bool) -> Parameter:
 
 
 def _pydantic(package: Package, lineage: list[Symbol]) -> CallSignature:
-    fields = {field.name: field for cls in reversed(lineage) for field in _fields(cls)}
+    fields = {m.name: m for cls in reversed(lineage) for m in cls.members.values() if m.is_field}
     public = [f for name, f in fields.items() if name[0] != "_" and name != "model_config"]
     signature = CallSignature(tuple(_pydantic_field(package, field) for field in public))
     extra = next(filter(None, (_extra(package, cls) for cls in lineage)), "ignore")

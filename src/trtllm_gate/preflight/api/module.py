@@ -61,18 +61,14 @@ def _read_import(
         if isinstance(node, ast.Import):
             target: tuple[str, str | None] = (alias.name if alias.asname else name, None)
         else:
-            target = (_absolute(node, package), alias.name)
+            base = package.rsplit(".", node.level - 1)[0] if node.level else None
+            target = (".".join(part for part in (base, node.module) if part), alias.name)
         if name == "*":
             owner.star_imports.append(target[0])
         else:
             hidden = typing_only and name not in owner.members
             symbol = owner.add(name, "alias")
             symbol.target, symbol.typing_only = target, hidden
-
-
-def _absolute(node: ast.ImportFrom, package: str) -> str:
-    base = package.rsplit(".", node.level - 1)[0] if node.level else None
-    return ".".join(part for part in (base, node.module) if part)
 
 
 def _read_function(owner: Symbol, node: FunctionNode) -> None:

@@ -1,6 +1,7 @@
 """The classes of attributes and of results, where the source makes them evident."""
 
 import ast
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from trtllm_gate.preflight import syntax
@@ -55,7 +56,8 @@ def _builds_own_class(symbol: Symbol) -> bool:
 def annotated(package: Package, node: ast.expr, module: str) -> list[Instance]:
     match node:
         case ast.Constant(value=str(text)):
-            return _read_quoted(package, text, module)
+            with suppress(*syntax.PARSE_ERRORS):
+                return annotated(package, ast.parse(text, mode="eval").body, module)
         case ast.BinOp(left=left, right=right):
             return annotated(package, left, module) + annotated(package, right, module)
         case ast.Tuple(elts=elements):
@@ -71,10 +73,3 @@ def annotated(package: Package, node: ast.expr, module: str) -> list[Instance]:
         return annotated(package, cls.value, cls.module)  # another name for a union
     evident = cls and cls.kind in ("class", "opaque") and cls.name not in ("Any", "object")
     return [Instance(cls)] if cls and evident else []
-
-
-def _read_quoted(package: Package, text: str, module: str) -> list[Instance]:
-    try:
-        return annotated(package, ast.parse(text, mode="eval").body, module)
-    except syntax.PARSE_ERRORS:
-        return []

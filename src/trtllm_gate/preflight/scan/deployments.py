@@ -17,6 +17,7 @@ _VARIABLES = ("env", "environment", "variables", "envs")
 _PROSE = ("name", "displayname", "description", "title", "label", "desc", "summary", "message")
 _COMMAND = re.compile(rf"(?:{commands.MENTION.pattern})\s")
 _SETS_UP = re.compile(r"<<|^\s*(export )?\w+=", re.MULTILINE)
+_PYTHON = re.compile(r"(#.*\n|\n)*(import \w|from [\w.]+ import)")
 _FILE_NAME = re.compile(r".+\.(ya?ml|py|pbtxt)")
 # A list of Helm's values that is put in among the arguments.
 _SPLICED = re.compile(r"(?m)^( *)(- .*|args:)\n *\{\{-? *(?:range|with|toYaml) (\.Values[\w.]+).*")
@@ -61,6 +62,8 @@ class Deployment:
                 self._command([node])
             for item in node.value:
                 self._visit(key, item)
+        elif _PYTHON.match(node.value):
+            self.shell.written.append(("step.py", node.value, self._place(node)))
         elif _FILE_NAME.fullmatch(key):
             self.shell.written.append((key, node.value, self._place(node)))
         elif key not in _PROSE and (_COMMAND.search(node.value) or _SETS_UP.search(node.value)):
@@ -115,9 +118,11 @@ class Deployment:
     def _script(self, node: Node) -> str:
         """Lines that YAML folds, and flags on lines of their own, become continued lines."""
         script, start, end = str(node.value), node.start_mark, node.end_mark
-        if isinstance(node, ScalarNode) and node.style in (None, ">") and end.line > start.line:
+        if isinstance(node, ScalarNode) and node.style != "|" and end.line > start.line:
             script = str(start.buffer)[start.pointer : end.pointer]
-            script = script.partition("\n")[2] if node.style else script
+            if node.style:  # without the line of the `>`, or without the quotes
+                unquoted = script[1:-1].replace('\\"', '"')
+                script = script.partition("\n")[2] if node.style == ">" else unquoted
             script = re.sub(r"(?<=[^\\\n])\n(?=[ \t]*\S)", " \\\\\n", script)
         return _variables_as_in_shell(re.sub(r"(?<!\\)\n(?=\s*--\w)", " \\\\\n", script))
 

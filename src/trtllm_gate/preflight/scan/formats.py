@@ -65,6 +65,8 @@ def makefile(source: str) -> Iterator[Block]:
             variable = f'{match[1]}+=" {value}"' if match[2] else f'{match[1]}="{value}"'
         elif line[:1].isspace():
             recipe = line.lstrip(" \t@+-")
+        elif one_line_rule := re.match(r"(?s)[^#;\n]*:[^#;\n]*;(.*)", line):
+            recipe = one_line_rule[1]
         variables.append(variable)
         recipes.append(recipe)
     yield "variables.sh", 1, "\n".join(variables)

@@ -22,7 +22,8 @@ ERRORS = (yaml.YAMLError, OSError, RecursionError, InputError)
 # Keys that only TensorRT-LLM's options have.
 EVIDENT = re.compile(
     r"\b((kv_cache|cuda_graph|moe|cache_transceiver|pytorch_backend|speculative)_config"
-    r"|enable_(attention_dp|\w+_sampler)|\w+_overlap_scheduler|print_iter_log)\W?:"
+    r"|enable_(attention_dp|\w+_sampler)|\w+_overlap_scheduler|print_iter_log"
+    r"|allreduce_strategy|stream_interval)\W?:"
 )
 _STEERING_LINE = r"^ *\{\{(-| *(?! *\.)).*\}\} *$"
 _STEERING_PART = r"\{%.*?%\}|\{\{-? *(if|else|end|range|with)\b.*?\}\}"
@@ -75,9 +76,9 @@ def with_options(use: uses.CommandUse, documents: list[Document]) -> Iterator[us
         try:
             _, source, start = _find(replace(path, place=use.command.place), documents)
             root = yaml.compose(without_templates(textwrap.dedent(source)), yaml.SafeLoader)
-            if root and not isinstance(root, MappingNode):
-                raise InputError("they are not a YAML mapping")
-            use = replace(use, options=settings(root, start) if root else ())
+            if not isinstance(root, MappingNode):
+                raise InputError("they are empty, templated or not a YAML mapping")
+            use = replace(use, options=settings(root, start))
         except ERRORS as error:
             note = uses.Unresolved if HOLE in Path(path.text).name else uses.Unread
             reason = f"the options could not be read: {' '.join(str(error).split())}"

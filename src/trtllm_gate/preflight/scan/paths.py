@@ -15,6 +15,7 @@ from trtllm_gate.preflight.scan.uses import CommandUse, OptionsUse, Place, Unrea
 from trtllm_gate.util.errors import InputError
 
 _MENTION = re.compile(rf"tensorrt_llm|trtllm-|{commands.FILL_TEMPLATE}")
+_IN_YAML = re.compile(rf"{commands.MENTION.pattern}|(import|from) tensorrt_llm")
 _RECIPE = re.compile(r"""\bflags["']?\s*=""")
 _MALFORMED = (*options.ERRORS, ValueError, LookupError, TypeError, RuntimeError)
 
@@ -81,7 +82,7 @@ class Scan:
                 shell.read(source, start)
             else:
                 self._documents.append(document)
-                if commands.MENTION.search(source) or options.EVIDENT.search(source):
+                if _IN_YAML.search(source) or options.EVIDENT.search(source):
                     Deployment(shell, start).read(textwrap.dedent(source))
         except _MALFORMED as error:
             reason = f"it could not be parsed: {' '.join(str(error).split())}"

@@ -97,7 +97,8 @@ def _signature(arguments: list[Node], value_of: Callable[[str], object]) -> Call
         source = text(node)
         keyword_only |= short_name(source) == "kw_only()"
         if name := _NAME.match(source):
-            default = _default(node)
+            given = [child(node, "right"), *parts(child(node, "arguments"))[1:]]
+            default = next(filter(None, given), None)  # `arg("a") = 1`, or `arg_v("a", 1)`
             value = value_of(text(default)) if default else REQUIRED
             parameters.append(Parameter(name[1] or name[2], value, positional=not keyword_only))
     variadic = any(re.search(r"::k?w?args\b", text(node)) for node in arguments)
@@ -117,10 +118,3 @@ def _literal(cpp: str) -> object:
         return ast.literal_eval(number[1].replace("'", "") if number else plain)
     except (ValueError, SyntaxError, TypeError):
         return Computed(plain)
-
-
-def _default(node: Node) -> Node | None:
-    if node.type == "assignment_expression":
-        return child(node, "right")
-    given = parts(child(node, "arguments"))
-    return given[1] if len(given) > 1 else None

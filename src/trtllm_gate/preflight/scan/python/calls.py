@@ -1,6 +1,7 @@
 """Calls: recorded if they go to TensorRT-LLM, and stepped into if they go to the user's code."""
 
 import ast
+import re
 import sys
 from dataclasses import replace
 
@@ -77,12 +78,9 @@ def _note_escape(frame: Frame, dotted: str, args: Arguments) -> None:
     package = dotted.partition(".")[0]
     if package and package not in sys.stdlib_module_names:
         passed = (ref for values in args.everything for ref in v.refs(values))
-        for ref in (ref for ref in passed if ref.step == CALLED and _is_class(ref.parent)):
-            frame.note(args.line, str(ref), f"passed to {dotted}, which was not scanned")
-
-
-def _is_class(ref: Ref | None) -> bool:
-    return ref is not None and (ref.step[0].isupper() or ref.step.startswith("from_"))
+        for ref in passed:
+            if ref.step == CALLED and ref.parent and re.match(r"[A-Z]|from_", ref.parent.step):
+                frame.note(args.line, str(ref), f"passed to {dotted}, which was not scanned")
 
 
 def _bound(function: v.Function, args: Arguments) -> dict[str, Values]:
