@@ -7,12 +7,15 @@ from trtllm_gate.standins.bindings import (
     enums,
     executor_options,
     kv_manager,
+    lora,
     request,
     request_options,
     results,
     runtime_options,
     schedulers,
 )
+from trtllm_gate.standins.cuda import graphs
+from trtllm_gate.standins.cuda.device import always
 from trtllm_gate.standins.release import has_file
 from trtllm_gate.standins.stubs import ABSENT, provide
 
@@ -45,6 +48,10 @@ def install() -> None:
     provide(BATCH_MANAGER, kv_manager.TempAttentionWindowInputs, schedulers.ContextChunkingConfig)
     provide(BATCH_MANAGER, decoder.DecoderInputBuffers, decoder.make_decoding_batch_input)
     provide(BATCH_MANAGER, schedulers.ReqIdsSet)
+    provide(ROOT, lora.LoraModule, lora.PeftCacheManagerConfig)
+    provide(BATCH_MANAGER, lora.PeftCacheManager)
+    provide(RUNTIME, lora.TaskLayerModuleConfig, graphs.launch_hostfunc)
+    provide(RUNTIME, free_hostfunc_user_data=always(None))
     provide(ALGORITHMS, schedulers.CapacityScheduler, schedulers.MicroBatchScheduler)
     provide(ALGORITHMS, decoder.CreateNewDecoderRequests)
     provide(RUNTIME, decoder.DecoderState, decoder.GptDecoderBatched, runtime_options.BufferManager)

@@ -1,11 +1,13 @@
 """Which blocks each of the release's sequences holds, and what it leaves for reuse."""
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from trtllm_gate.simulator.kv.cache import BlockCache
 from trtllm_gate.simulator.kv.tree import Block, Key
 from trtllm_gate.standins.bindings.request import LlmRequest
-from trtllm_gate.standins.errors import NoStandIn, check
+from trtllm_gate.standins.errors import NoStandIn, check, refusal
 from trtllm_gate.standins.release import at_least
 
 
@@ -14,12 +16,19 @@ class CachedSequence:
     """Its length is counted here, since under overlap a request learns of its tokens late."""
 
     length: int
+    shared: int  # blocks at the front that all beams have in common
+    other_beams: list[list[Block]]  # what each beam but the first has after those
     blocks: list[Block] = field(default_factory=list)
     slid_past: int = 0  # blocks at the front that left the window. They stay in its table.
 
     @property
     def held(self) -> list[Block]:
-        return self.blocks[self.slid_past :]
+        own = [block for beam in self.other_beams for block in beam]
+        return self.blocks[self.slid_past :] + own
+
+    @property
+    def beams(self) -> list[list[Block]]:
+        return [self.blocks, *(self.blocks[: self.shared] + own for own in self.other_beams)]
 
 
 class Sequences:
@@ -38,18 +47,26 @@ class Sequences:
         return self.by_id[request_id]
 
     def add(self, request_id: int, length: int, beams: int, request: LlmRequest | None) -> None:
-        if beams > 1:
-            raise NoStandIn("the KV cache of beam search")
+        if beams > 1 and self.slides:
+            raise NoStandIn("beam search with a sliding window")
         check(request_id not in self.by_id, "emplaceDone")
-        sequence = self.by_id[request_id] = CachedSequence(length)
+        shared = self.shared_blocks(length)
+        sequence = CachedSequence(length, shared, [[] for _ in range(beams - 1)])
+        self.by_id[request_id] = sequence
         if request is None or not self._shares_blocks(sequence):
             self._grow(sequence, min(length, self.prompt_room))
             return
         # The last token is always computed, for its logits.
-        reused = self.cache.reuse(sequence.blocks, key_of(request)[: length - 1])
+        reusable = length - 1 if beams == 1 else shared * self.cache.block_size
+        with _cache_assertions():
+            reused = self.cache.reuse(sequence.blocks, key_of(request)[:reusable])
         self.missed += self.cache.blocks_for(length) - len(sequence.blocks)
         self._grow(sequence, length)
         request.set_prepopulated_prompt_len(reused, self.cache.block_size)
+
+    def shared_blocks(self, prompt_length: int) -> int:
+        """Beams share all of a prompt's blocks but its last."""
+        return (prompt_length - 1) // self.cache.block_size
 
     def add_token(self, request_id: int) -> None:
         sequence, size = self[request_id], self.cache.block_size
@@ -78,14 +95,15 @@ class Sequences:
         sequence = self.by_id.pop(request_id, None)
         if sequence is None:
             return
-        if request is not None and self._may_store(sequence, request):
+        if request is not None and not sequence.other_beams and self._may_store(sequence, request):
             self.cache.store(sequence.blocks, key_of(request)[:-1])
         self.cache.allocator.release(sequence.held)
 
     def _grow(self, sequence: CachedSequence, tokens: int) -> None:
-        wanted = self.cache.blocks_for(tokens) - len(sequence.blocks)
-        check(wanted <= self.cache.free, "No free block found. This shouldn't happen!")
-        self.cache.grow(sequence.blocks, tokens)
+        with _cache_assertions():
+            self.cache.grow(sequence.blocks, tokens)
+            for own in sequence.other_beams:
+                self.cache.grow(own, tokens - sequence.shared * self.cache.block_size)
 
     def _shares_blocks(self, sequence: CachedSequence) -> bool:
         has_wrapped = self.is_cyclic and sequence.length >= self.window
@@ -93,6 +111,17 @@ class Sequences:
 
     def _may_store(self, sequence: CachedSequence, request: LlmRequest) -> bool:
         return self._shares_blocks(sequence) and not request.is_dummy_request
+
+
+@contextlib.contextmanager
+def _cache_assertions() -> Iterator[None]:
+    """Running out of blocks is the fault of the release, which took on too much."""
+    try:
+        yield
+    except RuntimeError as error:
+        if "No free block found" in str(error):
+            refusal(error)
+        raise
 
 
 def key_of(request: LlmRequest) -> Key:

@@ -83,7 +83,10 @@ class _Demand:
             tokens = min(longest, sequences[request.request_id].length + step)
         else:
             tokens = request.prompt_len + request.num_draft_tokens
-        return max(0, sequences.cache.blocks_for(tokens) - len(self.blocks_held(request)))
+        blocks = sequences.cache.blocks_for(tokens)
+        unshared = blocks - sequences.shared_blocks(request.prompt_len)
+        blocks += unshared * (request.get_beam_width_by_iter() - 1)
+        return max(0, blocks - len(self.blocks_held(request)))
 
 
 def _has_started(request: LlmRequest) -> bool:

@@ -7,8 +7,9 @@ or a tensor that the release has since swapped for another, stays as it was capt
 import contextlib
 import functools
 import threading
+import traceback
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
@@ -16,6 +17,9 @@ from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_mod
 from trtllm_gate.standins.errors import entry_point, refusal
 
 POOL = (0, 1)
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
 
 _state = threading.local()
 
@@ -98,7 +102,7 @@ def is_current_stream_capturing() -> bool:
     return getattr(_state, "launches", None) is not None
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+def kernel(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
     """Marks a stand-in for a GPU kernel, which a graph records as one launch.
 
     It then reads its tensors afresh in each replay, whatever Python it uses to do so.
@@ -106,7 +110,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     guarded = entry_point(function)
 
     @functools.wraps(function)
-    def launch(*args: Any, **kwargs: Any) -> Any:
+    def launch(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
         launches = getattr(_state, "launches", None)
         if launches is None:
             return guarded(*args, **kwargs)
@@ -120,3 +124,22 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
         return result
 
     return launch
+
+
+def launch_hostfunc(
+    stream: int, free_user_data: bool, function: Callable[..., Any], /, *args: Any, **kwargs: Any
+) -> int | None:
+    """Run some of the release's Python in stream order. A capture only records it."""
+
+    def run() -> None:
+        # The exception of a host function reaches nobody.
+        try:
+            function(*args, **kwargs)
+        except Exception:
+            traceback.print_exc()
+
+    if not is_current_stream_capturing():
+        run()
+        return None
+    _state.launches.append(_Launch(run, (), {}, None))
+    return id(run)

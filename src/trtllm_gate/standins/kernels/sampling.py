@@ -1,6 +1,7 @@
 """FlashInfer's sampling kernels, and the mask of guided decoding. Each row is one request."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -44,14 +45,14 @@ def sampling_from_probs(
 
 
 @kernel
-def top_k_sampling_from_probs(probs: Tensor, top_k: Tensor | int, **options: object) -> Tensor:
+def top_k_sampling_from_probs(probs: Tensor, top_k: Tensor | int, **options: Any) -> Tensor:
     kept = probs.masked_fill(probs < _kth_largest(probs, top_k), 0)
-    return torch.as_tensor(sampling_from_probs(kept, **options))
+    return sampling_from_probs(kept, **options)
 
 
 @kernel
-def top_p_sampling_from_probs(probs: Tensor, top_p: Tensor | float, **options: object) -> Tensor:
-    return torch.as_tensor(sampling_from_probs(top_p_renorm_probs(probs, top_p), **options))
+def top_p_sampling_from_probs(probs: Tensor, top_p: Tensor | float, **options: Any) -> Tensor:
+    return sampling_from_probs(top_p_renorm_probs(probs, top_p), **options)
 
 
 @kernel
@@ -60,12 +61,12 @@ def top_k_top_p_sampling_from_logits(
     top_k: Tensor | int,
     top_p: Tensor | float,
     filter_apply_order: str = "top_k_first",
-    **options: object,
+    **options: Any,
 ) -> Tensor:
     if filter_apply_order != "top_k_first":
         raise NoStandIn(f"FlashInfer's {filter_apply_order} order of filters")
     probs = softmax(top_k_mask_logits(logits, top_k))
-    return torch.as_tensor(top_p_sampling_from_probs(probs, top_p, **options))
+    return top_p_sampling_from_probs(probs, top_p, **options)
 
 
 @kernel
