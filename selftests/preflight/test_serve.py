@@ -203,11 +203,13 @@ def test_a_value_of_a_class_that_was_replaced(check, tmp_path):
     sides = []
     for home in ("native", "plain"):
         files = {"__init__.py": config % home, "native.py": kind, "plain.py": kind}
+        files["mirror.py"] = "class PybindMirror: ...\nclass Kind(PybindMirror): ..."
         sides.append(releases.write(tmp_path / home, releases.distribution(files, "1.0.0")))
     source = """
-        from tensorrt_llm import Kind, configure, native
+        from tensorrt_llm import Kind, configure, mirror, native
         configure(1, kind=Kind.PAGED)
         configure(1, kind=native.Kind.PAGED)
         configure(1, native.Kind("paged"))
+        configure(1, mirror.Kind())
     """
     assert [line for line, _ in check(source, sides=sides).breaking] == [3, 4]

@@ -38,7 +38,10 @@ def to_value(routes: Routes, to: Parameter, given: Keyword, name: str) -> Iterat
     classes = [instance.cls for instance in declared if instance.cls.kind == "class"]
     if given.nested and classes and not any(it.cls.name.lower() == "dict" for it in declared):
         yield from _to_nested(routes, classes, given, name)
-    if (cls := _class_of(routes, given)) and not set(classes) & set(routes.package.lineage(cls)):
+    cls = _class_of(routes, given)
+    lineage = routes.package.lineage(cls) if cls else []
+    # Upstream converts its Python mirror of a native class wherever the native one is needed.
+    if cls and not any(base in classes or base.name == "PybindMirror" for base in lineage):
         for namesake in (other for other in classes if other.name == cls.name):
             message = f"takes a {namesake.path}, and is given a {cls.path}"
             yield Objection(given.place, name, "rejected", message)
