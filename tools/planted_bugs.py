@@ -13,7 +13,7 @@ from trtllm_gate.records.run import Run
 from trtllm_gate.storage.trees import version_in
 from trtllm_gate.util.errors import InputError
 from trtllm_gate.util.tomlfile import read_toml
-from trtllm_gate.verdict.changes import INCONCLUSIVE_SIGNATURES
+from trtllm_gate.verdict.attempts import INCONCLUSIVE_SIGNATURES
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,7 @@ def capabilities() -> frozenset[str]:
     found["engine-graph"] = found["model-runner"]
     found["serve"] = found["llm-pytorch"] and _has_module("commands.serve")
     found["eagle3"] = found["llm-pytorch"] and _has_module("_torch.speculative.eagle3")
+    found["eagle3-two-models"] = found["eagle3"] and _has_module("_torch.speculative.model_drafter")
     found["lora"] = takes(_find("llmapi:TorchLlmArgs"), "lora_config")
     found["guided-decoding"] = takes(_find("llmapi:TorchLlmArgs"), "guided_decoding_backend")
     found |= dict.fromkeys(ALWAYS_PRESENT, True)

@@ -25,6 +25,8 @@ KINDS = {
     "whisper-128": ModelKind("whisper", {"n_mels": 128}),
     "llama": ModelKind("llama"),  # --llm-model replaces it
     "tiny-llama": ModelKind("llama"),  # for tests that depend on its size or its habits
+    "deep-llama": ModelKind("llama", {"layers": 8}),  # Eagle3 reads three layers, of six or more
+    "bfloat16-llama": ModelKind("llama", {"bfloat16": True}),
     "llama-medusa": ModelKind("llama", {"medusa": True}),
     "qwen2-medusa": ModelKind("llama", {"family": "qwen2", "medusa": True}),
 }

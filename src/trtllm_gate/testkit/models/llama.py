@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from safetensors.numpy import save_file
+import torch
+from safetensors.torch import save_file
 
 from trtllm_gate.testkit.models.weights import Array, Draw, Weights, as_float16, digest_of
 
@@ -42,13 +43,21 @@ class Llama:
     def end_id(self) -> int:
         return int(self.config["eos_token_id"])
 
+    @property
+    def is_bfloat16(self) -> bool:
+        return self.config.get("dtype") == "bfloat16"
+
     def save_pretrained(self, folder: Path) -> None:
         """Write the base model as a Hugging Face folder, without a tokenizer."""
         (folder / "config.json").write_text(json.dumps(self.config, indent=2))
-        save_file(self.weights, folder / "model.safetensors", metadata={"format": "pt"})
+        dtype = torch.bfloat16 if self.is_bfloat16 else torch.float16
+        tensors = {name: torch.tensor(value, dtype=dtype) for name, value in self.weights.items()}
+        save_file(tensors, folder / "model.safetensors", metadata={"format": "pt"})
 
 
-def tiny_llama(family: Family = "llama", *, medusa: bool = False) -> Llama:
+def tiny_llama(
+    family: Family = "llama", *, medusa: bool = False, layers: int = LAYERS, bfloat16: bool = False
+) -> Llama:
     """A random model whose next token is partly predictable, as in real text.
 
     Each token has two favoured successors. The context decides between them, and often overrules
@@ -66,11 +75,16 @@ def tiny_llama(family: Family = "llama", *, medusa: bool = False) -> Llama:
         "model.norm.weight": draw.scale(WIDTH),
         "lm_head.weight": lm_head,
     }
-    for layer in range(LAYERS):
-        weights |= _layer(draw, f"model.layers.{layer}", qkv_bias=family == "qwen2")
+    for layer in range(layers):
+        # Further layers say little, or they would drown the favoured successors.
+        loudness = 1.0 if layer < LAYERS else 0.2
+        weights |= _layer(draw, f"model.layers.{layer}", family == "qwen2", loudness)
     heads = _medusa_heads(draw, lm_head, order) if medusa else {}
     name = f"tiny-{family}-medusa" if medusa else f"tiny-{family}"
-    return Llama(name, _config(family), as_float16(weights), as_float16(heads))
+    config = _config(family, layers, "bfloat16" if bfloat16 else "float16")
+    if bfloat16:  # float16 holds these values exactly, and numpy has no bfloat16
+        weights = {k: torch.tensor(v).bfloat16().float().numpy() for k, v in weights.items()}
+    return Llama(name, config, as_float16(weights), as_float16(heads))
 
 
 def _of_predecessors(rows: Array, order: np.ndarray[Any, Any]) -> Array:
@@ -80,14 +94,14 @@ def _of_predecessors(rows: Array, order: np.ndarray[Any, Any]) -> Array:
     return mixed
 
 
-def _layer(draw: Draw, name: str, qkv_bias: bool) -> Weights:
+def _layer(draw: Draw, name: str, qkv_bias: bool, loudness: float) -> Weights:
     weights = {
         f"{name}.input_layernorm.weight": draw.scale(WIDTH),
         f"{name}.post_attention_layernorm.weight": draw.scale(WIDTH),
-        f"{name}.self_attn.o_proj.weight": draw.matrix(WIDTH, WIDTH, gain=2.0),
+        f"{name}.self_attn.o_proj.weight": draw.matrix(WIDTH, WIDTH, gain=2.0 * loudness),
         f"{name}.mlp.gate_proj.weight": draw.matrix(MLP_WIDTH, WIDTH),
         f"{name}.mlp.up_proj.weight": draw.matrix(MLP_WIDTH, WIDTH),
-        f"{name}.mlp.down_proj.weight": draw.matrix(WIDTH, MLP_WIDTH, gain=0.7),
+        f"{name}.mlp.down_proj.weight": draw.matrix(WIDTH, MLP_WIDTH, gain=0.7 * loudness),
     }
     # Queries and keys are large, so that attention is sharp and one cached block can matter.
     for part, gain in (("q", 1.6), ("k", 1.6), ("v", 1.0)):
@@ -109,16 +123,16 @@ def _medusa_heads(draw: Draw, lm_head: Array, order: np.ndarray[Any, Any]) -> We
     return weights
 
 
-def _config(family: Family) -> dict[str, Any]:
+def _config(family: Family, layers: int, dtype: str) -> dict[str, Any]:
     return {
         "architectures": [f"{family.capitalize()}ForCausalLM"],
         "model_type": family,
-        "torch_dtype": "float16",  # transformers 4
-        "dtype": "float16",  # transformers 5
+        "torch_dtype": dtype,  # transformers 4
+        "dtype": dtype,  # transformers 5
         "vocab_size": VOCABULARY,
         "hidden_size": WIDTH,
         "intermediate_size": MLP_WIDTH,
-        "num_hidden_layers": LAYERS,
+        "num_hidden_layers": layers,
         "num_attention_heads": HEADS,
         "num_key_value_heads": HEADS,
         "hidden_act": "silu",

@@ -1,0 +1,126 @@
+"""Eagle3, which Medusa's users move to, equals greedy decoding of its base model."""
+
+from pathlib import Path
+
+import pytest
+from tensorrt_llm import llmapi
+
+from fixtures.kv_cache import assert_gives_blocks_back
+from fixtures.llm import BLOCK, CHUNKED, EXTENDED, llm_cache
+from fixtures.setups import on, setup_for
+from fixtures.speculation import each_ending, endings
+from trtllm_gate.testkit.checks.outputs import (
+    assert_all_different,
+    assert_outputs,
+    assert_stops_at,
+    assert_tokens,
+)
+from trtllm_gate.testkit.checks.scenario import (
+    assert_drafts_accepted_and_rejected,
+    assert_happened,
+    assert_shared_a_step,
+)
+from trtllm_gate.testkit.client import TextRequest
+from trtllm_gate.testkit.models.eagle3 import save_eagle3_head
+from trtllm_gate.testkit.models.inputs import prompt
+
+DRAFT_LENGTH = 3
+
+
+def with_head(engine, **options):
+    """Overlap, CUDA graphs, block reuse and the sampler are as the release has them."""
+    head = Path(f"{engine.decoder}-eagle3")
+    if not head.exists():
+        save_eagle3_head(engine.model, head)
+    config_class = getattr(llmapi, "Eagle3DecodingConfig", llmapi.EagleDecodingConfig)
+    return {
+        "speculative_config": config_class(
+            max_draft_len=DRAFT_LENGTH, speculative_model_dir=str(head), **options
+        ),
+        "max_batch_size": 4,
+        "max_seq_len": 512,
+        "kv_cache_config": llm_cache(96 * BLOCK),
+        "enable_iter_perf_stats": True,
+        **CHUNKED,
+    }
+
+
+@setup_for("llm", None, "eagle3", model="deep-llama")
+def eagle3(engine):
+    return with_head(engine)
+
+
+@setup_for("llm", None, "eagle3", "eagle3-two-models", model="deep-llama", marks=EXTENDED)
+def eagle3_two_models(engine):
+    """The head runs as a model of its own. 1.0 cannot overlap that."""
+    return with_head(engine, eagle3_one_model=False) | {"disable_overlap_scheduler": True}
+
+
+pytestmark = on(eagle3, eagle3_two_models)
+
+
+def assert_streams_greedily(client, oracle, prompts, max_tokens):
+    requests = [TextRequest(tokens, max_tokens, streaming=True) for tokens in prompts]
+    replies = client.generate(requests)
+    oracle.assert_answers(requests, replies)
+    return [reply.outputs[0] for reply in replies]
+
+
+@pytest.mark.parametrize("batch", [1, 2, 4], ids="batch{}".format)
+def test_eagle3(client, oracle, batch):
+    """https://github.com/NVIDIA/TensorRT-LLM/issues/11125"""
+    prompts = [prompt(oracle.model, length, batch) for length in (21, 5, 45, 31)[:batch]]
+    client.steps()
+    outputs = assert_streams_greedily(client, oracle, prompts, 32)
+    assert_drafts_accepted_and_rejected(outputs, DRAFT_LENGTH)
+    assert_shared_a_step(client.steps(), batch)
+
+
+def test_more_requests_than_slots(client, oracle):
+    """They end at different steps, so a slot's drafts and hidden states pass to another request."""
+    requests = [TextRequest(prompt(oracle.model, 28 + n, seed=n), 3 + 2 * n) for n in range(7)]
+    with assert_gives_blocks_back(client):
+        oracle.assert_answers(requests, client.generate(requests))
+
+
+def test_a_prompt_in_chunks_and_then_from_the_cache(client, oracle):
+    """The blocks that are stored must hold no rejected draft."""
+    first = prompt(oracle.model, 5 * BLOCK - 4, seed=7)
+    client.steps()
+    (output,) = assert_streams_greedily(client, oracle, [first], 16)
+    before = client.steps()
+    assert_happened(sum(step.context_tokens > 0 for step in before) > 1, "the prompt is chunked")
+    assert_streams_greedily(client, oracle, [first + output.tokens], 12)
+    assert_happened(
+        client.steps()[-1].reused_blocks > before[-1].reused_blocks, "blocks are reused"
+    )
+
+
+@pytest.fixture
+def drafted(client, oracle):
+    """A request with a known output, in the middle of which a draft is accepted."""
+    for prompt_length in range(20, 40):
+        tokens, expected = oracle.clear_case(prompt_length, length=8)
+        request = TextRequest(tokens, len(expected), streaming=True)
+        (output,) = assert_outputs(client.generate([request])[0])
+        assert_tokens(output, expected)
+        if max(output.chunks[2:-1], default=0) > 1:
+            return request, expected
+    return assert_happened(False, "a draft is accepted")
+
+
+@each_ending
+def test_ending_inside_a_draft(client, drafted, kind):
+    requests, rights = zip(*endings(*drafted, kind), strict=True)
+    for reply, right in zip(client.generate(requests), rights, strict=True):
+        assert_stops_at(assert_outputs(reply)[0], right, last=[])
+
+
+def test_sampling_has_its_effect_or_is_refused(client, oracle):
+    hot = {"top_p": 0.9, "temperature": 999.0}
+    tokens = prompt(oracle.model, 12, seed=0)
+    requests = [TextRequest(tokens, 8, sampling={**hot, "seed": seed}) for seed in range(3)]
+    replies = client.generate(requests)
+    if not all(reply.error for reply in replies):
+        oracle.assert_answers(requests, replies)
+        assert_all_different([reply.outputs[0] for reply in replies])
