@@ -28,37 +28,47 @@ CASES = {
     ),
     "kv-stale-leaf": ("tests/kv_cache/test_pressure.py::test_executor[whole_blocks]", "kv-leaf"),
 }
+# Each run imports torch twice, so faults share one where they can. The two of Whisper cannot.
+SLICE = "whisper-output-slice"
+GROUPS = ([fault for fault in CASES if fault != SLICE], [SLICE])
+WITHOUT_RETRIES = """
+import sys
+from trtllm_gate import cli
+from trtllm_gate.runner import retries
+retries.ROUNDS = 0
+sys.exit(cli.main(sys.argv[1:]))
+"""
+
+
+def check(base, baseline, candidate, out, faults):
+    tests = [CASES[fault][0] for fault in faults]
+    arguments = ["check", baseline, candidate, "--out", base / out]
+    options = ["--", "-n", "1", f"--gate-cache={base / 'cache'}", *tests]
+    command = [sys.executable, "-c", WITHOUT_RETRIES, *arguments, *options]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    print(done.stdout + done.stderr)
+    return done, json.loads((base / out / "verdict.json").read_text())
 
 
 @pytest.fixture(scope="module")
-def gate(tmp_path_factory):
-    cache = tmp_path_factory.mktemp("cache")
-
-    def gate(*arguments):
-        tests = [test for test, _ in CASES.values()]
-        options = ["--", "-n", "1", f"--gate-cache={cache}", *tests]
-        command = [sys.executable, "-m", "trtllm_gate", *arguments, *options]
-        return subprocess.run(command, capture_output=True, text=True, check=False)
-
-    return gate
-
-
-@pytest.fixture(scope="module")
-def baseline(gate, tmp_path_factory):
-    out = tmp_path_factory.mktemp("healthy")
-    done = gate("check", "sim", "sim", "--out", out)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return out / "baseline"
+def checks(tmp_path_factory):
+    """The finished command and its verdict, for each fault."""
+    base, results = tmp_path_factory.mktemp("founding"), {}
+    healthy, _ = check(base, "sim", "sim", "healthy", CASES)
+    assert healthy.returncode == 0
+    for faults in GROUPS:
+        result = check(
+            base, base / "healthy/baseline", "+".join(["sim", *faults]), faults[0], faults
+        )
+        results |= dict.fromkeys(faults, result)
+    return results
 
 
 @pytest.mark.parametrize("fault", CASES)
-def test_the_fault_blocks_and_is_named(gate, baseline, tmp_path, fault):
-    test, signature = CASES[fault]
-    done = gate("check", baseline, f"sim+{fault}", "--out", tmp_path)
-    verdict = json.loads((tmp_path / "verdict.json").read_text())
+def test_the_fault_blocks_and_is_named(checks, fault):
+    (test, signature), (done, verdict) = CASES[fault], checks[fault]
     assert (done.returncode, verdict["verdict"], verdict["simulated"]) == (1, "blocked", True)
-    changes = [
-        (change["test"], change["kind"], change["signature"]) for change in verdict["changes"]
-    ]
-    assert (test, "regression", signature) in changes
+    (change,) = (change for change in verdict["changes"] if change["test"] == test)
+    assert (change["kind"], change["signature"]) == ("regression", signature)
+    assert change["effect"] == "blocked"
     assert test in done.stdout

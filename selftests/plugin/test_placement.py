@@ -58,6 +58,7 @@ def test_options_for_two_gpus_give_a_worker_two(tmp_path):
     run = suite.run("--llm-options=options.yaml", FAKE_GPU="A,A,A", CUDA_VISIBLE_DEVICES="4,5,6")
     assert (run.status, run.record.options) == (0, ["--llm-options=options.yaml"])
     assert run.says("test_gpus[1]") == run.says("test_gpus[2]") == ("passed", "")
+    assert (run["test_gpus[1]"].details, run["test_gpus[2]"].details) == ({}, {"gpus": "2"})
     assert run["test_gpus[3]"].not_testable
     assert "--gpus-per-worker=3" in run["test_gpus[3]"].message
     assert run["test_gpus[4]"].not_testable

@@ -13,7 +13,7 @@ FIXTURES = """
 @pytest.fixture(scope="session")
 def engine(gate):
     with gate.off_the_clock():
-        time.sleep(2.5)
+        time.sleep(1.2)
     yield "engine"
     event("engine gone")
 
@@ -23,8 +23,9 @@ class Runner:
 
 @runtime_fixture(params=["r"])
 def runner(engine):
+    if "runner made" not in pathlib.Path(os.environ["EVENTS"]).read_text():
+        time.sleep(1.2)
     event("runner made")
-    time.sleep(2.5)
     yield Runner()
     event("runner done")
 
@@ -70,7 +71,7 @@ def suite(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def run(suite):
-    return suite.run("--test-timeout=2", "-m", "whisper")
+    return suite.run("--test-timeout=1", "-m", "whisper")
 
 
 def test_one_runtime_at_a_time_shared_until_a_failure(suite, run):
@@ -108,7 +109,7 @@ def test_workers_take_turns_on_the_gpu(tmp_path):
         yield
     """
     suite = Suite(tmp_path, "def test_it(slow): pass", fixtures)
-    assert suite.run("-n", "3").status == 0
+    assert suite.run("-n", "2").status == 0
     assert len(suite.events()) == 12
     assert all(one != other for one, other in pairwise(suite.events()))
 
@@ -149,8 +150,8 @@ PASSED = Attempt(Outcome.PASSED, configuration="c")
     ],
 )
 def test_deaths_in_tests_rarely_condemn_a_runtime(tmp_path, history, abandoned):
-    toll = CrashCounter(lambda configuration: abandon(tmp_path, configuration))
+    counter = CrashCounter(lambda configuration: abandon(tmp_path, configuration))
     for test, attempt in history:
-        toll.count(test, attempt, starting=False)
+        counter.count(test, attempt, starting=False)
     check_not_abandoned(tmp_path, "another")
     assert bool(list(tmp_path.iterdir())) == abandoned

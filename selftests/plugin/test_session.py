@@ -20,6 +20,14 @@ def test_it(runtime):
     event("hanging")
     trt.hang()
 """
+HANG_WHILE_COLLECTING = """
+from trtllm_gate.plugin.worker.fixtures import WORKER
+
+def pytest_configure(config):
+    assert config.stash[WORKER].status_dir.read_state().allowed == 600
+    config.stash[WORKER].clock.allow("start-up", 0.1)
+    trt.hang()
+"""
 
 
 def problems(run):
@@ -47,7 +55,8 @@ def test_no_runtime(tmp_path):
 )
 def test_a_runtime_that_is_of_no_use(tmp_path, env, problem, text):
     suite = Suite(tmp_path, PASSES)
-    run = suite.run("--startup-timeout=3", **env)
+    limit = 1 if "timeout" in problem else 60
+    run = suite.run(f"--startup-timeout={limit}", **env)
     assert run.status == 4
     assert problems(run) == [problem]
     assert text in run.output
@@ -55,8 +64,8 @@ def test_a_runtime_that_is_of_no_use(tmp_path, env, problem, text):
 
 
 def test_workers_that_die_while_collecting_are_not_replaced_for_ever(tmp_path):
-    suite = Suite(tmp_path, PASSES, fixtures="trt.hang()")
-    run = suite.run("--startup-timeout=2.5")
+    suite = Suite(tmp_path, PASSES, fixtures=HANG_WHILE_COLLECTING)
+    run = suite.run()
     assert run.status == 1
     assert problems(run) == [("workers-died", "timeout")]
     assert suite.processes() == []

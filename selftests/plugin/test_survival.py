@@ -30,7 +30,7 @@ def test_failure_then_stuck_shutdown(runtime, request):
 
 def test_segfault(runtime):
     strays()
-    time.sleep(1.5)  # only the watchdog's census can find a child that has no tag
+    time.sleep(1.5)  # only the watchdog's search, once a second, finds a child that has no tag
     trt.segfault()
 
 def test_poison(runtime):

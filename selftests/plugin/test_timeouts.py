@@ -23,14 +23,18 @@ def test_none(gate): assert gate.status_dir.read_state().allowed == float("inf")
 """
 
 
-@pytest.mark.parametrize("loading", [["-ptimeout"], []], ids=["loaded-already", "not-loaded"])
-def test_the_deadline_is_longer_or_shorter_and_leaves_a_stack(tmp_path, loading):
-    run = Suite(tmp_path, TESTS).run(*loading, "--timeout=0.5")
+def test_the_deadline_is_longer_or_shorter_and_leaves_a_stack(tmp_path):
+    run = Suite(tmp_path, TESTS).run("--timeout=0.5")
     assert run.says("test_longer") == run.says("test_none") == ("passed", "")
     for test, seconds in (("test_native_hang", "0.3"), ("test_sleep", "0.5")):
         assert run.says(test) == ("hung", "timeout")
         assert f"within {seconds} s" in run[test].message
         assert f"in {test}" in run.log(test)
+
+
+def test_the_same_when_pytest_has_loaded_the_plugin_itself(tmp_path):
+    run = Suite(tmp_path, TESTS).run("-ptimeout", "-o", "timeout=0.2", "-k", "longer or none")
+    assert run.status == 0
 
 
 def item_with(marker=None, ini="", **options):

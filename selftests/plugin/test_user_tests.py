@@ -39,23 +39,27 @@ def passed(folder):
     return {test for test, attempt in attempts.items() if attempt.outcome is Outcome.PASSED}
 
 
-def test_the_example_under_plain_pytest(project):
-    done = python(project, "pytest", "ci", "--runtime=sim", "--run-dir=plain")
-    assert done.returncode == 0, done.stdout
+@pytest.fixture(scope="module")
+def plain(project):
+    return python(project, "pytest", "ci", "--runtime=sim", "--run-dir=plain")
+
+
+@pytest.fixture(scope="module")
+def gated(project, plain):
+    """The engine that the plain run built serves as one that the user built."""
+    (engine,) = project.glob("cache/engines/*/rank0.engine")
+    shutil.copytree(engine.parent, project / "built" / "chat")
+    options = ["--recipes", "ci", "--engine-dir=built", "-n1", "-k", "chat", "ci/test_chat.py"]
+    return python(project, "trtllm_gate", "run", "sim", "--out", "gated", "--", *options)
+
+
+def test_the_example_under_plain_pytest(project, plain):
+    assert plain.returncode == 0, plain.stdout
     assert passed(project / "plain") == {f"ci/{test}" for test in EXAMPLE}
 
 
-def test_own_tests_recipes_and_engines_join_a_run(project):
-    build = ["pytest", "ci", "--runtime=sim", "-k", "overlong"]
-    if not list(project.glob("cache/engines/*/rank0.engine")):
-        assert python(project, *build).returncode == 0
-    (engine,) = project.glob("cache/engines/*/rank0.engine")
-    shutil.copytree(engine.parent, project / "built" / "chat")
-    options = ["--recipes=ci", "--engine-dir=built", "-n1", "-k", "chat", "ci/test_chat.py"]
-
-    done = python(project, "trtllm_gate", "run", "sim", "--out", "gated", "--", *options)
-
-    assert done.returncode == 0, done.stdout
+def test_own_tests_recipes_and_engines_join_a_run(project, gated):
+    assert gated.returncode == 0, gated.stdout
     ours = "tests/executor/test_own_engines.py::"
     assert passed(project / "gated") >= {
         *(f"tests/own/{test}" for test in EXAMPLE),
@@ -64,21 +68,22 @@ def test_own_tests_recipes_and_engines_join_a_run(project):
         f"{ours}test_neighbours_change_nothing[built-chat]",
     }
     recorded = load_run(project / "gated").decisive()
-    by_oracle, by_witness = (
+    by_oracle, without_oracle = (
         recorded[f"{ours}test_prompt_lengths[{kind}-chat-longest]"].outputs["greedy-0"]["tokens"]
         for kind in ("recipe", "built")
     )
-    assert by_witness == by_oracle
+    assert without_oracle == by_oracle
+    assert {"recipes/chat.toml", "tests/own/test_chat.py"} <= set(
+        load_run(project / "gated").inputs
+    )
 
 
-def test_the_printed_commands_rerun_own_recipes_and_own_tests(project):
+def test_the_printed_commands_rerun_own_recipes_and_own_tests(project, gated):
     recipe = "tests/executor/test_own_engines.py::test_prompt_lengths[recipe-chat-longest]"
     own = f"tests/own/{EXAMPLE[1]}"
-    options = ["--recipes", "ci", "-n1", "-k", "overlong or recipe-chat-longest", "ci"]
-    python(project, "trtllm_gate", "run", "sim", "--out", "first", "--", *options)
     for test in (recipe, own):
         command = shlex.split(
-            rerun_command(SimpleNamespace(test=test), load_run(project / "first"))
+            rerun_command(SimpleNamespace(test=test), load_run(project / "gated"))
         )
         done = python(project, "trtllm_gate", *command[1:])
         assert (done.returncode, passed(project / "rerun")) == (0, {test}), done.stdout
@@ -89,6 +94,7 @@ def test_the_printed_commands_rerun_own_recipes_and_own_tests(project):
     [
         ("--audio=nowhere", "--audio: 'nowhere' is not a folder"),
         ("--engine-dir=ci", "holds no rank0.engine"),
+        ("--llm-options=ci/test_chat.py", "test_chat.py, line"),
         ("--llm-model=ci", "cannot read config.json"),
     ],
 )

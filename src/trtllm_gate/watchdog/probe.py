@@ -1,5 +1,6 @@
 """Asking the runtime what it is, in a child process: importing it starts MPI, and can hang."""
 
+import gc
 import hashlib
 import importlib
 import importlib.util
@@ -18,6 +19,7 @@ from typing import Any
 from trtllm_gate.records.run import SOURCE, Problem, Runtime
 from trtllm_gate.records.signatures import NO_STAND_IN, root_cause
 from trtllm_gate.standins import switch as standins
+from trtllm_gate.storage.suite import folder_digest
 from trtllm_gate.util.gpus import NoDriverError, list_gpus
 from trtllm_gate.util.jsonfile import decode, write_json
 from trtllm_gate.util.logs import excerpt
@@ -140,6 +142,7 @@ def _on_source(runtime: Runtime) -> Runtime:
     """An engine that was built here depends on the stand-ins too."""
     build_id = _build_id(runtime.build_id, Path(standins.__file__).parent, {})
     versions = {k: v for k, v in runtime.versions.items() if k not in ("tensorrt", "cuda")}
+    versions["stand-ins"] = folder_digest(Path(standins.__file__).parent)
     return replace(
         runtime, simulated=True, kind=SOURCE, parts=_PARTS, build_id=build_id, versions=versions
     )
@@ -172,5 +175,6 @@ def _build_id(prefix: str, package: Path, versions: dict[str, str]) -> str:
 
 
 if __name__ == "__main__":
+    gc.disable()  # this process only imports, and searching all that for garbage is slow
     _answer(_Question(**json.loads(sys.argv[1])))
     os._exit(0)  # MPI's finalisation can hang, and nothing here needs it

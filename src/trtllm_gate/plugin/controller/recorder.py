@@ -27,7 +27,7 @@ class Recorder:
         self.work_dir.mkdir()
         (folder / "logs").mkdir()
         self._outputs: dict[str, dict[str, Any]] = defaultdict(dict)
-        self._details: dict[str, dict[str, str]] = {}
+        self._details: dict[str, dict[str, str]] = defaultdict(dict)
         self._needs: dict[str, list[str]] = {}
         self._timer: threading.Timer | None = None
         self._lock = threading.RLock()  # the timer's thread must not save a half-made change
@@ -89,7 +89,7 @@ class Recorder:
         if kind == "output":
             self._outputs[note["test"]][note["name"]] = note["value"]
         elif kind == "details":
-            self._details[note["test"]] = note["details"]
+            self._details[note["test"]] |= note["details"]
         elif kind == "model":
             self._add_model(note["name"], note["digest"])
         elif kind == "collected":

@@ -1,5 +1,6 @@
 """The worker's hooks: a deadline for every phase, and an outcome for every report."""
 
+import gc
 import os
 import sys
 import time
@@ -49,6 +50,16 @@ class WorkerHooks(Collector):
         """Native hangs defeat pytest-timeout's timer, so it is set only if there is no watchdog."""
         return True if self._worker.clock.watched else None
 
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection(self) -> Generator[None, object, object]:
+        """What is imported now lasts. Searching it for garbage would slow every runtime's stop."""
+        gc.disable()
+        try:
+            return (yield)
+        finally:
+            gc.freeze()
+            gc.enable()
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self) -> None:
         flush()
@@ -69,7 +80,11 @@ class WorkerHooks(Collector):
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         require(needs_of(item), self._worker.runtime)
-        self._worker.use_gpus(max((mark.args[0] for mark in item.iter_markers("gpus")), default=1))
+        gpus = max((marker.args[0] for marker in item.iter_markers("gpus")), default=1)
+        self._worker.use_gpus(gpus)
+        if gpus > 1:
+            details = {"gpus": str(gpus)}
+            self._worker.status_dir.add_note("details", test=item.nodeid, details=details)
         if not any(issue.lists(item.nodeid) for issue in self._issues):
             check_not_abandoned(self._worker.run_dir, item.stash.get(CONFIGURATION_NAME, ""))
 

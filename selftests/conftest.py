@@ -1,0 +1,4 @@
+import os
+
+# Selftests run side by side, and torch's idle threads would spin on the other's core.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
