@@ -71,6 +71,12 @@ def test_the_debugger_gets_the_terminal(suite, arguments, typed, status):
     assert "no watchdog" in run.output
 
 
+def test_quitting_the_debugger_ends_the_run(suite):
+    run = suite.run("-k", "breakpoint or last", typed="quit\n")
+    assert (run.status, run.record.decisive()) == (2, {})
+    assert "crashed" not in run.output
+
+
 @pytest.mark.parametrize("asking", [["-n1"], ["--gate-workers", "-n0"]], ids=["n1", "the-gate"])
 def test_a_run_that_asks_for_workers_keeps_them(suite, asking):
     run = suite.run(*asking, "-s", "-k", "print or breakpoint")

@@ -62,7 +62,9 @@ def test_what_settings_and_plugins_leave_out_makes_a_run_partial(tmp_path):
 def test_the_users_folders_are_accounted_for(tmp_path):
     suite = Suite(tmp_path, TESTS)
     suite.write("../mine/conftest.py", "import sys, os\nsys.path.append(os.path.dirname(__file__))")
-    suite.write("../mine/limits.py", "TOLERANCE = 1")
+    suite.write("../mine/limits.py", "EXPECTED = 'data/tokens.json'")
+    suite.write("../mine/data/tokens.json", "[1]")
+    suite.write("../mine/requirements.txt", "tensorrt_llm==1.0.0")
     suite.write("../mine/test_mine.py", "import limits\ndef test_mine(): pass")
     suite.write("../mine/forgotten.py", "def test_forgotten(): pass")
     suite.write("../misnamed/chat_tests.py", "def test_chat(): assert False")
@@ -71,7 +73,8 @@ def test_the_users_folders_are_accounted_for(tmp_path):
     assert "misnamed holds no test" in run.output
     assert run.record.left_out == ["tests/own/chat_tests.py", "tests/own/forgotten.py"]
     assert set(run.record.inputs) == {
-        f"tests/own/{name}.py" for name in ("conftest", "limits", "test_mine")
+        f"tests/own/{name}"
+        for name in ("conftest.py", "limits.py", "test_mine.py", "data/tokens.json")
     }
 
 

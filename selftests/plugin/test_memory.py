@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import pytest
+from rig import Suite
 
 from trtllm_gate.plugin.worker.memory import MemoryWatch, keeps_growing
 from trtllm_gate.records.signatures import CheckFailed
@@ -38,3 +39,23 @@ def test_a_child_that_leaks_is_named():
     with pytest.raises(CheckFailed, match=f"its child {child.pid} kept growing") as failure:
         watch.assert_level()
     assert failure.value.signature == "memory-growth"
+
+
+SOAKED = """
+from trtllm_gate.plugin.worker import soak as module
+
+module.SHORT_ROUNDS = 15  # so that the test needs no time
+
+def test_leaks(soak):
+    kept = []
+    soak(lambda _: kept.append(b"x" * 3_000_000))
+
+def test_frees(soak):
+    soak(lambda _: len(b"x" * 3_000_000))
+"""
+
+
+def test_a_soak_fails_on_a_leak(tmp_path):
+    run = Suite(tmp_path, SOAKED).run("--soak=0.001")
+    assert run.says("test_leaks") == ("failed", "memory-growth")
+    assert run.says("test_frees") == ("passed", "")

@@ -84,6 +84,13 @@ def test_private_gives_none():
 def test_unwritable_cache():
     raise PermissionError(13, "Permission denied", "/cache/engines")
 
+def test_cache_that_is_no_folder():
+    from trtllm_gate.storage.cache import Entry
+    Entry(pathlib.Path("/dev/null/cache"), {}).ensure(print)
+
+def test_missing_file():
+    open("/dev/null/model")
+
 def test_rejected_call():
     trt.no_such_name
 
@@ -148,6 +155,8 @@ def run(suite):
         ("private_with_a_bug_inside", "failed", "AttributeError"),
         ("private_gives_none", "failed", "AttributeError"),
         ("unwritable_cache", "failed", "no-permission"),
+        ("cache_that_is_no_folder", "failed", "no-permission"),
+        ("missing_file", "failed", "NotADirectoryError"),
         ("rejected_call", "failed", "api-mismatch"),
         ("runtimes_own_bug", "failed", "AttributeError"),
         ("skip", "skipped", ""),

@@ -11,12 +11,14 @@ from trtllm_gate.records.known_issues import KnownIssue, explaining
 from trtllm_gate.records.run import Attempt, Outcome
 from trtllm_gate.records.signatures import (
     API_MISMATCH,
+    NO_PERMISSION,
     CheckFailed,
     Sightings,
     Trait,
     having,
     root_cause,
 )
+from trtllm_gate.storage import cache
 from trtllm_gate.util.redact import redact
 
 SHOWN_LOG_BYTES = 16000
@@ -48,6 +50,8 @@ def from_exception(error: BaseException) -> Attempt:
         return Attempt(Outcome.FAILED, error.signature, str(error))
     if is_rejected_call(error):
         signature = API_MISMATCH
+    elif _is_from_the_cache(error):
+        signature = NO_PERMISSION
     elif isinstance(error, pytest.fail.Exception) and str(error).startswith("Timeout "):
         signature = "timeout"  # pytest-timeout's own, in a process with no watchdog
     else:
@@ -71,6 +75,14 @@ def is_rejected_call(error: BaseException | None) -> bool:
         return True  # real bindings have no frames, but our imitations of them do
     imitated = any(module.startswith(_IMITATIONS) for module in modules)
     return not imitated and "NoneType" not in str(error)
+
+
+def _is_from_the_cache(error: BaseException) -> bool:
+    """Such as a cache that is not a folder, or is on a file system that has no locks."""
+    frames = traceback.walk_tb(error.__traceback__)
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in frames]
+    ours = [module for module in modules if module.startswith(("trtllm_gate", "tensorrt_llm"))]
+    return isinstance(error, OSError) and ours[-1:] == [cache.__name__]
 
 
 def diagnose(

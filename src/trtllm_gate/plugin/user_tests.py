@@ -33,7 +33,7 @@ def pytest_pycollect_makemodule(
 ) -> pytest.Module | None:
     """pytest would name a file outside the suite after the argument that led to it."""
     config = parent.config
-    homes = [home for home in _askers(config) if module_path.is_relative_to(home)]
+    homes = [home for home in _plugin_users(config) if module_path.is_relative_to(home)]
     ours = module_path.resolve().is_relative_to(suite_root() / "tests")
     if ours or not homes or not _under_the_suite(config):
         return None
@@ -49,14 +49,19 @@ def is_own(config: pytest.Config, path: Path) -> bool:
     if path.resolve().is_relative_to(suite_root() / "tests"):
         return False
     outside = not path.resolve().is_relative_to(config.rootpath.resolve())
-    return outside or any(path.is_relative_to(home) for home in _askers(config))
+    return outside or any(path.is_relative_to(home) for home in _plugin_users(config))
+
+
+def own_paths(config: pytest.Config) -> list[Path]:
+    """The user's files and folders among pytest's arguments."""
+    here = config.invocation_params.dir
+    paths = [Path(os.path.normpath(here / arg.partition("::")[0])) for arg in config.args]
+    return [path for path in paths if is_own(config, path)]
 
 
 def own_folders(config: pytest.Config) -> list[Path]:
-    here = config.invocation_params.dir
-    paths = [Path(os.path.normpath(here / arg.partition("::")[0])) for arg in config.args]
-    given = [path if path.is_dir() else path.parent for path in paths if is_own(config, path)]
-    return [*_askers(config), *given]
+    given = [path if path.is_dir() else path.parent for path in own_paths(config)]
+    return [*_plugin_users(config), *given]
 
 
 def own_name(config: pytest.Config, path: Path) -> str:
@@ -70,7 +75,7 @@ def _under_the_suite(config: pytest.Config) -> bool:
     return config.rootpath.resolve() == suite_root()
 
 
-def _askers(config: pytest.Config) -> list[Path]:
+def _plugin_users(config: pytest.Config) -> list[Path]:
     """The folders whose conftest.py asks for the plugin."""
     modules = (each for each in config.pluginmanager.get_plugins() if isinstance(each, ModuleType))
     asking = (each for each in modules if PUBLIC_PLUGIN in vars(each).get("pytest_plugins", ()))

@@ -25,7 +25,7 @@ class Signature:
     traits: Trait = Trait.NONE
 
 
-NO_STAND_IN = "no-stand-in"
+NO_STAND_IN, NO_PERMISSION = "no-stand-in", "no-permission"
 API_MISMATCH, INPUT_REJECTED, NOT_IN_SIMULATOR = (
     "api-mismatch",
     "input-rejected",
@@ -167,7 +167,7 @@ CATALOGUE = (
     Signature("segfault", "native code read or wrote a bad address", ("Segmentation fault",)),
     # It comes last, since libraries also print this about optional caches and then carry on.
     Signature(
-        "no-permission",
+        NO_PERMISSION,
         "a file or folder, such as the cache, is closed to this user",
         (r"PermissionError: \[Errno (?:1|13)\]", r"OSError: \[Errno 30\]"),
         Trait.NOT_THE_RELEASE,

@@ -63,7 +63,11 @@ class Results:
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any, error: object) -> None:
         worker = node.gateway.id
-        if not error or error == "keyboard-interrupt" or worker not in self._pool.workers:
+        if error == "keyboard-interrupt":
+            # xdist would call this a crash, and run the other tests in a new worker.
+            reason = f"{worker} was ended by Ctrl-C, pytest.exit() or quitting the debugger"
+            pytest.exit(reason, returncode=pytest.ExitCode.INTERRUPTED)
+        if not error or worker not in self._pool.workers:
             return
         # A dead worker's log is kept until the next death, since xdist reports its test later.
         for earlier in self._crashes.keys() & self._pool.workers.keys():
