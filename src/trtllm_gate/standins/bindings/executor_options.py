@@ -30,7 +30,7 @@ class KvCacheConfig(Struct, positional=10):
     sink_token_length: int | None = field(None, positive)
     free_gpu_memory_fraction: float | None = field(None, _fraction)
     host_cache_size: Unsigned64 | None = None
-    onboard_blocks: bool = True
+    onboard_blocks: bool = field(True, before="1.4")
     cross_kv_cache_fraction: float | None = field(None, _fraction)
     secondary_offload_min_priority: int | None = None
     event_buffer_max_size: Unsigned64 = 0

@@ -226,7 +226,7 @@ class LlmRequest(RequestProgress):
             result.cum_log_probs, result.log_probs = [0.0] * beams, [[]] * beams
         if self.return_perf_metrics:
             result.request_perf_metrics = self._metrics
-        if at_least("1.1"):
+        if "avg_decoded_tokens_per_iter" in Result.__fields__:
             result.avg_decoded_tokens_per_iter = self.avg_decoded_tokens_per_iter
         return result
 

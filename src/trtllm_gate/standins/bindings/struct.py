@@ -5,10 +5,10 @@ import inspect
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+from trtllm_gate.standins import release
 from trtllm_gate.standins.bindings.conversion import converter
 from trtllm_gate.standins.bindings.native import Native
-from trtllm_gate.standins.errors import check, refusal
-from trtllm_gate.standins.release import at_least
+from trtllm_gate.standins.errors import NoStandIn, check, refusal
 
 REQUIRED: Any = object()
 
@@ -17,9 +17,16 @@ REQUIRED: Any = object()
 class _Field:
     default: Any
     valid: Callable[[Any], object] | None = None
-    exists: bool = True
+    releases: tuple[str, str] | None = None  # the first that has it, and the first that has not
     name: str = ""
     kind: Any = Any
+
+    def exists(self, name: str) -> bool:
+        if self.releases is None:
+            return True
+        if not release.is_known() and self.default is not REQUIRED:
+            return release.mentions(name)
+        return release.at_least(self.releases[0]) and not release.at_least(self.releases[1])
 
     def __get__(self, instance: object, owner: type) -> Any:
         if instance is None:
@@ -42,11 +49,11 @@ def field(
     default: Any = None,
     valid: Callable[[Any], object] | None = None,
     *,
-    since: str = "0",
-    before: str = "999",
+    since: str | None = None,
+    before: str | None = None,
 ) -> Any:
     """A field with a rule for its values, or one that only some releases have."""
-    return _Field(default, valid, exists=at_least(since) and not at_least(before))
+    return _Field(default, valid, (since or "0", before or "999") if since or before else None)
 
 
 class Struct(Native):
@@ -66,7 +73,7 @@ class Struct(Native):
         for name, kind in inspect.get_annotations(cls).items():
             given = vars(cls).get(name, REQUIRED)
             declared = given if isinstance(given, _Field) else _Field(given)
-            if declared.exists:
+            if declared.exists(name):
                 cls.__fields__[name] = dataclasses.replace(declared, name=name, kind=kind)
                 setattr(cls, name, cls.__fields__[name])
             else:
@@ -92,13 +99,18 @@ class Struct(Native):
 
     def __setattr__(self, name: str, value: Any) -> None:
         if not self.__extensible__ and not hasattr(type(self), name):
+            if not release.is_known():
+                raise NoStandIn(f"{type(self).__name__}.{name}")
             message = f"{type(self).__name__!r} object has no attribute {name!r}"
             raise refusal(AttributeError(message))
         super().__setattr__(name, value)
 
 
-def _incompatible(instance: object, reason: str) -> TypeError:
+def _incompatible(instance: object, reason: str) -> Exception:
+    """Another release's binding may well take what these ones refuse."""
     name = type(instance).__name__
+    if not release.is_known():
+        return NoStandIn(f"{name} as release {release.version()} calls it ({reason})")
     return refusal(TypeError(f"{name}(): incompatible function arguments ({reason})"))
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from trtllm_gate.standins.cuda.graphs import kernel
-from trtllm_gate.standins.cuda.memory import tensor_at
+from trtllm_gate.standins.cuda.memory import address_of, tensor_at
 from trtllm_gate.standins.errors import NoStandIn, check, entry_point
 from trtllm_gate.standins.kernels.attention import CONTEXT_REQUEST
 
@@ -74,10 +74,10 @@ def lora_group_gemm_param_fill_row_reorder_fusion(*arguments: Any) -> None:
             sizes[..., axis] = size
         sizes[weights == 0] = 0
     rows, modules = first_rows[: len(counts)].long(), torch.arange(len(module_widths))[:, None]
-    a_at[:] = sorted_x.data_ptr() + rows * hidden * dtype.itemsize
-    middle_at[:] = middle.data_ptr() + (modules * batch + rows) * max_rank * dtype.itemsize
+    a_at[:] = address_of(sorted_x) + rows * hidden * dtype.itemsize
+    middle_at[:] = address_of(middle) + (modules * batch + rows) * max_rank * dtype.itemsize
     first_elements = rows * output_width + module_columns[:, None]
-    output_at[:] = output.data_ptr() + first_elements * dtype.itemsize
+    output_at[:] = address_of(output) + first_elements * dtype.itemsize
     a_stride[:], middle_stride[:], b_stride[:] = hidden, max_rank, ranks
     output_stride[:] = output_width
 
