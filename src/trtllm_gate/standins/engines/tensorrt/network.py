@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from trtllm_gate.standins.bindings.native import Native
-from trtllm_gate.standins.engines.graph import arithmetic, movement
+from trtllm_gate.standins.engines.graph import arithmetic, movement, sums
 from trtllm_gate.standins.engines.graph.enums import NetworkDefinitionCreationFlag
 from trtllm_gate.standins.engines.graph.facts import torch_type
 from trtllm_gate.standins.engines.graph.layer import Assertion, Constant, Input, Layer, ShapeOf
@@ -124,13 +124,13 @@ class INetworkDefinition(Native):
         return self._add(arithmetic.Reduce(op=op, axes=axes, keep_dims=keep_dims), input)
 
     def add_softmax(self, input: ITensor) -> ILayer:
-        return self._add(arithmetic.SoftMax(), input)
+        return self._add(sums.SoftMax(), input)
 
     def add_normalization(self, input: ITensor, scale: ITensor, bias: ITensor, axes: int) -> ILayer:
-        return self._add(arithmetic.Normalization(axes=axes), input, scale, bias)
+        return self._add(sums.Normalization(axes=axes), input, scale, bias)
 
     def add_matrix_multiply(self, input0: ITensor, op0: Any, input1: ITensor, op1: Any) -> ILayer:
-        return self._add(arithmetic.MatrixMultiply(op0=op0, op1=op1), input0, input1)
+        return self._add(sums.MatrixMultiply(op0=op0, op1=op1), input0, input1)
 
     def add_convolution_nd(
         self,
@@ -141,7 +141,7 @@ class INetworkDefinition(Native):
         bias: Weights | None = None,
     ) -> ILayer:
         """Empty weights are given later, as inputs 1 and 2."""
-        node = arithmetic.Convolution(num_output_maps=num_output_maps, kernel_size_nd=kernel_shape)
+        node = sums.Convolution(num_output_maps=num_output_maps, kernel_size_nd=kernel_shape)
         sources: list[ITensor | None] = [input]
         for weights in (kernel, bias):
             if weights and weights.size:
