@@ -14,8 +14,7 @@ from trtllm_gate.standins.bindings import (
     runtime_options,
     schedulers,
 )
-from trtllm_gate.standins.cuda import graphs
-from trtllm_gate.standins.cuda.device import always
+from trtllm_gate.standins.cuda import device, graphs
 from trtllm_gate.standins.release import has_file
 from trtllm_gate.standins.stubs import ABSENT, provide
 
@@ -51,7 +50,7 @@ def install() -> None:
     provide(ROOT, lora.LoraModule, lora.PeftCacheManagerConfig)
     provide(BATCH_MANAGER, lora.PeftCacheManager)
     provide(RUNTIME, lora.TaskLayerModuleConfig, graphs.launch_hostfunc)
-    provide(RUNTIME, free_hostfunc_user_data=always(None))
+    provide(RUNTIME, free_hostfunc_user_data=device.always(None))
     provide(ALGORITHMS, schedulers.CapacityScheduler, schedulers.MicroBatchScheduler)
     provide(ALGORITHMS, decoder.CreateNewDecoderRequests)
     provide(RUNTIME, decoder.DecoderState, decoder.GptDecoderBatched, runtime_options.BufferManager)
