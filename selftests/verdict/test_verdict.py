@@ -134,6 +134,7 @@ def test_blocked_outranks_inconclusive():
         ({"runtime": replace(RUNTIME, versions={"stand-ins": "edited"})}, "different-suites"),
         ({"inputs": {"recipes/chat.toml": "edited"}}, "different-inputs"),
         ({"target": "1.2.1"}, "wrong-target"),
+        ({"problems": [Problem("wrong-runtime", "a conftest.py hides it")]}, "wrong-runtime"),
         ({"models": {"llama": "2"}}, "different-weights"),
     ],
 )

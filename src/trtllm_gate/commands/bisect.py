@@ -111,7 +111,7 @@ class _Bisection:
         write_json(self._out / _LISTING, symptom.tests)
         self._note(ends[1], Answer.BAD, describe(symptom.blockers))
         targets = [str(ends[0]), *launches, str(ends[1])]
-        found = narrow(targets, lambda it: self._note(it, *symptom.examine(launches[it].run())))
+        found = narrow(targets, lambda it: self._note(it, *symptom.examine(_tried(launches[it]))))
         return self._conclude(found, good.kind)
 
     def _holds(self, folder: Path) -> bool:
@@ -125,7 +125,7 @@ class _Bisection:
         for plan in plans:
             if isinstance(plan, Launch):
                 plan.install()
-        return [plan if isinstance(plan, Run) else plan.run() for plan in plans]
+        return [plan if isinstance(plan, Run) else _tried(plan) for plan in plans]
 
     def _folder(self, number: int, target: str) -> Path:
         return self._out / f"{number}-{re.sub(r'[^A-Za-z0-9.+]+', '-', target)[-60:]}"
@@ -148,6 +148,11 @@ class _Bisection:
             say(_ORDER)
         say(f"Saved in {self._out}")
         return ExitStatus.PASS if len(suspects) == 1 else ExitStatus.INCONCLUSIVE
+
+
+def _tried(launch: Launch) -> Run:
+    say(f"bisect: running {launch.target}")
+    return launch.run()
 
 
 def _symptom(good: Run, bad: Run) -> Symptom | None:

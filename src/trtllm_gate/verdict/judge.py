@@ -133,8 +133,9 @@ def _compare_runs(baseline: Run, candidate: Run, policy: Policy, speed: Speed | 
     changes = _gravest_of_each_test(of_tests, migrations, candidate, policy)
     changes += [excused(change, candidate, policy) for change in others]
     mismatches = list(soundness.mismatches(baseline, candidate))
-    changes = [*mismatches, *(_unless_in_doubt(change, mismatches) for change in changes)]
-    changes += _problems(baseline, candidate)
+    problems = _problems(baseline, candidate)
+    in_doubt = [*mismatches, *(it for it in problems if it.signature == "wrong-runtime")]
+    changes = [*mismatches, *(_unless_in_doubt(change, in_doubt) for change in changes), *problems]
     wrong = list(soundness.wrong_target(candidate, "candidate"))
     changes += [_unless_in_doubt(change, wrong) for change in unmet(candidate, policy)]
     if all(change.effect is Effect.SHOWN for change in changes):
