@@ -92,7 +92,7 @@ def test_no_block_is_reused_across_adapters(client, variants, model):
 
 @on(lora_ngram)
 def test_an_adapter_with_drafts(client, variants, model):
-    """https://github.com/NVIDIA/TensorRT-LLM/pull/12617"""
+    """https://github.com/NVIDIA/TensorRT-LLM/issues/12617"""
     tokens = prompt(model, 40, seed=4)
     assert_each_gets_its_own(client, [variants[1]], tokens, 12)
     outputs = assert_each_gets_its_own(client, [variants[1]], tokens, 24, streaming=True)
