@@ -23,6 +23,7 @@ SCOPES = {
     "whisper": ["tests/whisper", f"{RANDOM}::test_whisper"],
     "medusa": ["tests/medusa", f"{RANDOM}::test_medusa", f"{RANDOM}::test_prompt_tables"],
     "sampling": ["tests/sampling", "tests/executor"],
+    "values": ["tests/sampling", "tests/medusa/test_values.py"],
     "kv_cache": ["tests/kv_cache", "tests/executor"],
     "pytorch": ["tests/whisper", "tests/medusa", "tests/kv_cache/test_managers.py"],
 }

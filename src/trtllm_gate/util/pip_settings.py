@@ -34,6 +34,8 @@ def pip_settings() -> PipSettings:
 
 def _configured() -> dict[str, str]:
     """Empty in an environment without pip."""
+    if os.environ.get("PIP_CONFIG_FILE") == os.devnull:  # pip then reads no file at all
+        return {}
     command = [sys.executable, "-I", "-m", "pip", "config", "list"]
     listing = subprocess.run(command, capture_output=True, text=True, check=False).stdout
     lines = dict(
