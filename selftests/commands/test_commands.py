@@ -69,13 +69,14 @@ def test_a_candidate_that_does_not_import_blocks(suite, saved):
     assert "ZeroDivisionError" in verdict(run)["changes"][0]["message"]
 
 
-def test_a_pass_on_a_selection_is_qualified(suite, saved):
+def test_a_pass_on_a_selection_is_qualified(suite, saved, monkeypatch, capsys):
     test = "tests/whisper/test_it.py::test_steady"
     assert gate(suite, "run", "installed", "--out", "part", "--", test, "-n1").status == 0
-    run = gate(suite, "check", "part", "part", "--out", "d3")
-    assert (run.status, verdict(run)["partial"]) == (0, True)
-    assert f"only part of the suite: {test}" in run.output
-    assert gate(suite, "check", "saved", "part", "--out", "d4").status == 3
+    monkeypatch.chdir(suite.base)
+    assert main(["check", "part", "part", "--out", "d3"]) == 0
+    assert json.loads(Path("d3/verdict.json").read_text())["partial"]
+    assert f"only part of the suite: {test}" in capsys.readouterr().out
+    assert main(["check", "saved", "part", "--out", "d4"]) == 3
 
 
 def test_selecting_nothing_is_inconclusive(suite):
@@ -83,20 +84,11 @@ def test_selecting_nothing_is_inconclusive(suite):
 
 
 def test_an_old_result_does_not_outlive_a_failed_command(suite, saved):
-    assert gate(suite, "check", "saved", "saved", "--out", "d6").status == 0
+    assert main(["check", str(saved.folder), str(saved.folder), f"--out={suite.base}/d6"]) == 0
     run = gate(suite, "check", "saved", "installed", "--out", "d6", "--", "--no-such-option")
     assert run.status == 2
     assert "unrecognized arguments: --no-such-option" in run.output
     assert not (run.folder / "verdict.json").exists()
-
-
-def test_verbose_shows_tracebacks_but_no_command_for_ci(tmp_path):
-    suite = Suite(
-        tmp_path, "def test_it():\n    raise OSError('##[error] No space left on device')"
-    )
-    run = gate(suite, "run", "installed", "--out", "d", "-v", "--", "-n1")
-    assert "= FAILURES =" in run.output
-    assert "##[" not in run.output
 
 
 def test_a_cancelled_command_lets_pytest_write_its_files(tmp_path):

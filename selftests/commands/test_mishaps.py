@@ -69,8 +69,12 @@ def test_ended_during_a_build(suite, number, status):
 
 
 def test_a_disk_that_fills_during_a_build(suite):
-    run = gate(suite, *RUN, MIDWAY="/bin/echo engine > /dev/full", LC_ALL="C")
+    midway = "echo '##[error] from the log'; /bin/echo engine > /dev/full"
+    run = gate(suite, RUN[0], "-v", *RUN[1:], MIDWAY=midway, LC_ALL="C")
     assert (run.status, run.says("test_engine")) == (3, ("failed", "disk-full"))
+    # With -v the traceback is shown, but nothing in it is a command for CI.
+    assert "from the log" in run.output.partition("= FAILURES =")[2]
+    assert "##[" not in run.output
 
 
 def test_a_record_that_can_no_longer_be_written(suite):
@@ -132,8 +136,7 @@ def test_no_room_for_the_verdict(good, tmp_path, capsys):
     assert not (tmp_path / "verdict.json").exists()
 
 
-def test_a_bug_of_ours_does_not_read_as_blocked(good):
-    patch = "from trtllm_gate.commands import check; check.judge = None"
-    run = gate(good, "check", "d", "d", "--out", "v", patch=patch)
-    assert run.status == 3
-    assert "TypeError" in run.output
+def test_a_bug_of_ours_does_not_read_as_blocked(good, monkeypatch, capsys):
+    monkeypatch.setattr("trtllm_gate.commands.check.judge", None)
+    assert compared_with_itself(good.base / "d") == 3
+    assert "TypeError" in capsys.readouterr().err

@@ -66,11 +66,17 @@ def places(value):
         yield from places(value[key])
 
 
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fuzz")
+    return folder, saved(folder)
+
+
 @settings(derandomize=True, max_examples=200, deadline=None, database=None)
 @given(data=st.data(), junk=JSON)
-def test_any_damage_is_refused_or_can_be_judged(tmp_path_factory, data, junk):
-    folder = tmp_path_factory.mktemp("fuzz")
-    document = json.loads(saved(folder))
+def test_any_damage_is_refused_or_can_be_judged(whole, data, junk):
+    folder, text = whole
+    document = json.loads(text)
     spots = list(places(document))
     container, key = spots[data.draw(st.integers(0, len(spots) - 1))]
     container[key] = junk

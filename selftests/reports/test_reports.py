@@ -3,68 +3,21 @@
 import json
 import shlex
 from dataclasses import replace
-from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import pytest
 from markdown_it import MarkdownIt
-from rig.records import NOT_TESTABLE, PASSED, RUNTIME, failed, lacks, run_of
+from rig.records import PASSED, RUNTIME, failed, lacks, run_of
+from rig.reports import TABLE, Page, as_seen, from_markdown
 
-from trtllm_gate.cli import main
-from trtllm_gate.records.run import Issue, Problem, save_run
+from trtllm_gate.records.run import Issue, Problem
 from trtllm_gate.reports.markdown import prose
 from trtllm_gate.util.redact import secrets
 
-TABLE = "tests/medusa/test_executor.py::test_medusa[medusa_table-batch{}]"
 BROADCAST = "[ERROR] Broadcast has incompatible dimensions: 2 != 128 && 2 != 1 && 128 != 1."
 MARKUP = (
     "</pre><u x='\"'>&amp; ``` ` | [a](b) ![c](d) **e** ]]> $(f) \\\n# g\n::error::h\x1b[2J\x00é"
 )
-READ = ("report.html", "report.md", "junit.xml")
-
-
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.links, self.text = [], [], ""
-        self.feed(html)
-
-    def handle_starttag(self, tag, attrs):
-        self.tags.append(tag)
-        self.links += [value for name, value in attrs if name in ("href", "src")]
-
-    def handle_data(self, data):
-        self.text += "" if self.lasttag == "style" else data
-
-
-@pytest.fixture
-def check(tmp_path, monkeypatch, capsys):
-    """Gives the exit status, and the text of each report."""
-    monkeypatch.chdir(tmp_path)
-
-    def check(old, new, log=""):
-        for name, run in (("old", old), ("new", new)):
-            (tmp_path / name).mkdir(exist_ok=True)
-            save_run(run, tmp_path / name)
-        (tmp_path / "new/a.log").write_text(log)
-        status = main(["check", "old", "new", "--out", "out"])
-        texts = {name: (tmp_path / "out" / name).read_text() for name in (*READ, "verdict.json")}
-        return status, texts | {"terminal": capsys.readouterr().out}
-
-    return check
-
-
-def as_seen(texts):
-    return [
-        Page(texts["report.html"]).text,
-        from_markdown(texts).text,
-        "".join(ElementTree.fromstring(texts["junit.xml"]).itertext()),
-        texts["terminal"],
-    ]
-
-
-def from_markdown(texts):
-    return Page(MarkdownIt().enable("table").render(texts["report.md"]))
 
 
 def test_the_first_screen_says_what_breaks_and_why(check):
@@ -181,90 +134,6 @@ def test_markdown_fits_a_comment(check):
     text = check(run_of(dict.fromkeys(new, PASSED)), run_of(new))[1]["report.md"]
     assert len(text) < 65_536
     assert text.endswith("The rest is in `report.html`.\n")
-
-
-PARTS = {"upstream": "all of its Python", "ours": "the kernels"}
-ON_SOURCE = replace(RUNTIME, simulated=True, kind="source", parts=PARTS)
-
-
-def test_a_source_run_says_whose_code_ran_and_what_it_could_not_test(check):
-    tests = {
-        TABLE.format(1): PASSED,
-        TABLE.format(2): NOT_TESTABLE,
-        TABLE.format(3): replace(NOT_TESTABLE, capability="", message="no test of min_p"),
-        "tests/lora/test_a.py::test_a": lacks("lora"),
-    }
-    run = run_of(tests, ON_SOURCE, left_out=["a.py::b", "a.py::c", "d.py"], extended_off=7)
-    status, texts = check(run, run)
-    assert status == 0
-    for text in as_seen(texts):
-        assert "SOURCE, NO GPU" in text
-        assert "Upstream's: all of its Python. Our stand-ins: the kernels" in text
-        assert "simulat" not in text.lower()
-        assert "only part of the suite" in text
-        assert "Not testable on this target" in text
-        assert "the C++ Executor (native code)" in text
-        assert (
-            "Not tested: 2 tests that this target cannot run (no test of min_p, the C++ Executor);"
-            " what both releases lack (lora); 2 tests and 1 test file, deselected;"
-            " 7 extended tests, off by default; multimodal models,"
-        ) in text
-        assert "several GPUs, CUDA graphs" in text
-    document = json.loads(texts["verdict.json"])
-    assert [document[key] for key in ("kind", "simulated", "partial")] == ["source", True, True]
-    assert (document["changes"], document["lost"]) == ([], [])
-    assert [group["tests"] for group in document["not_testable"]] == [
-        [TABLE.format(3)],
-        [TABLE.format(2)],
-    ]
-    assert len(document["not_tested"]) == 5
-    assert document["candidate"]["runtime"]["parts"] == PARTS
-
-
-def test_what_a_real_run_did_test_is_not_called_untested(check):
-    run = run_of({TABLE.format(1): replace(PASSED, details={"gpus": "2"})})
-    (features,) = json.loads(check(run, run)[1]["verdict.json"])["not_tested"]
-    assert "multimodal" in features
-    assert "GPU" not in features
-
-
-def test_repeats_give_each_tests_rate_on_both_sides(check):
-    old = dict.fromkeys([TABLE.format(1), TABLE.format(2)], [PASSED] * 3)
-    new = old | {TABLE.format(2): [PASSED, failed(), PASSED]}
-    status, texts = check(run_of(old, repeats=3), run_of(new, repeats=3))
-    assert status == 1
-    for text in as_seen(texts):
-        assert "failed 0 of 3 in the baseline, 1 of 3 in the candidate" in text
-        assert "Each test ran 3 times in the baseline and 3 in the candidate; 1 of 2 never" in text
-    rates = json.loads(texts["verdict.json"])["rates"]
-    assert [it["candidate"] for it in rates] == [{"failures": n, "runs": 3} for n in (1, 0)]
-
-
-def test_a_rejected_option_is_named(check):
-    refused = failed("input-rejected", "LLM got invalid argument: enable_x\nmore")
-    status, texts = check(run_of({TABLE.format(1): PASSED}), run_of({TABLE.format(1): refused}))
-    assert status == 1
-    assert json.loads(texts["verdict.json"])["summary"][0].endswith("invalid argument: enable_x")
-    assert all("that you gave it" in text and "xqa" not in text for text in as_seen(texts))
-
-
-def test_what_only_the_simulator_lacks_is_not_blamed_on_the_release(check):
-    lacking = failed("api-mismatch", "unrecognized arguments: --lora_plugin")
-    run = run_of({TABLE.format(1): lacking}, replace(RUNTIME, simulated=True))
-    status, texts = check(run, run)
-    assert status == 3
-    assert all("The simulator lacks" in text and "source:" in text for text in as_seen(texts))
-
-
-@pytest.mark.parametrize(
-    ("attempt", "words"),
-    [(None, "not run"), (NOT_TESTABLE, "not testable on this target"), (PASSED, "1 passed")],
-)
-def test_a_known_issue_says_whether_its_tests_ran(check, attempt, words):
-    listed = {TABLE.format(2): attempt} if attempt else {}
-    issue = Issue("k", "Tables", "", "report", list(listed))
-    run = run_of({TABLE.format(1): PASSED, **listed}, known_issues=[issue])
-    assert all(f" {words})" in text for text in as_seen(check(run, run)[1]))
 
 
 def test_a_log_cannot_give_ci_a_command(check):

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from trtllm_gate.records import perf
+from trtllm_gate.records.perf import save_samples
 from trtllm_gate.records.run import Attempt, Outcome, Problem, Result, Run, Runtime
 from trtllm_gate.runner import measure as sessions
 from trtllm_gate.util.errors import InputError
@@ -52,9 +53,16 @@ def machine(monkeypatch):
 
 
 @pytest.fixture
-def against(machine, tmp_path):
+def against(machine, tmp_path, monkeypatch):
+    """Samples are saved once, since saving them after each session took most of the time."""
+
     def measured(candidate, *pytest_args):
-        sessions.measure({tmp_path / "a": "plain", tmp_path / "b": candidate}, pytest_args)
+        unsaved = {}
+        with monkeypatch.context() as patch:
+            patch.setattr(sessions, "save_samples", lambda it, folder: unsaved.update({folder: it}))
+            sessions.measure({tmp_path / "a": "plain", tmp_path / "b": candidate}, pytest_args)
+        for folder, samples in unsaved.items():
+            save_samples(samples, folder)
         return tmp_path / "a", tmp_path / "b"
 
     return measured

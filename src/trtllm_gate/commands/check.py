@@ -53,7 +53,8 @@ def run(args: argparse.Namespace) -> ExitStatus:
         reserve_files(args.out, list(FILES))
         report = _compare(args, locks)
         write_reports(report, args.out)
-    say(f"{terminal.render(report)}\n\nSaved in {args.out}: {', '.join(FILES)}")
+    say(f"{terminal.render(report)}\n")
+    say(f"{report.verdict.name.upper()}{report.label}. Saved in {args.out}: {', '.join(FILES)}")
     return report.verdict.status
 
 

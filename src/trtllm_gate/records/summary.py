@@ -40,9 +40,22 @@ def outcome_counts(run: Run) -> str:
 
 
 def known_issues(run: Run) -> list[str]:
-    """The features that known issues leave broken, and the listed tests that passed even so."""
-    attempts = run.decisive()
-    return [f"{issue_status(issue, attempts)} {issue.link}" for issue in run.known_issues]
+    """A line for each known issue whose tests ran, and one for all that were not run."""
+    attempts, lines = run.decisive(), []
+    untried: dict[str, list[str]] = {}
+    for issue in run.known_issues:
+        if why := _why_untried(issue, attempts):
+            untried.setdefault(why, []).append(issue.id)
+        else:
+            lines.append(f"{issue_status(issue, attempts)} {issue.link}")
+    return lines + [f"known broken ({why}): {', '.join(ids)}" for why, ids in untried.items()]
+
+
+def _why_untried(issue: Issue, attempts: dict[str, Attempt]) -> str:
+    listed = [attempts[test] for test in issue.tests if test in attempts]
+    if any(at.outcome is Outcome.PASSED or at.outcome.failing for at in listed):
+        return ""
+    return "not testable on this target" if any(at.not_testable for at in listed) else "not run"
 
 
 def _label(attempt: Attempt | None) -> str:
@@ -61,12 +74,8 @@ def issue_status(issue: Issue, attempts: dict[str, Attempt]) -> str:
     counts = {"failed as expected": failed, "passed": passed}
     if seen := [f"{count} {what}" for what, count in counts.items() if count]:
         tests = f"listed tests: {', '.join(seen)}"
-    elif any(attempt.outcome.failing for attempt in listed):
-        tests = "its tests failed in another way"
-    elif any(attempt.not_testable for attempt in listed):
-        tests = "not testable on this target"
     else:
-        tests = "not run"
+        tests = _why_untried(issue, attempts) or "its tests failed in another way"
     evidence = EVIDENCE.get(issue.evidence, issue.evidence)
     return f"{lead}: {issue.feature} ({issue.id}, {evidence}; {tests})"
 
