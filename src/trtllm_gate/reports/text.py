@@ -10,7 +10,12 @@ _secrets = functools.cache(secrets)  # reading the environment costs more than a
 
 
 def clean(text: str) -> str:
-    return redact(text, _secrets())
+    return _redacted(text, *_secrets())
+
+
+@functools.lru_cache(maxsize=1024)  # a report shows the same few words many thousands of times
+def _redacted(text: str, *hidden: str) -> str:
+    return redact(text, list(hidden))
 
 
 def one_line(text: str, width: int = _WIDTH) -> str:
