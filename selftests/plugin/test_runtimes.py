@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 from rig import Suite, issue
 
-from trtllm_gate.plugin.controller.results import CrashCounter
+from trtllm_gate.plugin.controller.crash_counter import CrashCounter
 from trtllm_gate.plugin.protocol import abandon, check_not_abandoned
 from trtllm_gate.records.run import Attempt, Outcome
 

@@ -6,11 +6,12 @@ from typing import Any
 
 import pytest
 
+from trtllm_gate.plugin.controller.machine import Machine
 from trtllm_gate.plugin.controller.opening import identify_runtime, open_record
 from trtllm_gate.plugin.controller.remote import MachineLostError, Remotes
 from trtllm_gate.plugin.controller.results import Results
 from trtllm_gate.plugin.controller.terminal import interrupt_on_signals, share_terminal
-from trtllm_gate.plugin.controller.workers import Machine, WorkerPool
+from trtllm_gate.plugin.controller.workers import WorkerPool
 from trtllm_gate.plugin.options import cache_dir, canonical_target, configured_issues, loop_grace
 from trtllm_gate.plugin.protocol import THIS_PROCESS, WorkerConfig
 from trtllm_gate.plugin.user_inputs import gpus_per_worker

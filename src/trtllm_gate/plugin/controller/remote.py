@@ -16,7 +16,7 @@ from typing import Any, cast, get_type_hints
 
 import pytest
 
-from trtllm_gate.plugin.controller.workers import Machine
+from trtllm_gate.plugin.controller.machine import Machine
 from trtllm_gate.plugin.user_inputs import gpus_per_worker
 from trtllm_gate.plugin.variables import export
 from trtllm_gate.records.run import Problem, Run, Runtime
@@ -34,7 +34,7 @@ _PATIENCE = 120.0
 
 @dataclass(frozen=True)
 class RemoteConfig:
-    """How the controller was started, and what it found."""
+    """What an agent needs to know: how the controller was started, and what it found."""
 
     target: str
     workers: int
@@ -134,7 +134,7 @@ def _start_agent(gateway: Any, spec: str, remote: RemoteConfig) -> Machine:
 
 
 class _RemoteMachine:
-    """Stands for the `Machine` in an agent."""
+    """Passes each call on to the `Machine` that an agent holds."""
 
     def __init__(self, channel: Any, spec: str) -> None:
         self._channel, self._spec = channel, spec

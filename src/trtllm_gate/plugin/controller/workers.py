@@ -1,121 +1,15 @@
-"""One machine's workers: their status folders, their GPUs, and how they ended.
+"""The workers of all machines, by name: their logs and notes, and ending them."""
 
-What its methods take and give is JSON data, since the controller may be on another machine.
-"""
-
-import os
-import time
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
 
-import psutil
-
-from trtllm_gate.plugin import protocol
-from trtllm_gate.plugin.controller.placement import Placement
+from trtllm_gate.plugin.controller.machine import Machine
 from trtllm_gate.plugin.controller.recorder import Recorder
 from trtllm_gate.plugin.protocol import WorkerConfig
-from trtllm_gate.records.run import Attempt, Runtime
-from trtllm_gate.records.signatures import CATALOGUE, Sightings, find
-from trtllm_gate.util.logs import KEPT_LOG_BYTES, excerpt
+from trtllm_gate.util.logs import KEPT_LOG_BYTES
 from trtllm_gate.util.redact import redact
-from trtllm_gate.watchdog.log_scanner import LogScanner
-from trtllm_gate.watchdog.processes import TAG_VARIABLE, new_tag
-from trtllm_gate.watchdog.status_dir import State, StatusDir
-
-
-@dataclass(frozen=True)
-class CrashReport:
-    death: Attempt
-    state: State
-    seconds: float  # since the worker's last test began
-    lines: dict[str, str]  # for each signature that was seen, the line that showed it
-    log_end: int
-
-    @property
-    def seen(self) -> Sightings:
-        return {each: self.lines[each.id] for each in CATALOGUE if each.id in self.lines}
-
-    @property
-    def span(self) -> range:
-        return range(self.state.log_start, self.log_end)
-
-
-class Machine:
-    """Keeps track of the workers that run on this machine.
-
-    xdist starts a worker before it tells us of it, and the worker must start with its tag in its
-    environment. So this process's environment always holds the tag for the next worker.
-    """
-
-    def __init__(self, runtime: Runtime, path: list[str], work_dir: Path, gpus: int) -> None:
-        """Each worker gets `gpus` GPUs, if there are as many."""
-        self._runtime, self._path, self._work_dir = runtime, path, work_dir
-        self._placement = Placement(list(runtime.devices), gpus)
-        self._status_dirs: dict[str, StatusDir] = {}
-        os.environ[TAG_VARIABLE] = new_tag()
-
-    def register(self, worker: str) -> WorkerConfig:
-        """Call this for each worker after it was started, and before the next one is."""
-        status_dir = self._status_dirs[worker] = StatusDir.create(os.environ[TAG_VARIABLE])
-        os.environ[TAG_VARIABLE] = new_tag()
-        runtime, devices = self._runtime, self._placement.place(worker)
-        if devices:
-            runtime = replace(runtime, gpu_id=runtime.devices[devices[0]])
-        return WorkerConfig(
-            runtime, self._path, str(self._work_dir), str(status_dir.folder), devices
-        )
-
-    def notes(self, worker: str) -> list[dict[str, Any]]:
-        return self._status_dirs[worker].new_notes()
-
-    def excerpt(self, worker: str, start: int, end: int, limit: int) -> str:
-        return excerpt(self._status_dirs[worker].log, start, end, limit)
-
-    def abandon(self, configuration: str) -> None:
-        protocol.abandon(self._work_dir, configuration)
-
-    def examine(self, worker: str) -> CrashReport:
-        """Find out why a worker died, once nothing that it started is left."""
-        status_dir = self._status_dirs[worker]
-        state = status_dir.read_state()
-        status = _exit_status(state.pid)
-        self.stop(worker)
-        death = status_dir.cause_of_death(status)
-        scanner = LogScanner(status_dir.log, state.log_start)
-        seen = find(death.message.partition("\n\n")[0]) | scanner.advance()
-        lines = {signature.id: line for signature, line in seen.items()}
-        return CrashReport(death, state, time.monotonic() - state.began, lines, scanner.end)
-
-    def stop(self, worker: str) -> int:
-        """End a worker and all that it started. Gives the size of its log."""
-        self._placement.release(worker)
-        self._status_dirs[worker].clear_processes()
-        return self._status_dirs[worker].log.stat().st_size
-
-    def remove(self, worker: str) -> None:
-        self._status_dirs.pop(worker).remove()
-
-    def close(self) -> None:
-        for worker in list(self._status_dirs):
-            with suppress(OSError):
-                self.stop(worker)
-            self.remove(worker)
-        os.environ.pop(TAG_VARIABLE, None)
-
-
-def _exit_status(pid: int) -> int | None:
-    with suppress(psutil.Error):
-        process = psutil.Process(pid)
-        if process.ppid() == os.getpid():
-            return process.wait(timeout=5)
-    return None
 
 
 class WorkerPool:
-    """The workers of all machines, by name."""
-
     def __init__(self, recorder: Recorder, here: Machine) -> None:
         self._recorder = recorder
         self.machines: dict[str | None, Machine] = {None: here}  # by the gateway that leads there
