@@ -87,7 +87,7 @@ def test_the_record_says_what_ran(run):
 
 def test_workers_spread_over_the_gpus_of_one_model(suite, run):
     assert {e for e in suite.events() if e.startswith("worker")} == {"worker on 5", "worker on 7"}
-    assert run["test_fine"].outputs["gpu"] in (["5", "test-Fake L4-0"], ["7", "test-Fake L4-2"])
+    assert run["test_fine"].outputs["gpu"] in (["5", "selftest"], ["7", "selftest++"])
 
 
 def failures(**counts):
