@@ -70,6 +70,7 @@ def top_k_top_p_sampling_from_logits(
 
 
 @kernel
+@torch.inference_mode()  # the logits were made in that mode, and the caller may have left it
 def logits_bitmask(
     logits: Tensor | list[Tensor],
     bitmask: Tensor | list[Tensor],
