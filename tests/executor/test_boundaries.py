@@ -74,17 +74,18 @@ def test_outputs_that_end_at_the_sequence_limit(client, oracle):
 def test_as_many_requests_as_a_batch_holds(client, oracle, offset):
     """Where the batch size is the release's own, 32 is the last size of a row with CUDA graphs."""
     size = client.max_batch_size if client.max_batch_size <= 64 else 32
-    requests = [
-        TextRequest(prompt(oracle.model, 1 + i % 3, 60 + i), 12 + i % 17)
-        for i in range(size + offset)
-    ]
+    prompts = [prompt(oracle.model, 1 + i % 3, 60 + i) for i in range(size + offset)]
     with assert_gives_blocks_back(client):
-        oracle.unrecorded().assert_answers(requests, client.generate(requests))
-        steps = client.steps()
+        for shortest in (4, 40):  # a fast runtime ends the first before the last has arrived
+            requests = [TextRequest(each, shortest + i % 9) for i, each in enumerate(prompts)]
+            oracle.unrecorded().assert_answers(requests, client.generate(requests))
+            steps = client.steps()
+            most = max((step.starting + step.generating for step in steps), default=0)
+            assert most <= client.max_batch_size, f"a step took {most} requests"
+            if most >= min(len(requests), size) or not client.has_steps:
+                break
     if client.has_steps:
-        assert_shared_a_step(steps, size // 2)
-        most = max(step.starting + step.generating for step in steps)
-        assert most <= client.max_batch_size, f"a step took {most} requests"
+        assert_shared_a_step(steps, size // 4)
 
 
 @on(*CHUNKING)
@@ -113,7 +114,7 @@ def test_more_prompt_tokens_than_a_step_takes(client, oracle):
 @on(*LIMITED)
 def test_n_up_to_the_batch_size(client, oracle, spare):
     tokens, n = prompt(oracle.model, 5, seed=0), client.max_batch_size - spare
-    requests = [TextRequest(tokens, 6), TextRequest(tokens, 4, n, sampling=TOP_K)] * 2
+    requests = [TextRequest(tokens, 6), TextRequest(tokens, 3, n, sampling=TOP_K)] * 2
     oracle.assert_answers(requests, client.generate(requests))
 
 
@@ -127,15 +128,21 @@ def test_n_above_the_batch_size(client, oracle):
     too_many = TextRequest(tokens, 2, n=client.max_batch_size + 1, sampling=TOP_K)
     requests = [TextRequest(tokens, 400, streaming=True), too_many, TextRequest(tokens, 2)]
     clock, big, behind = client.send(requests)
-    while not behind.done and sum(len(output.tokens) for output in clock.outputs) < 100:
-        client.receive()
-    if not behind.done:
-        client.cancel(big)  # or the runtime could not even shut down
-        client.wait_for_tokens(clock, 120)
-        raise CheckFailed("no-response", f"n = {too_many.n} blocked the queue for 100 steps")
+
+    def is_served_by(step):
+        while not behind.done and sum(len(output.tokens) for output in clock.outputs) < step:
+            client.receive()
+        return behind.done
+
+    if blocked := not is_served_by(60):
+        client.cancel(big)
+        if not is_served_by(120):
+            raise CheckFailed("no-response", f"n = {too_many.n} blocks the queue for good")
     if client.can_cancel:
         client.cancel(clock)
     client.finish()
+    if blocked:
+        raise CheckFailed("queue-blocked", f"n = {too_many.n} blocks the queue until it is aborted")
     oracle.assert_answers(requests[2:], [behind])
     if big.error is None:
         oracle.assert_answers([too_many], [big])

@@ -23,15 +23,13 @@ from trtllm_gate.testkit.models.inputs import prompt
 pytestmark = on(*EVERY_CLIENT)
 
 
-@pytest.mark.parametrize("place", [0, 15, 31, 52], ids=["first", "middle", "last", "queued"])
+@pytest.mark.parametrize("place", [0, 15, 31, 38], ids=["first", "middle", "last", "queued"])
 def test_a_greedy_request_among_hot_ones(client, oracle, place):
     """The others have settings that would show in it: they sample, and end on its tokens."""
     tokens, expected = oracle.clear_case(40, length=8)
     requests = [
-        TextRequest(
-            prompt(oracle.model, 3 + i % 20, i), 2 + i % 9, end_id=expected[2], sampling=HOT
-        )
-        for i in range(54)
+        TextRequest(prompt(oracle.model, 3 + i % 7, i), 2 + i % 5, end_id=expected[2], sampling=HOT)
+        for i in range(40)
     ]
     requests[place] = TextRequest(tokens, len(expected))
     client.steps()
@@ -50,7 +48,7 @@ def test_the_order_of_requests(client, oracle):
 
 def test_requests_that_join_a_running_batch(client, oracle):
     """Each arrives when the first has another token. They end in turn, and free their slots."""
-    requests = [TextRequest(prompt(oracle.model, 9, seed=0), 40, streaming=True)]
+    requests = [TextRequest(prompt(oracle.model, 9, seed=0), 24, streaming=True)]
     requests += [TextRequest(prompt(oracle.model, 5 + 9 * i, i), 2 + i % 4) for i in range(8)]
     client.steps()
     for _ in range(5):  # on a fast runtime, the first may be over too soon

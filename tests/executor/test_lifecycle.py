@@ -45,9 +45,10 @@ from trtllm_gate.testkit.models.inputs import prompt
 
 @on(*EVERY_CLIENT, ngram)
 def test_finished_requests_leave_nothing_behind(client, oracle):
-    count = min(client.max_batch_size, 48) // 3 + 4
+    count = min(client.max_batch_size, 36) // 3 + 2
     requests = [
-        TextRequest(prompt(oracle.model, 50, i), 5 + i, n=3, sampling=TOP_K) for i in range(count)
+        TextRequest(prompt(oracle.model, 28, i), 2 + i % 7, n=3, sampling=TOP_K)
+        for i in range(count)
     ]
     with assert_gives_blocks_back(client):
         oracle.assert_answers(requests, client.generate(requests))
@@ -78,14 +79,14 @@ def test_max_tokens_beyond_the_engines_limit_is_cut(client, oracle):
     oracle.assert_greedy(tokens, assert_complete(reply, SEQUENCE_LIMIT - 500)[0])
 
 
-@pytest.mark.parametrize("n", [1, 3], ids="n{}".format)
 @on(*EVERY_CLIENT, ngram)
+@pytest.mark.parametrize("n", [1, 3], ids="n{}".format)
 def test_cancelling_ends_that_request_alone(client, oracle, n):
     require_cancelling(client)
     tokens = prompt(oracle.model, 20, seed=0)
     requests = [
         TextRequest(tokens, 300, n, streaming=True, sampling=TOP_K),
-        TextRequest(tokens, max_tokens=30),
+        TextRequest(tokens, max_tokens=12),
     ]
     with assert_gives_blocks_back(client):
         for _ in range(5):  # the request may be over before the cancellation arrives

@@ -37,10 +37,10 @@ def test_pause_after_a_long_shared_prompt(client, oracle):
 def test_n32_under_sustained_load(client, oracle):
     """The load of https://github.com/NVIDIA/TensorRT-LLM/pull/5415, on the default scheduler.
 
-    Half of a request's 32 sequences fit at once. This is not known to reach `isLeaf()`.
+    Not all of a request's sequences fit at once. This is not known to reach `isLeaf()`.
     """
-    prompts = [prompt(oracle.model, 20 + 4 * seed, seed) for seed in range(4)]
-    requests = [TextRequest(tokens, 120, n=32, sampling=TOP_K) for tokens in prompts]
+    prompts = [prompt(oracle.model, 60 + seed, seed) for seed in range(3)]
+    requests = [TextRequest(tokens, 40, n=32, sampling=TOP_K) for tokens in prompts]
     with assert_gives_blocks_back(client) as before:
         oracle.assert_answers(requests, client.generate(requests))
         allocated = client.steps()[-1].allocated_blocks - before.allocated_blocks

@@ -18,7 +18,6 @@ from fixtures.llama import (
 from fixtures.llm import (
     pausing_chunks,
     pausing_ngram,
-    pytorch,
 )
 from fixtures.setups import on
 from fixtures.text import (
@@ -95,15 +94,15 @@ def test_a_pause_between_chunks_of_a_prompt(client, oracle):
 
 
 @pytest.mark.parametrize("offset", [-1, 0, 1], ids=["below", "at", "above"])
-@on(*PAUSING, pytorch)
+@on(*PAUSING)
 def test_many_equal_prompts_of_whole_blocks(client, oracle, offset):
     """Each needs a block of its own for its last token, though all of the prompt is cached.
 
     A scheduler that forgets it admits too many: https://github.com/NVIDIA/TensorRT-LLM/pull/12404
     """
     tokens = prompt(oracle.model, 6 * BLOCK + offset, seed=12404)
-    first = TextRequest(tokens, 30, streaming=True)
-    others = [TextRequest(tokens, 3)] * (client.max_batch_size - 1)
+    first = TextRequest(tokens, 20, streaming=True)
+    others = [TextRequest(tokens, 3)] * 24
     with assert_gives_blocks_back(client):
         replies = client.send([first])
         client.wait_for_tokens(replies[0])

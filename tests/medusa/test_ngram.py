@@ -1,7 +1,5 @@
 """NGram speculation, the nearest thing to Medusa on PyTorch, equals plain greedy decoding."""
 
-from dataclasses import replace
-
 import pytest
 
 from fixtures.llm import (
@@ -9,6 +7,7 @@ from fixtures.llm import (
     ngram,
 )
 from fixtures.setups import on
+from fixtures.speculation import each_ending, endings
 from trtllm_gate.testkit.checks.outputs import (
     assert_outputs,
     assert_stops_at,
@@ -21,8 +20,6 @@ from trtllm_gate.testkit.checks.scenario import (
 from trtllm_gate.testkit.client import TextRequest
 from trtllm_gate.testkit.models.inputs import prompt
 
-pytestmark = on(ngram)
-
 
 def assert_streams_greedily(client, oracle, prompts, max_tokens):
     requests = [TextRequest(tokens, max_tokens, streaming=True) for tokens in prompts]
@@ -32,6 +29,7 @@ def assert_streams_greedily(client, oracle, prompts, max_tokens):
 
 
 @pytest.mark.parametrize("batch", [1, 2, 4], ids="batch{}".format)
+@on(ngram)
 def test_ngram(client, oracle, batch):
     """Drafts come from earlier requests too. Asked again, a prompt finds its own first tokens.
 
@@ -57,22 +55,8 @@ def drafted(client, oracle):
     return assert_happened(False, "a step accepts two drafts")
 
 
-def endings(request, expected, kind):
-    """A request that ends at each position in turn, and so at each place in a draft."""
-    for last in range(2, len(expected) - 1):
-        ending = {
-            "max-tokens": {"max_tokens": last + 1},
-            "end-id": {"end_id": expected[last]},
-            "stop-token": {"stop_words": [[expected[last]]]},
-            "stop-word": {"stop_words": [expected[last - 2 : last + 1]]},
-        }[kind]
-        yield replace(request, **ending), expected[: last + 1]
-
-
-each_ending = pytest.mark.parametrize("kind", ["max-tokens", "end-id", "stop-token", "stop-word"])
-
-
 @each_ending
+@on(ngram)
 def test_ending_inside_a_draft(client, drafted, kind):
     for request, right in endings(*drafted, kind):
         (output,) = assert_outputs(client.generate([request])[0])
@@ -80,6 +64,7 @@ def test_ending_inside_a_draft(client, drafted, kind):
 
 
 @each_ending
+@on(ngram)
 def test_ending_beside_requests_with_no_draft(client, oracle, drafted, kind):
     """A long prompt takes several steps, none with a draft, and there are more than fit a batch.
 

@@ -1,5 +1,7 @@
 """Whisper through the `LLM` class on PyTorch, the only way once the engines have gone."""
 
+from dataclasses import replace
+
 import pytest
 from tensorrt_llm import SamplingParams
 
@@ -30,8 +32,7 @@ def test_equal_lengths(llm, oracle, frames, batch):
     assert_shared_a_step(steps_of(llm), 2 if batch > 2 else 1)
 
 
-@pytest.mark.smoke
-@on(documented, defaults)
+@on(replace(documented, marks=(pytest.mark.smoke,)), defaults)
 def test_mixed_lengths(llm, oracle):
     assert_transcribes(
         llm, oracle, [waveform(frames, seed=0) for frames in (3000, 7, 1501, 200, 2999)]

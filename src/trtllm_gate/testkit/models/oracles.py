@@ -28,6 +28,7 @@ class LlamaReference:
         self._net = AutoModelForCausalLM.from_config(AutoConfig.for_model(**config))  # type: ignore[no-untyped-call]
         self._net.load_state_dict(_float32(model.weights))
         self._net.eval()
+        self._latest: tuple[object, Array] | None = None  # equal requests often come in a row
 
     @torch.inference_mode()
     def logits(
@@ -38,6 +39,9 @@ class LlamaReference:
         window: int | None = None,
     ) -> Array:
         """With a `window`, a token attends to that many, itself included."""
+        key = list(prompt), list(output), window
+        if table is None and self._latest and self._latest[0] == key:
+            return self._latest[1].copy()
         rows = self._net.get_input_embeddings().weight
         if table is not None:
             rows = torch.cat([rows, torch.from_numpy(table).float()])
@@ -50,6 +54,7 @@ class LlamaReference:
         inputs = {"inputs_embeds": rows[ids][None], "attention_mask": mask}
         hidden = self._net.model(**inputs, use_cache=False).last_hidden_state
         logits: Array = self._net.lm_head(hidden[0, len(prompt) - 1 :])[: len(output)].numpy()
+        self._latest = (key, logits.copy()) if table is None else None
         return logits
 
 
