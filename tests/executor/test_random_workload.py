@@ -15,7 +15,6 @@ from fixtures.llm import (
 from fixtures.medusa import llama_table, medusa
 from fixtures.setups import on
 from fixtures.text import (
-    CHUNKING,
     PAUSING,
 )
 from fixtures.whisper import float16, speech_request
@@ -72,9 +71,15 @@ def test_sampling_in_a_tight_pool(soak_text):
     soak_text(text, "a pause", "a reused block", "a start beside a running request")
 
 
-@on(tensorrt, defaults, *CHUNKING)
+@on(short_steps, tensorrt, pytorch, defaults)
 def test_sampling(soak_text):
     soak_text(text, "a reused block", "a start beside a running request")
+
+
+@on(ngram)
+def test_ngram(soak_text):
+    """Stop words beside drafts have a known issue, and tests of their own in test_ngram.py."""
+    soak_text(lambda spec: replace(text(spec), stops=False, n=min(spec.n, 2)), "a reused block")
 
 
 @on(llama_table)

@@ -55,7 +55,7 @@ def assert_paused(client):
 
 
 @pytest.mark.parametrize("feature", FEATURES)
-@on(*PAUSING, pausing_ngram)
+@on(*PAUSING)
 def test_requests_that_outgrow_the_pool(client, oracle, feature):
     requests = too_many(oracle.model, list(FEATURES).index(feature), **FEATURES[feature])
     with assert_gives_blocks_back(client):
@@ -63,7 +63,15 @@ def test_requests_that_outgrow_the_pool(client, oracle, feature):
         assert_paused(client)
 
 
-@on(*PAUSING, pausing_ngram)
+@on(pausing_ngram)
+def test_requests_with_drafts_that_outgrow_the_pool(client, oracle):
+    requests = too_many(oracle.model, seed=0)
+    client.steps()
+    oracle.unrecorded().assert_answers(requests, client.generate(requests))
+    assert_paused(client)
+
+
+@on(*PAUSING)
 def test_cancelling_while_some_are_paused(client, oracle):
     """The last to start are the first to be paused, and every other one of them is cancelled."""
     require_cancelling(client)

@@ -17,6 +17,10 @@ ALWAYS_PRESENT = (
 
 
 def capabilities() -> frozenset[str]:
+    return frozenset(name for name, present in probe().items() if present)
+
+
+def probe() -> dict[str, bool]:
     """Names outlive features upstream, so an engine feature counts only beside the Executor."""
     engines = _has("bindings.executor:Executor")
     found = {
@@ -42,7 +46,7 @@ def capabilities() -> frozenset[str]:
     found["lora"] = takes(_find("llmapi:TorchLlmArgs"), "lora_config")
     found["guided-decoding"] = takes(_find("llmapi:TorchLlmArgs"), "guided_decoding_backend")
     found |= dict.fromkeys(ALWAYS_PRESENT, True)
-    return frozenset(name for name, present in found.items() if present)
+    return found
 
 
 def tensorrt_llm_class() -> Any:

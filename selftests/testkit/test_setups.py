@@ -1,0 +1,43 @@
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from trtllm_gate.records.releases import CAPABILITIES
+from trtllm_gate.simulator import switch
+from trtllm_gate.testkit.setups import Setup, on, setup_for
+
+
+def configured(cache):
+    @setup_for("llm", None)
+    def defaults():
+        return {"kv_cache_config": cache}
+
+    return defaults
+
+
+def test_setups_share_a_runtime_by_their_function_and_not_by_their_name():
+    one, other = configured(1), configured(2)
+    assert one.name == other.name
+    assert one != other
+    assert len({one, replace(one, name="renamed", needs=("ngram",))}) == 1
+
+
+def test_one_test_runs_on_the_executor_and_the_llm_class():
+    fixture, (first, second) = on(Setup("executor", "a", "llama"), Setup("llm", "b", None)).args
+    assert fixture == "client"
+    assert [case.marks[0].args for case in (first, second)] == [("executor",), ()]
+
+
+def test_a_runtime_with_a_fixture_of_its_own_cannot_join_them():
+    with pytest.raises(ValueError, match="both client and runner"):
+        on(Setup("llm", "a", None), Setup("runner", "b", "llama"))
+
+
+def test_the_probe_looks_for_exactly_the_capabilities_in_the_table():
+    script = "from trtllm_gate.testkit import compat; print(*compat.probe())"
+    env = os.environ | switch.environment("sim")
+    names = subprocess.check_output([sys.executable, "-c", script], env=env, text=True)
+    assert set(names.split()) == set(CAPABILITIES)
