@@ -4,6 +4,8 @@ Those are the ends of a cache block, a step's budget of tokens, the batch size, 
 limit. Batches drain unevenly, so that they pass through each size that has a CUDA graph.
 """
 
+from dataclasses import replace
+
 import pytest
 
 from fixtures.kv_cache import (
@@ -16,6 +18,7 @@ from fixtures.llama import (
     short_steps,
 )
 from fixtures.llm import (
+    EXTENDED,
     defaults,
     ngram,
     pytorch,
@@ -118,11 +121,12 @@ def test_n_up_to_the_batch_size(client, oracle, spare):
     oracle.assert_answers(requests, client.generate(requests))
 
 
-@on(*LIMITED)
+@on(tensorrt, pytorch, replace(llama_defaults, marks=EXTENDED))
 def test_n_above_the_batch_size(client, oracle):
     """It may be refused or served, but must not sit in the queue and hold up all behind it.
 
-    A long request runs beside it as a clock, so that the test needs no timeout.
+    A long request runs beside it as a clock, so that the test needs no timeout. The Executor's
+    case is extended because it costs a whole deadline: that Executor cannot even shut down.
     """
     tokens = prompt(oracle.model, 5, seed=0)
     too_many = TextRequest(tokens, 2, n=client.max_batch_size + 1, sampling=TOP_K)

@@ -8,10 +8,8 @@ import pytest
 import tensorrt_llm
 
 from fixtures.executor import Exchange, last_step
-from fixtures.llm import (
-    defaults,
-    tensorrt,
-)
+from fixtures.llama import short_steps
+from fixtures.llm import defaults, ngram, pytorch, tensorrt
 from fixtures.medusa import llama_table, medusa
 from fixtures.setups import on
 from fixtures.text import (

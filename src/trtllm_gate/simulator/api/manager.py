@@ -68,7 +68,7 @@ class KVCacheManager:
         engine = Engine(config, {"tokens_per_block": tokens_per_block}, {})
         reuse = kv_cache_config.enable_block_reuse, startup.reuses_parts(kv_cache_config)
         self._memory = Memory(
-            Cache(engine, CacheSettings(kv_cache_config.max_tokens, *reuse)), None
+            Cache(engine, CacheSettings(kv_cache_config.max_tokens, *reuse)), None, pytorch=True
         )
         self.impl = _Manager(self._memory)
 

@@ -65,7 +65,19 @@ class Request(Options, positional=1):
         check((self.max_tokens or 0) > 0, "mMaxNewTokens > 0")
 
 
-class SamplingConfig(Options, positional=1): ...
+class SamplingConfig(Options, positional=1):
+    def __init__(self, *args: Any, **keywords: Any) -> None:
+        super().__init__(*args, **keywords)
+        beams, n = self.beam_width, self.num_return_sequences
+        check(0 < beams <= 1024, "beamWidth > 0 && beamWidth <= kMaxBeamWidth")
+        check((self.top_k or 0) >= 0, "topK.value() >= 0")
+        check((self.temperature or 0) >= 0, "temperature.value() >= 0.f")
+        if self.top_p is not None:
+            check(self.top_p > 0, "topP.value() > 0.f")
+            check(self.top_p <= 1, "topP.value() <= 1.f")
+        if n is not None:
+            check(n > 0, "numReturnSequences.value() > 0")
+            check(beams == 1 or n <= beams, "numReturnSequences.value() <= beamWidth")
 
 
 class OutputConfig(Options): ...
@@ -80,7 +92,18 @@ class DecodingConfig(Options):
         check(self.medusa_choices is None, "MedusaChoices are set, but DecodingMode is not set")
 
 
-class KvCacheConfig(Options, positional=1): ...
+class KvCacheConfig(Options, positional=1):
+    def __init__(self, *args: Any, **keywords: Any) -> None:
+        super().__init__(*args, **keywords)
+        check(self.max_tokens is None or self.max_tokens > 0, "maxTokens > 0")
+        fractions = {
+            "freeGpuMemoryFraction": self.free_gpu_memory_fraction,
+            "crossKvCacheFraction": self.cross_kv_cache_fraction,
+        }
+        for name, fraction in fractions.items():
+            if fraction is not None:
+                check(fraction > 0, f"{name} > 0.F")
+                check(fraction < 1, f"{name} < 1.F")
 
 
 class LlmKvCacheConfig(Options): ...
@@ -89,4 +112,7 @@ class LlmKvCacheConfig(Options): ...
 class LogitsPostProcessorConfig(Options, positional=1): ...
 
 
-class ExecutorConfig(Options, positional=1): ...
+class ExecutorConfig(Options, positional=1):
+    def __init__(self, *args: Any, **keywords: Any) -> None:
+        super().__init__(*args, **keywords)
+        check(self.max_beam_width > 0, "mMaxBeamWidth > 0")

@@ -56,6 +56,7 @@ def _cache(config: Options, decoder: Engine, encoder: Engine | None) -> CacheSet
         v2=v2,
         reuse=config.enable_block_reuse and paged,
         partial_reuse=reuses_parts(config),
+        copy_on_partial_reuse=vars(config).get("copy_on_partial_reuse", True),
         host_bytes=host_bytes or 0,
         event_buffer=config.event_buffer_max_size,
     )

@@ -32,6 +32,11 @@ class Admission:
         if job.max_tokens > room:
             log("WARNING", f"Number of requested output tokens is changed to ({room}).")
             job.max_tokens = room
+        settings = self.settings
+        if job.streaming and settings.may_pause and not settings.chunked and not settings.pytorch:
+            # After a pause, all that it has streamed must fit into one prompt.
+            message = "Request sequence length is potentially greater than max input length."
+            check(length + job.max_tokens - 1 <= limit, message)
 
     def check_options(self, job: Job) -> None:
         size, beams = self.decoder.config["vocab_size"], self.settings.max_beam_width

@@ -5,8 +5,9 @@ from trtllm_gate.simulator.runtime.job import Sequence
 
 
 class Memory:
-    def __init__(self, cache: Cache, cross_cache: Cache | None) -> None:
+    def __init__(self, cache: Cache, cross_cache: Cache | None, *, pytorch: bool) -> None:
         self.cache, self.cross_cache = cache, cross_cache
+        self.stores_while_generating = not pytorch  # each block, in the step after it fills
 
     def reserve(self, sequence: Sequence) -> None:
         """Make room for this step. A new or resumed sequence first takes what is cached."""
@@ -24,8 +25,11 @@ class Memory:
     def after_step(self, sequence: Sequence, was_context: bool) -> None:
         if sequence.generating:  # the rejected drafts' blocks
             self.cache.shrink(sequence.beams[0].blocks, sequence.cached)
-        if was_context:
-            self.store(sequence, sequence.cached - sequence.cached % self.cache.block_size)
+        if not sequence.generating:  # a prompt's blocks are stored after its last chunk
+            return
+        into_block = sequence.cached % self.cache.block_size
+        if was_context or (self.stores_while_generating and into_block == 1):
+            self.store(sequence, sequence.cached - into_block)
 
     def store(self, sequence: Sequence, length: int) -> None:
         if self.shares_blocks(sequence):

@@ -23,7 +23,7 @@ class Model:
     def __init__(self, settings: Settings, decoder: Engine, encoder: Engine | None) -> None:
         cache = Cache(decoder, settings.cache)
         cross = Cache(decoder, CacheSettings(settings.cache.max_tokens)) if encoder else None
-        self.memory = Memory(cache, cross)
+        self.memory = Memory(cache, cross, pytorch=settings.pytorch)
         self.encoder = WhisperEncoder(encoder) if encoder else None
         self.network = (
             WhisperDecoder(decoder, cache.pool, cross.pool) if cross else Llama(decoder, cache.pool)
