@@ -103,6 +103,11 @@ def test_x_stops_at_the_first_failure_with_status_1(suite, first):
     assert [test.partition("::")[2] for test in run.record.decisive()] == [f"test_{first}"]
 
 
+def test_help_lists_our_options(suite):
+    run = suite.run("--help")
+    assert (run.status, "--llm-options" in run.output) == (0, True)
+
+
 @pytest.mark.skipif(bool(importlib.util.find_spec("tensorrt_llm")), reason="one is installed")
 def test_the_real_suite_is_listed_with_no_runtime():
     command = [sys.executable, "-m", "pytest", "--collect-only", "-q", "--extended"]

@@ -20,7 +20,7 @@ from trtllm_gate.watchdog.status_dir import StatusDir
 
 _MANY_RESTARTS = "1000000"
 _PLUGINS = {"xdist": "xdist.plugin", "timeout": "pytest_timeout"}  # by the name that -p knows
-_LISTING = ("collectonly", "showfixtures", "show_fixtures_per_test", "setupplan")
+_LISTING = ("collectonly", "showfixtures", "show_fixtures_per_test", "setupplan", "cacheshow")
 _NEED_ONE_PROCESS = {"usepdb": "--pdb", "trace": "--trace", "setuponly": "--setup-only"}
 
 _ONE_PROCESS_BECAUSE = pytest.StashKey[str]()

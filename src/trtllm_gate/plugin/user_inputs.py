@@ -66,7 +66,8 @@ def pytest_cmdline_main(config: pytest.Config) -> None:
 
     The user's could then no longer ask for `trtllm_gate.testing`.
     """
-    early, paths = config.known_args_namespace, config.option.file_or_dir
+    early = config.known_args_namespace
+    paths = getattr(config.option, "file_or_dir", [])  # which --help does not set
     if set(paths) - set(early.file_or_dir):
         early.file_or_dir = paths
         config.pytest_load_initial_conftests(config)
