@@ -1,0 +1,117 @@
+"""Every sampling option has its effect, or is refused. fixtures/sampling_options.py has the table.
+
+https://github.com/NVIDIA/TensorRT-LLM/issues/9442
+"""
+
+from dataclasses import replace
+
+import pytest
+import tensorrt_llm
+import tensorrt_llm.bindings.executor as trtllm
+
+from fixtures.effects import assert_effect, assert_obeyed, end_if_refused, require_fields, scored
+from fixtures.llama import HOT, llama
+from fixtures.llm import defaults, pytorch, tensorrt
+from fixtures.sampling_options import OPTIONS, tested_fields
+from fixtures.setups import on
+from trtllm_gate.plugin import not_testable
+from trtllm_gate.records.signatures import CheckFailed
+from trtllm_gate.testkit.checks.options import assert_finish_fits, chance_without
+from trtllm_gate.testkit.checks.outputs import assert_outputs, assert_refused
+from trtllm_gate.testkit.checks.scenario import assert_happened
+from trtllm_gate.testkit.client import TextRequest
+from trtllm_gate.testkit.models.inputs import prompt
+
+NOT_SIMULATED = pytest.mark.needs("sampling-options")
+OUT_OF_RANGE = {
+    "top_k": -1,
+    "top_p": 1.5,
+    "temperature": -1.0,
+    "repetition_penalty": 0.0,
+    "min_tokens": -1,
+}
+
+
+def each_of(options):
+    rows = [
+        pytest.param(option, id=name, marks=() if option.simulated else NOT_SIMULATED)
+        for name, option in options.items()
+    ]
+    return pytest.mark.parametrize("option", rows)
+
+
+def assert_works_alone(client, oracle, option, n):
+    case = option.case(oracle, variant=0)
+    case = replace(case, request=replace(case.request, n=n))
+    require_fields(client, *case.request.sampling)
+    (reply,) = client.generate([case.request])
+    end_if_refused(reply.error, *option.fields)
+    assert_effect(oracle, case, reply)
+    for tokens, logits in scored(oracle, case.request, reply):
+        chance = chance_without(case.request, case.without, tokens, logits, oracle.tolerance)
+        assert_happened(chance < 0.01, "the output would have been another without the option")
+    return case.request, reply
+
+
+@each_of(OPTIONS)
+@on(llama, tensorrt, pytorch, defaults)
+def test_alone(client, oracle, option):
+    request, reply = assert_works_alone(client, oracle, option, n=1)
+    assert_finish_fits(request, reply.outputs[0])
+
+
+@each_of(OPTIONS)
+@on(llama, tensorrt, pytorch)
+@pytest.mark.usefixtures("allow_greedy_n")
+def test_in_every_child(client, oracle, option):
+    assert_works_alone(client, oracle, option, n=3)
+
+
+@each_of({name: option for name, option in OPTIONS.items() if not option.on_a_bias})
+@on(llama, tensorrt, pytorch)
+def test_among_others(client, oracle, option):
+    """First every slot holds the option. Then come requests with it, with another value, and with
+    none, and short ones that make the batch drain unevenly.
+    """
+    cases = [option.case(oracle, variant) for variant in (0, 1)]
+    require_fields(client, *cases[0].request.sampling)
+    fillers = [
+        replace(cases[0].request, prompt=[5 + slot], max_tokens=1 + slot % 2)
+        for slot in range(client.max_batch_size)
+    ]
+    short = [TextRequest(prompt(oracle.model, 7, size), size, sampling=HOT) for size in (3, 6)]
+    others = [*short, *(case.without for case in cases)]
+    crowd = [others[0], cases[0].request, others[1], others[2], cases[1].request, others[3]]
+    *filled, a, first, b, c, second, d = client.generate(fillers + crowd)
+    end_if_refused(first.error, *option.fields)
+    for reply in filled:
+        assert_outputs(reply)
+    assert_obeyed(oracle, others, [a, b, c, d])
+    assert_effect(oracle, cases[0], first)
+    assert_effect(oracle, cases[1], second)
+
+
+@on(llama, pytorch)
+@NOT_SIMULATED
+def test_a_value_out_of_range_is_refused_alone(client, oracle):
+    """https://github.com/NVIDIA/TensorRT-LLM/issues/7692"""
+    good = TextRequest(prompt(oracle.model, 9, seed=13), 2)
+    for field, value in OUT_OF_RANGE.items():
+        assert_refused(client.generate([replace(good, sampling={field: value})])[0])
+        (after,) = client.generate([good])
+        if after.error:
+            raise CheckFailed("no-response", f"after {field}={value}, no answer: {after.error}")
+        assert_obeyed(oracle, [good], [after])
+
+
+def test_every_field_has_a_test():
+    """What this release has and no test sets is named in the verdict, under "Not tested"."""
+    fields = {
+        name
+        for holder in (tensorrt_llm.SamplingParams, trtllm.SamplingConfig)
+        for name in dir(holder)
+        if not name.startswith("_") and not callable(getattr(holder, name))
+    }
+    assert {"max_tokens", "top_k"} <= fields, "the fields can no longer be listed in this way"
+    if untested := sorted(fields - tested_fields()):
+        not_testable(f"sampling fields with no test: {', '.join(untested)}")

@@ -1,0 +1,70 @@
+"""A logits processor gets its own request's logits and tokens, at every step."""
+
+from dataclasses import replace
+
+import pytest
+
+from fixtures.effects import assert_effect, assert_obeyed, require_fields
+from fixtures.history_processors import CountOn, Negate
+from fixtures.llama import llama_logits
+from fixtures.llm import no_overlap, pytorch, tensorrt_logits
+from fixtures.processors import OnlyEvenTokens
+from fixtures.sampling_options import Case, only_even_tokens
+from fixtures.setups import on
+from trtllm_gate.testkit.checks.options import with_sampling
+from trtllm_gate.testkit.checks.outputs import assert_outputs, assert_tokens
+from trtllm_gate.testkit.client import TextRequest
+from trtllm_gate.testkit.executor_client import ExecutorClient
+from trtllm_gate.testkit.models.inputs import prompt
+
+
+def with_processor(client, request, processor):
+    require_fields(client, "logits_processor")
+    return with_sampling(request, logits_processor=processor)
+
+
+def assert_only_every_other_is_processed(client, oracle, plain):
+    requests = list(plain)
+    for at in range(1, len(plain), 2):
+        if isinstance(client, ExecutorClient):
+            requests[at] = replace(plain[at], options={"logits_post_processor_name": "even"})
+        else:
+            requests[at] = with_processor(client, plain[at], OnlyEvenTokens())
+    replies = client.generate(requests)
+    for request, reply in zip(plain[1::2], replies[1::2], strict=True):
+        assert_effect(oracle, Case(only_even_tokens(oracle.model, request), request), reply)
+    assert_obeyed(oracle, plain[::2], replies[::2])
+
+
+def uneven_requests(model):
+    return [TextRequest(prompt(model, 5 + i, seed=17), 4 + 5 * i % 7) for i in range(10)]
+
+
+@on(llama_logits, tensorrt_logits, pytorch)
+def test_among_requests_with_none(client, oracle):
+    assert_only_every_other_is_processed(client, oracle, uneven_requests(oracle.model))
+
+
+@on(no_overlap)
+@pytest.mark.needs("sampling-options")
+def test_beside_requests_for_context_logits(client, oracle):
+    """Those have a row of logits for each token of their prompt, which moves the rows after."""
+    requests = uneven_requests(oracle.model)
+    requests[::2] = [with_sampling(each, return_context_logits=True) for each in requests[::2]]
+    assert_only_every_other_is_processed(client, oracle, requests)
+
+
+@on(tensorrt_logits, pytorch, no_overlap)
+def test_it_is_shown_all_tokens_so_far(client):
+    request = with_processor(client, TextRequest([5, 6, 7], 6), CountOn())
+    (output,) = assert_outputs(client.generate([request])[0])
+    assert_tokens(output, range(8, 14))
+
+
+@on(pytorch)
+@pytest.mark.needs("sampling-options")
+def test_several_run_in_their_order(client):
+    """In the other order, the forced token would become the worst."""
+    request = with_processor(client, TextRequest([5, 6, 7], 1), [Negate(), CountOn()])
+    (output,) = assert_outputs(client.generate([request])[0])
+    assert_tokens(output, [8])

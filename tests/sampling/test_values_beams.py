@@ -1,0 +1,128 @@
+"""Each beam's log probabilities and score are its own, and its length counts as asked."""
+
+import pytest
+
+from fixtures.effects import end_if_refused, not_simulated
+from fixtures.llama import llama_logits
+from fixtures.llm import on_pytorch, tensorrt_logits, v1_cache
+from fixtures.setups import on, setup_for
+from trtllm_gate.plugin import unsupported
+from trtllm_gate.records.signatures import CheckFailed
+from trtllm_gate.testkit import compat
+from trtllm_gate.testkit.checks.options import drawn_tokens, with_sampling
+from trtllm_gate.testkit.checks.outputs import assert_all_different, assert_complete, assert_outputs
+from trtllm_gate.testkit.checks.scenario import assert_happened
+from trtllm_gate.testkit.checks.tokens import assert_close, log_probs_of
+from trtllm_gate.testkit.client import TextRequest
+from trtllm_gate.testkit.executor_client import ExecutorClient
+from trtllm_gate.testkit.models.inputs import prompt
+
+WIDTH = 4
+
+
+@setup_for("llm", None, "llm-pytorch")
+def python_beams():
+    """Beams on the Python sampler. It is an option in 1.3, and the only sampler since."""
+    if compat.pytorch_options(enable_trtllm_sampler=True):
+        unsupported("this release's Python sampler has no beam search")
+    cache = v1_cache(enable_block_reuse=False)
+    sampler = compat.pytorch_options(sampler_type="TorchSampler")
+    return on_pytorch(max_beam_width=WIDTH, max_batch_size=4, kv_cache_config=cache, **sampler)
+
+
+def beams(client, tokens, max_tokens, **fields):
+    """With log probabilities. PyTorch gives beams none but those of their own tokens."""
+    request = TextRequest(tokens, max_tokens, n=WIDTH, beams=WIDTH, log_probs=True, **fields)
+    return request if isinstance(client, ExecutorClient) else with_sampling(request, logprobs=0)
+
+
+def uneven_batch(client, model):
+    """More requests than slots. Each one that ends moves the others to another row."""
+    lengths = (2, 9, 4, 12, 1, 7, 3, 5, 8, 6)
+    requests = [beams(client, prompt(model, 5 + i, 31), each) for i, each in enumerate(lengths)]
+    for request, reply in zip(requests, client.generate(requests), strict=True):
+        yield request, assert_complete(reply, request.max_tokens, WIDTH)
+
+
+def assert_scores(oracle, request, outputs):
+    bound = oracle.tolerance * request.max_tokens**0.5
+    expected = [oracle.score(request.prompt, output) for output in outputs]
+    assert_close("beam-score", [output.score for output in outputs], expected, bound)
+    assert_close("ranking", expected, sorted(expected, reverse=True), bound)
+
+
+@on(llama_logits, python_beams)
+def test_tokens_and_scores(client, oracle):
+    for request, outputs in uneven_batch(client, oracle.model):
+        assert_all_different(outputs)
+        assert_scores(oracle, request, outputs)
+        for output in outputs:
+            oracle.assert_beam(request.prompt, output, WIDTH)
+
+
+@on(llama_logits, python_beams)
+def test_log_probs(client, oracle):
+    """https://github.com/NVIDIA/TensorRT-LLM/issues/15125"""
+    for request, outputs in uneven_batch(client, oracle.model):
+        for output in outputs:
+            oracle.assert_log_probs(request.prompt, output)
+
+
+@on(not_simulated(python_beams))
+def test_streamed_beams(client, oracle):
+    """Each step replaces the beams whole."""
+    request = beams(client, prompt(oracle.model, 9, seed=31), 8, streaming=True)
+    (reply,) = client.send([request])
+    while not reply.done:
+        client.receive()
+        for output in assert_outputs(reply, WIDTH):
+            oracle.assert_sampled(request.prompt, output, top_k=WIDTH)
+    assert_scores(oracle, request, assert_complete(reply, 8, WIDTH))
+
+
+@on(not_simulated(python_beams))
+def test_log_probs_of_streamed_beams(client, oracle):
+    request = beams(client, prompt(oracle.model, 9, seed=31), 8, streaming=True)
+    for output in assert_complete(client.generate([request])[0], 8, WIDTH):
+        oracle.assert_log_probs(request.prompt, output)
+
+
+def with_an_early_end(oracle):
+    """A request whose best beam of two tokens ends there, with a better score than a long one."""
+    for seed in range(40):
+        tokens = prompt(oracle.model, 9, seed)
+        firsts = oracle.reference.logits(tokens, [0])[0].argsort()[::-1].tolist()
+        paths = []
+        for first in firsts[: WIDTH + 2]:
+            logits = oracle.reference.logits(tokens, [first, 0])
+            path = [first, int(logits[1].argmax())]
+            paths.append((log_probs_of(path, logits).sum(), path))
+        (other, _), (score, best) = sorted(paths)[-2:]
+        clear = score - other > 2 * oracle.tolerance and best[0] == firsts[0]
+        if clear and best[1] not in firsts[: 4 * WIDTH]:
+            return TextRequest(tokens, 10, n=WIDTH, beams=WIDTH, end_id=best[1]), best
+    return assert_happened(False, "some prompt has a clear best beam")
+
+
+def best_beam(client, oracle, length_penalty):
+    request, short = with_an_early_end(oracle)
+    (reply,) = client.generate([with_sampling(request, length_penalty=length_penalty)])
+    end_if_refused(reply.error, "length_penalty")
+    return drawn_tokens(request, assert_outputs(reply, WIDTH)[0]), short
+
+
+@on(llama_logits, tensorrt_logits, python_beams)
+@pytest.mark.needs("sampling-options")
+def test_a_beam_that_ends_early_is_kept(client, oracle):
+    best, short = best_beam(client, oracle, length_penalty=0.0)
+    if best != short:
+        raise CheckFailed("wrong-ranking", f"the best beam is {short}, and {best} came first")
+
+
+@on(llama_logits, tensorrt_logits, python_beams)
+@pytest.mark.needs("sampling-options")
+def test_length_penalty(client, oracle):
+    """Scores are negative, and are divided by the length to this power. So long beams gain."""
+    best, short = best_beam(client, oracle, length_penalty=3.0)
+    if best == short:
+        raise CheckFailed("option-ignored", f"the short beam {short} still comes first")
