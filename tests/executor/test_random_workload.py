@@ -65,7 +65,8 @@ def text(spec):
 
 
 @on(*PAUSING)
-def test_sampling_in_a_tight_pool(soak_text):
+def test_sampling_in_a_tight_pool(client, soak_text):
+    require_sound_pauses(client)
     soak_text(text, "a pause", "a reused block", "a start beside a running request")
 
 

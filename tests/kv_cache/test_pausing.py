@@ -57,6 +57,8 @@ def assert_paused(client):
 @pytest.mark.parametrize("feature", FEATURES)
 @on(*PAUSING)
 def test_requests_that_outgrow_the_pool(client, oracle, feature):
+    if feature != "plain":
+        require_sound_pauses(client)
     requests = too_many(oracle.model, list(FEATURES).index(feature), **FEATURES[feature])
     with assert_gives_blocks_back(client):
         oracle.unrecorded().assert_answers(requests, client.generate(requests))
@@ -75,6 +77,7 @@ def test_requests_with_drafts_that_outgrow_the_pool(client, oracle):
 def test_cancelling_while_some_are_paused(client, oracle):
     """The last to start are the first to be paused, and every other one of them is cancelled."""
     require_cancelling(client)
+    require_sound_pauses(client)
     requests = too_many(oracle.model, seed=9, streaming=True)
     with assert_gives_blocks_back(client):
         replies = client.send(requests)
@@ -108,6 +111,7 @@ def test_many_equal_prompts_of_whole_blocks(client, oracle, offset):
 
     A scheduler that forgets it admits too many: https://github.com/NVIDIA/TensorRT-LLM/pull/12404
     """
+    require_sound_pauses(client)
     tokens = prompt(oracle.model, 6 * BLOCK + offset, seed=12404)
     first = TextRequest(tokens, 20, streaming=True)
     others = [TextRequest(tokens, 3)] * 24

@@ -122,6 +122,11 @@ def has_a_usable_host_cache() -> bool:
     return Version(tensorrt_llm.__version__) >= Version("1.3.0rc3")
 
 
+def resumes_with_overlap() -> bool:
+    """Whether a pause is known to be sound with the overlap scheduler. No probe can tell."""
+    return Version(tensorrt_llm.__version__) >= Version("1.3.0rc3")
+
+
 def _has(path: str) -> bool:
     return _find(path) is not None
 
