@@ -95,3 +95,5 @@ def test_a_missing_member_is_no_stand_in_unless_it_is_only_probed(capfd):
     assert capfd.readouterr().err == ""
     with pytest.raises(NoStandIn, match=r"Handle\.extra"):
         Handle().extra()
+    with pytest.raises(NoStandIn, match=r"Handle\.static"):
+        Handle.static()

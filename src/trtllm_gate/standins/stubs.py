@@ -56,7 +56,8 @@ class StubType(type):
         return _while_loading(cls, cls)
 
     def __iter__(cls) -> Iterator[Any]:
-        return iter(_while_loading(cls, ()))
+        _while_loading(cls, None)
+        return iter(())
 
     def __bool__(cls) -> bool:
         return bool(_while_loading(cls, True))

@@ -8,7 +8,12 @@ from typing import Any
 from trtllm_gate.standins.errors import NoStandIn, entry_point
 
 
-class Native:
+class _NativeType(type):
+    def __getattr__(cls, name: str) -> Any:
+        raise _missing(cls, name, sys._getframe(1))
+
+
+class Native(metaclass=_NativeType):
     """Its public methods are entry points, and a member that it lacks is "no stand-in".
 
     The release lists some classes' fields with `dir()`, so only special names may be added here.
@@ -21,10 +26,14 @@ class Native:
                 setattr(cls, name, entry_point(member))
 
     def __getattr__(self, name: str) -> Any:
-        # The release keeps attributes of its own on some of these objects, and probes for them.
-        if name.startswith(("_", "py_")) or not _is_plain_access(sys._getframe(1)):
-            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-        raise NoStandIn(f"{type(self).__name__}.{name}")
+        raise _missing(type(self), name, sys._getframe(1))
+
+
+def _missing(owner: type, name: str, caller: types.FrameType) -> Exception:
+    # The release keeps attributes of its own on some of these objects, and probes for them.
+    if name.startswith(("_", "py_")) or not _is_plain_access(caller):
+        return AttributeError(f"{owner.__name__!r} object has no attribute {name!r}")
+    return NoStandIn(f"{owner.__name__}.{name}")
 
 
 def _is_plain_access(frame: types.FrameType) -> bool:

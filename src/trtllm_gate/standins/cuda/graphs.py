@@ -116,7 +116,7 @@ def kernel(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Res
             return guarded(*args, **kwargs)
         _state.launches = None
         try:
-            with _disable_current_modes():  # type: ignore[no-untyped-call]
+            with _disable_current_modes():
                 result = guarded(*args, **kwargs)
         finally:
             _state.launches = launches

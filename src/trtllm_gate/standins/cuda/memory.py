@@ -39,7 +39,9 @@ def tensor_at(address: int, dtype: torch.dtype, shape: Sequence[int] | None = No
     if math.prod(shape) > available or offset % dtype.itemsize:
         raise illegal_access(f"{list(shape)} of {dtype} does not fit at {address:#x}")
     with torch.inference_mode(False):
-        return torch.empty(0, dtype=dtype).set_(storage, offset // dtype.itemsize, tuple(shape))
+        flat = torch.empty(0, dtype=dtype)
+        flat.set_(storage, offset // dtype.itemsize, [math.prod(shape)], [1])
+        return flat.view(tuple(shape))
 
 
 def _storage_holding(address: int) -> torch.UntypedStorage:

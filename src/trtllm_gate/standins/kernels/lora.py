@@ -43,7 +43,9 @@ def _adapt(
     x: Tensor, tokens: list[int], ranks: list[int], pointers: list[list[int]], size: int
 ) -> Tensor:
     output = x.new_zeros(len(x), size)
-    requests = zip(x.split(tokens), output.split(tokens), ranks, pointers, strict=True)
+    requests = zip(
+        torch.split(x, tokens), torch.split(output, tokens), ranks, pointers, strict=True
+    )
     for rows, result, rank, (a, b, _) in requests:
         if rank:
             reduced = _product(rows, tensor_at(a, x.dtype, (rank, x.shape[1])))

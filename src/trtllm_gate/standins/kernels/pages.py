@@ -46,7 +46,7 @@ class Pages:
     def read(self, rows: list[int] | slice, length: int) -> tuple[Tensor, Tensor]:
         """Keys and values, each [sequences, positions, heads, size]."""
         table = self._table[rows, :, : math.ceil(length / self._size)]
-        pages = self._pages.index_select(0, table.flatten()).unflatten(0, table.shape)
+        pages = torch.unflatten(self._pages.index_select(0, table.flatten()), 0, table.shape)
         if self._is_fp8:
             pages = pages.view(torch.float8_e4m3fn).float() * _scale(self._call.kv_scale_quant_orig)
         by_head = pages.transpose(2, 3).to(torch.float32, memory_format=torch.contiguous_format)
