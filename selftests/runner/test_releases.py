@@ -80,7 +80,7 @@ def test_a_candidate_that_does_not_install_is_named(suite, saved, version, cause
     [("1.0.0rc1", signal.SIGKILL, -9), ("1.0.0rc2", signal.SIGINT, 3)],
 )
 def test_an_install_that_was_cut_short_is_made_again(suite, index, version, number, status):
-    index.release(version, requires=["late"], extra="__version__ = '1.0.0'")
+    index.release(version, requires=["late"])
     wheel(index.public, "late", "1.0")
     arguments = ("run", version, "--out", "cut", *ONE)
     with index.stalling("/late/") as stalled:
