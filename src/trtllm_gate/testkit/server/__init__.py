@@ -1,0 +1,1 @@
+"""Starting `trtllm-serve`, and talking to it with the official `openai` client."""
