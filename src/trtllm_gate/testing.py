@@ -23,10 +23,16 @@ pytest_plugins = ["trtllm_gate.plugin", "trtllm_gate.plugin.user_tests"]
 Decorator = Callable[[Callable[[], Any]], Any]
 
 
-def setup_for(runtime: Literal["executor", "llm"], recipe: str | Path | None = None) -> Decorator:
+def setup_for(
+    runtime: Literal["executor", "llm", "server"], recipe: str | Path | None = None
+) -> Decorator:
     """Make a setup of the function that gives a runtime's configuration."""
-    if runtime not in ("executor", "llm"):
-        raise ValueError(f"the runtime is 'executor' or 'llm', not {runtime!r}")
+    if runtime not in setups.CLIENT_RUNTIMES:
+        raise ValueError(f"the runtime is 'executor', 'llm' or 'server', not {runtime!r}")
+    if runtime == "server":
+        if recipe is not None:
+            raise ValueError("a server runs on PyTorch, so its setup takes no recipe")
+        return setups.setup_for(runtime, None, "serve")
     if runtime == "executor" and recipe is None:
         raise ValueError("an executor runs engines, so its setup needs a recipe file")
     path = None if recipe is None else Path(recipe).absolute()

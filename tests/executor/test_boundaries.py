@@ -24,6 +24,7 @@ from fixtures.llm import (
     pytorch,
     tensorrt,
 )
+from fixtures.server import served
 from fixtures.setups import on
 from fixtures.text import (
     CHUNKING,
@@ -38,7 +39,7 @@ from trtllm_gate.testkit.checks.scenario import (
 from trtllm_gate.testkit.client import TextRequest
 from trtllm_gate.testkit.models.inputs import prompt
 
-CLIENTS = (llama_defaults, tensorrt, pytorch, defaults)
+CLIENTS = (llama_defaults, tensorrt, pytorch, defaults, served)
 around = pytest.mark.parametrize("offset", [-1, 0, 1], ids=["below", "at", "above"])
 
 

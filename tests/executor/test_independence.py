@@ -5,6 +5,7 @@ import pytest
 from fixtures.llama import (
     HOT,
 )
+from fixtures.server import served
 from fixtures.setups import on
 from fixtures.text import (
     EVERY_CLIENT,
@@ -20,7 +21,7 @@ from trtllm_gate.testkit.checks.scenario import (
 from trtllm_gate.testkit.client import TextRequest
 from trtllm_gate.testkit.models.inputs import prompt
 
-pytestmark = on(*EVERY_CLIENT)
+pytestmark = on(*EVERY_CLIENT, served)
 
 
 @pytest.mark.parametrize("place", [0, 15, 31, 38], ids=["first", "middle", "last", "queued"])

@@ -1,0 +1,87 @@
+"""A bad request gets a 4xx, also the second time, and the server goes on.
+
+https://github.com/NVIDIA/TensorRT-LLM/issues/7692 and 6329
+"""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from fixtures.server import SEQUENCE_LIMIT, body, served, served_in_bulk
+from fixtures.setups import on
+from fixtures.stop_strings import each_way
+from trtllm_gate.records.signatures import CheckFailed
+from trtllm_gate.testkit.models.tokenizer import SIZE
+from trtllm_gate.testkit.server.answers import assert_client_error
+
+OVERLONG = "7" * (SEQUENCE_LIMIT + 100)  # each digit is a token
+MISTAKES = {
+    "max-tokens-0": {"max_tokens": 0},
+    "max-tokens-a-word": {"max_tokens": "many"},
+    "best-of-below-n": {"n": 2, "best_of": 1, "top_k": 4},
+    "bias-for-no-token": {"logit_bias": {str(SIZE): 1}},
+    "no-prompt": {"prompt": []},
+    "no-such-token": {"prompt": [5, SIZE + 7]},
+    "overlong-prompt": {"prompt": OVERLONG},
+    "overlong-chat": {"messages": [{"role": "user", "content": OVERLONG}]},
+    "message-with-no-role": {"messages": [{"content": "the sun"}]},
+    "schema-missing": {"response_format": {"type": "json"}},
+}
+OUT_OF_RANGE = ({"top_k": -1}, {"top_p": 2}, {"temperature": -1}, {"max_tokens": -1})
+
+
+@pytest.fixture
+def assert_refused_alone(server, reader, assert_still_serves):
+    # A release that takes the request after all, and as unlimited, stops at its second token.
+    prompt, tokens = reader.clear_case()
+
+    def failure_of(request):
+        try:
+            return assert_client_error(server.ask(**request))
+        except CheckFailed as failure:
+            return failure
+
+    def check(mistakes, stream, **options):
+        failures = []
+        for mistake in mistakes:
+            good = body(mistake.get("messages", prompt), 4, stream, stop_token_ids=[tokens[1]])
+            with ThreadPoolExecutor() as threads:
+                failures += filter(None, threads.map(failure_of, [good | mistake | options] * 2))
+            assert_still_serves()  # first, so that a known poor refusal hides nothing worse
+        if failures:
+            raise failures[0]
+
+    return check
+
+
+@each_way
+@pytest.mark.parametrize("mistake", MISTAKES)
+@on(served)
+def test_a_mistake(assert_refused_alone, mistake, stream):
+    assert_refused_alone([MISTAKES[mistake]], stream)
+
+
+@each_way
+@on(served)
+def test_one_bad_prompt_among_several(assert_refused_alone, stream):
+    """A known issue leaves the stream open for ever, so this waits only briefly for it."""
+    patience = {"patience": 8} if stream else {}
+    try:
+        assert_refused_alone([{"prompt": [[5, 6], [5, SIZE + 7]]}], stream, **patience)
+    except CheckFailed as failure:
+        if "silent for 8 s" in str(failure):  # the server itself is well, and needs no restart
+            raise CheckFailed("request-hangs", str(failure)) from None
+        raise
+
+
+@each_way
+@on(served)
+def test_numbers_out_of_range(assert_refused_alone, stream):
+    """They are one test because each kills 1.0's server, which costs a start."""
+    assert_refused_alone(OUT_OF_RANGE, stream)
+
+
+@on(served_in_bulk)
+def test_an_overlong_prompt_with_chunked_prefill(assert_refused_alone):
+    """With chunks, no limit on a step's tokens turns it away early."""
+    assert_refused_alone([MISTAKES["overlong-prompt"]], stream=False)

@@ -1,0 +1,131 @@
+"""Completions and chat: the text, the finish reason and the usage, streamed or not."""
+
+import pytest
+import tensorrt_llm
+
+from fixtures.server import NO_SAMPLES, body, served, served_in_bulk, unless_unsupported
+from fixtures.setups import on
+from fixtures.stop_strings import each_way
+from fixtures.tokenizer import conversation, sentence
+from trtllm_gate.records.signatures import CheckFailed
+from trtllm_gate.testkit.checks.text import assert_text
+from trtllm_gate.testkit.checks.tokens import assert_log_probs
+from trtllm_gate.testkit.models.tokenizer import PIECES, splits_a_character, text_of
+from trtllm_gate.testkit.server.answers import assert_choices, assert_finishes_once, assert_usage
+
+each_endpoint = pytest.mark.parametrize("make", [sentence, conversation], ids=["text", "chat"])
+
+
+def depends_on_context(tokens):
+    return splits_a_character(tokens) and any(PIECES[t].startswith(b" ") for t in tokens[1:])
+
+
+@on(served)
+def test_it_says_what_it_serves(server):
+    server.get("/health")
+    assert server.get("/version") == {"version": tensorrt_llm.__version__}
+    assert [model.id for model in server.openai.models.list()] == [server.model]
+
+
+@each_way
+@each_endpoint
+@on(served, served_in_bulk)
+def test_one_answer(server, reader, make, stream):
+    """https://github.com/NVIDIA/TensorRT-LLM/issues/14312 is the streamed case, in bulk."""
+    prompt, tokens = reader.clear_case(depends_on_context, make)
+    answer = server.ask(**body(prompt, len(tokens), stream))
+    (choice,) = assert_choices(answer)
+    assert_text(choice.text, text_of(tokens))
+    assert_finishes_once(choice, "length")
+    assert_usage(answer, len(reader.tokens_of(prompt)), len(tokens))
+    assert choice.roles == (["assistant"] if make is conversation else [])
+    if stream:
+        assert len(choice.finishes) > 2, "the text did not come bit by bit"
+
+
+@on(served)
+def test_a_conversation_goes_on(server, reader):
+    """Each turn begins with the blocks of the one before."""
+    messages = conversation(seed=1)
+    for turn in range(3):
+        (choice,) = assert_choices(server.ask(**body(messages, 8)))
+        reader.after(messages).assert_text(choice.text, 8)
+        said = [("assistant", choice.text), ("user", sentence(turn))]
+        messages = messages + [{"role": role, "content": text} for role, text in said]
+
+
+@each_way
+@on(served)
+def test_echo(server, reader, stream):
+    prompt, tokens = reader.clear_case()
+    (choice,) = assert_choices(server.ask(**body(prompt, len(tokens), stream, echo=True)))
+    assert_text(choice.text, prompt + text_of(tokens))
+
+
+@each_way
+@pytest.mark.parametrize("form", ["texts", "tokens"])
+@on(served)
+def test_several_prompts(server, reader, form, stream):
+    prompts = [sentence(seed, words=2 + seed) for seed in range(3)]
+    if form == "tokens":
+        prompts = [reader.tokens_of(prompt) for prompt in prompts]
+    choices = assert_choices(server.ask(**body(prompts, 6, stream)), len(prompts))
+    for prompt, choice in zip(prompts, choices, strict=True):
+        reader.after(prompt).assert_text(choice.text, 6)
+        assert_finishes_once(choice, "length")
+
+
+@each_way
+@on(served)
+def test_the_usage_of_several_prompts(server, reader, stream):
+    prompts = [sentence(seed, words=2 + seed) for seed in range(2)]
+    answer = server.ask(**body(prompts, 4, stream))
+    assert_choices(answer, 2)
+    assert_usage(answer, sum(len(reader.tokens_of(prompt)) for prompt in prompts), 2 * 4)
+
+
+def ask_for_samples(server, prompt, stream, n=3):
+    answer = server.ask(**body(prompt, 10, stream, n=n, top_k=4, temperature=2.0))
+    return unless_unsupported(answer, NO_SAMPLES)
+
+
+@each_way
+@each_endpoint
+@on(served)
+def test_the_texts_of_n_samples(server, reader, make, stream):
+    choices = assert_choices(ask_for_samples(server, make(0), stream), 3)
+    for choice in choices:
+        reader.after(make(0), top_k=4).assert_text(choice.text, 10)
+    if len({choice.text for choice in choices}) == 1:
+        raise CheckFailed("same-samples", f"all three samples are {choices[0].text!r}")
+
+
+@each_way
+@each_endpoint
+@on(served)
+def test_the_ends_of_n_samples(server, reader, make, stream):
+    answer = ask_for_samples(server, make(0), stream)
+    choices = assert_choices(answer, 3)
+    assert_usage(answer, len(reader.tokens_of(make(0))), 3 * 10)
+    for choice in choices:
+        assert_finishes_once(choice, "length")
+
+
+@on(served)
+def test_n_samples_of_each_of_several_prompts(server, reader):
+    prompts = [sentence(0), sentence(1)]
+    for choice in assert_choices(ask_for_samples(server, prompts, stream=False, n=2), 4):
+        reader.after(prompts[choice.index // 2], top_k=4).assert_text(choice.text, 10)
+
+
+@each_way
+@each_endpoint
+@on(served)
+def test_log_probs(server, reader, oracle, make, stream):
+    """Each token has one, even a token that is only the start of a character."""
+    prompt, tokens = reader.clear_case(depends_on_context, make)
+    wish = True if make is conversation else 1
+    answer = server.ask(**body(prompt, len(tokens), stream, logprobs=wish))
+    (choice,) = assert_choices(unless_unsupported(answer, "logprobs is not supported"))
+    logits = oracle.reference.logits(reader.tokens_of(prompt), tokens)
+    assert_log_probs(tokens, choice.log_probs, logits, oracle.tolerance)

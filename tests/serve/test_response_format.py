@@ -1,0 +1,57 @@
+"""`response_format`: the answer fits, and is the best that does, or the request is refused.
+
+https://github.com/NVIDIA/TensorRT/issues/4855
+"""
+
+import pytest
+
+from fixtures.server import body, served, served_in_bulk, unless_unsupported
+from fixtures.setups import on
+from fixtures.stop_strings import each_way
+from fixtures.tokenizer import conversation, sentence
+from trtllm_gate.testkit.checks.guides import GRAMMAR, REGEX, SCHEMA
+from trtllm_gate.testkit.server.answers import assert_choices, assert_client_error
+
+MAX_TOKENS = 48
+WRAPPED = {"name": "answer", "strict": True, "schema": SCHEMA.source}
+FORMATS = {
+    "json": (SCHEMA, {"type": "json", "schema": SCHEMA.source}),
+    "openai-schema": (SCHEMA, {"type": "json_schema", "json_schema": WRAPPED}),
+    "regex": (REGEX, {"type": "regex", "regex": REGEX.source}),
+    "ebnf": (GRAMMAR, {"type": "ebnf", "ebnf": GRAMMAR.source}),
+}
+NO_SUCH_TYPE = "literal_error"
+
+
+def assert_guided(reader, prompt, answer, guide):
+    (choice,) = assert_choices(answer)
+    guide.assert_fits(choice.text, finished=choice.finishes[-1] == "stop")
+    reader.after(prompt, guide=guide).assert_text(choice.text, MAX_TOKENS)
+
+
+@each_way
+@pytest.mark.parametrize("form", FORMATS)
+@on(served)
+def test_a_chat_answer_fits(server, reader, form, stream):
+    guide, response_format = FORMATS[form]
+    answer = server.ask(
+        **body(conversation(0), MAX_TOKENS, stream, response_format=response_format)
+    )
+    assert_guided(reader, conversation(0), unless_unsupported(answer, NO_SUCH_TYPE), guide)
+
+
+@on(served)
+def test_a_completion_fits(server, reader):
+    guide, response_format = FORMATS["json"]
+    answer = server.ask(**body(sentence(0), MAX_TOKENS, response_format=response_format))
+    assert_guided(reader, sentence(0), answer, guide)
+
+
+@on(served_in_bulk)
+def test_with_no_guided_backend(server, reader):
+    guide, response_format = FORMATS["json"]
+    answer = server.ask(**body(conversation(0), MAX_TOKENS, response_format=response_format))
+    if answer.error:
+        assert_client_error(answer)
+    else:
+        assert_guided(reader, conversation(0), answer, guide)

@@ -1,0 +1,31 @@
+"""SIGTERM, as a rolling update sends it. The file's name makes this the server's last test."""
+
+import signal
+
+from fixtures.server import body, served
+from fixtures.setups import on
+from fixtures.tokenizer import sentence
+from trtllm_gate.records.signatures import CheckFailed
+from trtllm_gate.testkit.server.answers import assert_choices, assert_finishes_once, assert_usage
+
+TOKENS = 500  # so that even on a GPU the stream is still open when the signal comes
+EXIT_SECONDS = 90
+CLEAN_EXITS = (0, -signal.SIGTERM, 128 + signal.SIGTERM)
+
+
+@on(served)
+def test_it_finishes_its_streams_and_leaves_nothing(server, reader, retire_server):
+    retire_server()
+    stream = server.follow(**body(sentence(0), TOKENS, stream=True))
+    next(stream)
+    server.process.terminate()
+    *_, answer = stream
+    (choice,) = assert_choices(answer)
+    assert_usage(answer, len(reader.tokens_of(sentence(0))), TOKENS)
+    assert_finishes_once(choice, "length")
+    status = server.process.wait(EXIT_SECONDS)
+    if status is None:
+        left = server.process.living()
+        raise CheckFailed("no-shutdown", f"{EXIT_SECONDS} s after SIGTERM, these are left: {left}")
+    if status not in CLEAN_EXITS:
+        raise CheckFailed("server-exit", f"after SIGTERM the server exited with status {status}")
