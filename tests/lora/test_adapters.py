@@ -3,7 +3,7 @@
 import pytest
 
 from fixtures.llm import BLOCK, DRAFT_LENGTH
-from fixtures.lora import ON_GPU, ON_HOST, lora, lora_ngram
+from fixtures.lora import ON_GPU, ON_HOST, lora, lora_graphs, lora_ngram
 from fixtures.setups import on
 from trtllm_gate.records.signatures import CheckFailed
 from trtllm_gate.testkit.checks.scenario import (
@@ -36,7 +36,7 @@ def assert_loads(client, variants):
         assert_each_gets_its_own(client, [variant], [5, 6, 7], 1)
 
 
-@on(lora)
+@on(lora, lora_graphs)
 def test_an_adapter_has_its_effect(client, variants, model):
     base, adapted, *_ = variants
     tokens = prompt(model, 20, seed=0)
