@@ -14,6 +14,7 @@ from fixtures.medusa import llama_table, medusa
 from fixtures.setups import on
 from fixtures.text import (
     PAUSING,
+    require_sound_pauses,
 )
 from fixtures.whisper import float16, speech_request
 from fixtures.workloads import assert_plays_right

@@ -23,6 +23,7 @@ from fixtures.setups import on
 from fixtures.text import (
     PAUSING,
     require_cancelling,
+    require_sound_pauses,
 )
 from trtllm_gate.testkit.checks.scenario import (
     assert_happened,
