@@ -51,7 +51,7 @@ def test_two_adapters_and_none_in_one_batch(client, variants, model, order):
     assert_loads(client, variants[1:3])
     client.steps()
     chosen = [variants[number] for number in order]
-    assert_each_gets_its_own(client, chosen, prompt(model, 20, seed=len(order)), 24)
+    assert_each_gets_its_own(client, chosen, prompt(model, 20, seed=len(order)), 64)
     assert_shared_a_step(client.steps(), len(chosen))
 
 

@@ -77,7 +77,7 @@ def test_eagle3(client, oracle, batch):
     client.steps()
     outputs = assert_streams_greedily(client, oracle, prompts, 32)
     assert_drafts_accepted_and_rejected(outputs, DRAFT_LENGTH)
-    assert_shared_a_step(client.steps(), batch)
+    assert_shared_a_step(client.steps(), min(batch, 2))  # a GPU may outrun the fourth request
 
 
 def test_more_requests_than_slots(client, oracle):

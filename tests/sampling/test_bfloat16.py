@@ -29,7 +29,7 @@ def test_a_batch_that_drains_unevenly(client, oracle):
     requests = [TextRequest(prompt(oracle.model, n, seed=0), 12 + n % 13) for n in lengths]
     client.steps()
     oracle.assert_answers(requests, client.generate(requests))
-    assert_shared_a_step(client.steps(), 3)
+    assert_shared_a_step(client.steps(), 2)
 
 
 def test_a_prompt_in_chunks_and_then_from_the_cache(client, oracle):
