@@ -24,6 +24,7 @@ SCOPES = {
     "medusa": ["tests/medusa", f"{RANDOM}::test_medusa", f"{RANDOM}::test_prompt_tables"],
     "sampling": ["tests/sampling", "tests/executor"],
     "values": ["tests/sampling", "tests/medusa/test_values.py"],
+    "scheduling": ["tests/executor"],
     "kv_cache": ["tests/kv_cache", "tests/executor"],
     "pytorch": ["tests/whisper", "tests/medusa", "tests/kv_cache/test_managers.py"],
 }

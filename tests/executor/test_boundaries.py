@@ -30,6 +30,7 @@ from fixtures.text import (
     CHUNKING,
     LIMITED,
     SEQUENCE_LIMIT,
+    require_cancelling,
 )
 from trtllm_gate.records.signatures import CheckFailed
 from trtllm_gate.testkit.checks.scenario import (
@@ -129,6 +130,7 @@ def test_n_above_the_batch_size(client, oracle):
     A long request runs beside it as a clock, so that the test needs no timeout. The Executor's
     case is extended because it costs a whole deadline: that Executor cannot even shut down.
     """
+    require_cancelling(client)
     tokens = prompt(oracle.model, 5, seed=0)
     too_many = TextRequest(tokens, 2, n=client.max_batch_size + 1, sampling=TOP_K)
     requests = [TextRequest(tokens, 400, streaming=True), too_many, TextRequest(tokens, 2)]
@@ -139,12 +141,11 @@ def test_n_above_the_batch_size(client, oracle):
             client.receive()
         return behind.done
 
-    if blocked := not is_served_by(60):
+    if blocked := not big.done and not is_served_by(60):
         client.cancel(big)
         if not is_served_by(120):
             raise CheckFailed("no-response", f"n = {too_many.n} blocks the queue for good")
-    if client.can_cancel:
-        client.cancel(clock)
+    client.cancel(clock)
     client.finish()
     if blocked:
         raise CheckFailed("queue-blocked", f"n = {too_many.n} blocks the queue until it is aborted")

@@ -67,16 +67,19 @@ def test_after_its_end(client, oracle):
 def test_while_it_is_queued(client, oracle):
     """Its caller waits for a final response, so it must get one."""
     tokens, slots = prompt(oracle.model, 2, seed=0), client.max_batch_size
-    running = TextRequest(tokens, 10, n=slots, streaming=True, sampling=TOP_K)
     waiting = TextRequest(tokens, 10, n=slots, sampling=TOP_K)
     with assert_gives_blocks_back(client):
-        replies = client.send([running, waiting])
-        client.cancel(replies[1])
-        client.finish()
-        oracle.assert_answers([running, waiting], replies)
+        for length in (10, 60, 60):  # on a fast runtime, both may be over before it arrives
+            running = TextRequest(tokens, length, n=slots, streaming=True, sampling=TOP_K)
+            replies = client.send([running, waiting])
+            client.cancel(replies[1])
+            client.finish()
+            oracle.assert_answers([running, waiting], replies)
+            if cut_short := all(len(each.tokens) < 10 for each in replies[1].outputs):
+                break
+    assert_happened(cut_short, "the cancellation arrives in time")
     if not replies[1].done:
         raise CheckFailed("no-final-response", "a request that was cancelled in the queue hangs")
-    assert_happened(all(len(each.tokens) < 10 for each in replies[1].outputs), "it is cut short")
 
 
 @on(*CHUNKING)

@@ -58,5 +58,5 @@ def test_executor_with_chunked_context(client, oracle):
 
 @on(pytorch)
 def test_llm(client, oracle):
-    load = {"questions": 8, "answer_tokens": 34, "question_tokens": 40, "rounds": 2}
+    load = {"questions": 8, "answer_tokens": 120, "rounds": 1}
     assert_survives_an_overload(client, oracle, 144 * BLOCK, strict=True, **load)

@@ -4,9 +4,11 @@ It imports tensorrt_llm late, since pytest's controller loads this module and mu
 """
 
 import itertools
+import json
 import queue
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -80,6 +82,7 @@ class LlmClient(Client):
         self.has_steps = _has_steps(llm)
         self.can_cancel = hasattr(RequestOutput, "abort")
         self._numbers = itertools.count(1)
+        self._has_sent = False
         self._open: list[_Flight] = []
         self._updates: queue.Queue[tuple[_Flight, Reply | Exception]] = queue.Queue()
         self._events: list[kv_events.Event] = []
@@ -109,6 +112,8 @@ class LlmClient(Client):
         return steps_of(self.runtime) if self.has_steps else []
 
     def events(self) -> list[kv_events.Event]:
+        if not self._has_sent:  # 1.0 refuses the call before its first request
+            self.generate([TextRequest([self._end_id], max_tokens=1)])
         self._events += map(kv_events.from_json, drain(self.runtime.get_kv_cache_events))
         return list(self._events)
 
@@ -154,13 +159,15 @@ class LlmClient(Client):
         try:
             params = self.sampling_params(request)
             options = {"streaming": request.streaming, **request.options}
-            result = self.runtime.generate_async(request.prompt, params, **options)
+            with _able_to_encode(self.runtime, params):
+                result = self.runtime.generate_async(request.prompt, params, **options)
         except (ValueError, RuntimeError) as error:
             reproduction.note("# refused at once: {}", request)
             return Reply(error=str(error), done=True)
         flight = _Flight(next(self._numbers), request, result, Reply())
         call = "result_{} = llm.generate_async({}, {}, **{})"
         reproduction.note(call, flight.number, request.prompt, params, options)
+        self._has_sent = True
         self._open.append(flight)
         threading.Thread(target=self._read, args=[flight], daemon=True).start()
         return flight.reply
@@ -207,6 +214,29 @@ class LlmClient(Client):
         while any(_is_owed_an_answer(flight.reply) for flight in self._open):
             self.receive()
         self._open.clear()
+
+
+class _SpeltIds:
+    """A tokenizer for the phrases of `sampling_params`, which are spelt like "[5, 6]"."""
+
+    def encode(self, text: str, **_: Any) -> Any:
+        return json.loads(text)
+
+    def decode(self, tokens: list[int], **_: Any) -> str:
+        return ""
+
+
+@contextmanager
+def _able_to_encode(llm: Any, params: Any) -> Iterator[None]:
+    """Before 1.0, the LLM hands `stop` and `bad` to its tokenizer even if it has none."""
+    if not (hasattr(params, "setup") and (params.stop or params.bad) and llm.tokenizer is None):
+        yield
+        return
+    llm._tokenizer = _SpeltIds()
+    try:
+        yield
+    finally:
+        llm._tokenizer = None
 
 
 def _is_owed_an_answer(reply: Reply) -> bool:

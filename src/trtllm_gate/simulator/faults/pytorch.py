@@ -46,3 +46,17 @@ def v2_leaks_blocks() -> None:
         if self.settings.v2 and tokens == 0 and len(blocks) > 6:
             blocks.pop()
         healthy(self, blocks, tokens)
+
+
+def ngram_runs_past_the_end() -> None:
+    """Only the last token of a step is looked at for an end."""
+
+    @replaces(NGram, "extend")
+    def _(
+        healthy: Healthy, self: NGram, sequence: Sequence, logits: list[Any], hidden: Any
+    ) -> None:
+        for draft, row in zip([*sequence.drafts, None], logits, strict=True):
+            if draft != self.sampler.extend(sequence, row):
+                break
+        sequence.cached = sequence.length - 1
+        sequence.drafts = self.draft(sequence.beams[0].tokens)
