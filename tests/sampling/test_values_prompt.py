@@ -4,16 +4,12 @@ An engine needs `--gather_context_logits` for them, and the suite builds none su
 only whole blocks are reused, so no short prompt is found in the cache.
 """
 
-import inspect
-import uuid
-
 import pytest
 
 from fixtures.effects import results_of
 from fixtures.llm import no_overlap, pytorch
 from fixtures.sampling_options import prompt_logits
 from fixtures.setups import on
-from trtllm_gate.plugin import unsupported
 from trtllm_gate.testkit.checks.log_probs import (
     assert_best_log_probs,
     assert_own_tokens,
@@ -92,11 +88,9 @@ def test_context_logits_beside_prompts_that_ask_for_none(client, oracle):
 
 @on(pytorch)
 def test_context_logits_of_a_prompt_in_chunks(client, oracle):
-    """The salt keeps it from finding its first tokens in the cache."""
-    if "cache_salt" not in inspect.signature(client.runtime.generate_async).parameters:
-        unsupported("this release has no way to keep one request out of the cache")
-    tokens, salt = prompt(oracle.model, 300, seed=23), {"cache_salt": uuid.uuid4().hex}
-    request = TextRequest(tokens, 2, sampling={"return_context_logits": True}, options=salt)
+    """No other prompt starts with token 1, so no part of this one is in the cache."""
+    tokens = [1, *prompt(oracle.model, 300, seed=23)]
+    request = TextRequest(tokens, 2, sampling={"return_context_logits": True})
     assert_context_logits(oracle, results_of(client, [request])[0], prompt_logits(oracle, tokens))
 
 
