@@ -67,7 +67,7 @@ def test_in_every_child(client, oracle, option):
     assert_works_alone(client, oracle, option, n=3)
 
 
-@each_of({name: option for name, option in OPTIONS.items() if not option.on_a_bias})
+@each_of({name: option for name, option in OPTIONS.items() if not option.on_another})
 @on(llama, tensorrt, pytorch)
 def test_among_others(client, oracle, option):
     """First every slot holds the option. Then come requests with it, with another value, and with
@@ -79,7 +79,8 @@ def test_among_others(client, oracle, option):
         replace(cases[0].request, prompt=[5 + slot], max_tokens=1 + slot % 2)
         for slot in range(client.max_batch_size)
     ]
-    short = [TextRequest(prompt(oracle.model, 7, size), size, sampling=HOT) for size in (3, 6)]
+    hot = {"sampling": HOT, "end_id": cases[0].without.end_id}  # 0.16's min_tokens needs one
+    short = [TextRequest(prompt(oracle.model, 7, size), size, **hot) for size in (3, 6)]
     others = [*short, *(case.without for case in cases)]
     crowd = [others[0], cases[0].request, others[1], others[2], cases[1].request, others[3]]
     *filled, a, first, b, c, second, d = client.generate(fillers + crowd)

@@ -3,12 +3,15 @@
 from dataclasses import replace
 
 import pytest
+import tensorrt_llm
+from packaging.version import Version
 
 from fixtures.effects import assert_obeyed, results_of
 from fixtures.llama import llama
 from fixtures.llm import pytorch, tensorrt
 from fixtures.sampling_options import bias_for, clear
 from fixtures.setups import on
+from trtllm_gate.plugin import unsupported
 from trtllm_gate.records.signatures import CheckFailed
 from trtllm_gate.testkit.checks.options import assert_finish_fits, with_sampling
 from trtllm_gate.testkit.checks.outputs import assert_finish, assert_outputs, assert_tokens
@@ -68,6 +71,8 @@ def test_min_tokens_with_no_end_token(client, oracle):
 
     https://github.com/NVIDIA/TensorRT-LLM/issues/12358
     """
+    if Version(tensorrt_llm.__version__).major < 1:
+        unsupported("before 1.0 the penalty kernel writes out of bounds for such a request")
     bias = bias_for(oracle.model, {oracle.model.vocab_size - 1: 60})
     request = TextRequest([5, 6, 7], 8, bias=bias, sampling={"min_tokens": 8})
     assert_obeyed_to_the_end(client, oracle, [request])

@@ -123,20 +123,41 @@ def test_tokens_of_children_that_end_apart(client, oracle):
     assert_end_apart(oracle, requests, client.generate(requests))
 
 
-@on(llama, tensorrt, pytorch)
-def test_streamed_children_that_end_one_step_apart(client, oracle):
-    """On an idle runtime the responses of the last two steps follow each other most closely."""
+def assert_none_is_cut_off(request, reply):
+    for output in reply.outputs:
+        if len(output.tokens) < request.max_tokens and not has_stopped(request, output.tokens):
+            message = f"the final response came before output {output.index} had ended"
+            raise CheckFailed("no-response", message)
+
+
+def assert_streams_end_one_step_apart(client, oracle, ahead=()):
     requests = [
-        replace(each, max_tokens=2, streaming=True) for each in children_that_end_apart(oracle, 8)
+        replace(each, max_tokens=2, streaming=True) for each in children_that_end_apart(oracle)
     ]
-    replies = []
-    for request in requests:
-        replies += client.generate([request])
-        for output in assert_outputs(replies[-1], request.n):
-            if len(output.tokens) < 2 and not has_stopped(request, output.tokens):
-                message = f"the final response came before output {output.index} had ended"
-                raise CheckFailed("no-response", message)
+    replies = client.send([*ahead, *requests])[len(ahead) :]
+    while not all(reply.done for reply in replies):
+        client.receive()
+        for sent, reply in zip(requests, replies, strict=True):
+            if reply.done:
+                assert_none_is_cut_off(sent, reply)
+    client.finish()
     assert_end_apart(oracle, requests, replies)
+
+
+@on(llama, tensorrt, pytorch)
+def test_streamed_children_that_end_apart(client, oracle):
+    assert_streams_end_one_step_apart(client, oracle)
+
+
+@on(no_overlap)
+def test_streamed_children_that_end_apart_behind_a_slow_sender(client, oracle):
+    """The thread that sends responses is kept busy, so that it takes several steps' at once.
+
+    A response with logits carries the room for all `max_tokens` rows, here six megabytes.
+    """
+    plain, expected = clear(oracle, variant=0)
+    bulky = replace(plain, max_tokens=3000, stop_words=[expected[-1:]], streaming=True, logits=True)
+    assert_streams_end_one_step_apart(client, oracle, ahead=[bulky] * 6)
 
 
 @on(llama, tensorrt, pytorch)
