@@ -49,10 +49,10 @@ around = pytest.mark.parametrize("offset", [-1, 0, 1], ids=["below", "at", "abov
 def test_prompt_lengths(client, oracle, size):
     """Alone, and then together. On some setups 128 is the budget, and 256 is two chunks."""
     lengths = (size - 1, size, size + 1)
-    alone = [TextRequest(prompt(oracle.model, length, seed=40), 4) for length in lengths]
+    alone = [TextRequest(prompt(oracle.model, length, seed=40), 3) for length in lengths]
     for request in alone:
         oracle.assert_answers([request], client.generate([request]))
-    together = [TextRequest(prompt(oracle.model, length, seed=41), 4) for length in lengths]
+    together = [TextRequest(prompt(oracle.model, length, seed=41), 12) for length in lengths]
     oracle.assert_answers(together, client.generate(together))
 
 
@@ -60,11 +60,15 @@ def test_prompt_lengths(client, oracle, size):
 @on(*CLIENTS, ngram)
 def test_a_turn_that_ends_with_its_block(client, oracle, offset):
     """The last token is never computed, so the next turn meets a block that may lack only it."""
-    first = TextRequest(prompt(oracle.model, 2 * BLOCK - 6, seed=50 + offset), 6 + offset)
-    (reply,) = client.generate([first])
-    oracle.assert_answers([first], [reply])
-    second = TextRequest(first.prompt + reply.outputs[0].tokens + first.prompt[:3], 8)
-    oracle.assert_answers([second], client.generate([second]))
+    prompts = [prompt(oracle.model, BLOCK - 6, seed=50 + 10 * i + offset) for i in range(4)]
+    firsts = [TextRequest(tokens, 6 + offset) for tokens in prompts]
+    replies = client.generate(firsts)
+    oracle.assert_answers(firsts, replies)
+    seconds = [
+        TextRequest(tokens + reply.outputs[0].tokens + tokens[:3], 16)
+        for tokens, reply in zip(prompts, replies, strict=True)
+    ]
+    oracle.assert_answers(seconds, client.generate(seconds))
 
 
 @on(*LIMITED, ngram)

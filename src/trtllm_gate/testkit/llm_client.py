@@ -83,6 +83,7 @@ class LlmClient(Client):
         self.can_cancel = hasattr(RequestOutput, "abort")
         self._numbers = itertools.count(1)
         self._has_sent = False
+        self._sent: list[_Flight] = []  # since the last `finish`
         self._open: list[_Flight] = []
         self._updates: queue.Queue[tuple[_Flight, Reply | Exception]] = queue.Queue()
         self._events: list[kv_events.Event] = []
@@ -97,7 +98,7 @@ class LlmClient(Client):
 
     def cancel(self, reply: Reply) -> None:
         reply.cancelled = True
-        for flight in self._open:
+        for flight in self._sent:
             if flight.reply is reply:
                 reproduction.note(f"result_{flight.number}.abort()")
                 flight.result.abort()
@@ -107,6 +108,7 @@ class LlmClient(Client):
             self.receive()
         if self._open:
             self._give_up_on_dropped_requests()
+        self._sent.clear()
 
     def steps(self) -> list[Step]:
         return steps_of(self.runtime) if self.has_steps else []
@@ -168,6 +170,7 @@ class LlmClient(Client):
         call = "result_{} = llm.generate_async({}, {}, **{})"
         reproduction.note(call, flight.number, request.prompt, params, options)
         self._has_sent = True
+        self._sent.append(flight)
         self._open.append(flight)
         threading.Thread(target=self._read, args=[flight], daemon=True).start()
         return flight.reply
