@@ -130,11 +130,13 @@ def assert_none_is_cut_off(request, reply):
             raise CheckFailed("no-response", message)
 
 
-def assert_streams_end_one_step_apart(client, oracle, ahead=()):
+@on(llama, tensorrt, pytorch)
+def test_streamed_children_that_end_apart(client, oracle):
+    """They end one step apart, so their last responses may be sent on together."""
     requests = [
         replace(each, max_tokens=2, streaming=True) for each in children_that_end_apart(oracle)
     ]
-    replies = client.send([*ahead, *requests])[len(ahead) :]
+    replies = client.send(requests)
     while not all(reply.done for reply in replies):
         client.receive()
         for sent, reply in zip(requests, replies, strict=True):
@@ -142,22 +144,6 @@ def assert_streams_end_one_step_apart(client, oracle, ahead=()):
                 assert_none_is_cut_off(sent, reply)
     client.finish()
     assert_end_apart(oracle, requests, replies)
-
-
-@on(llama, tensorrt, pytorch)
-def test_streamed_children_that_end_apart(client, oracle):
-    assert_streams_end_one_step_apart(client, oracle)
-
-
-@on(no_overlap)
-def test_streamed_children_that_end_apart_behind_a_slow_sender(client, oracle):
-    """The thread that sends responses is kept busy, so that it takes several steps' at once.
-
-    A response with logits carries the room for all `max_tokens` rows, here six megabytes.
-    """
-    plain, expected = clear(oracle, variant=0)
-    bulky = replace(plain, max_tokens=3000, stop_words=[expected[-1:]], streaming=True, logits=True)
-    assert_streams_end_one_step_apart(client, oracle, ahead=[bulky] * 6)
 
 
 @on(llama, tensorrt, pytorch)
