@@ -73,10 +73,12 @@ def test_streamed_beams(client, oracle):
     """Each step replaces the beams whole."""
     request = beams(client, prompt(oracle.model, 9, seed=31), 8, streaming=True)
     (reply,) = client.send([request])
+    seen = []
     while not reply.done:
         client.receive()
-        for output in assert_outputs(reply, WIDTH):
-            oracle.assert_sampled(request.prompt, output, top_k=WIDTH)
+        seen += assert_outputs(reply, WIDTH)
+    for output in seen:
+        oracle.assert_sampled(request.prompt, output, top_k=WIDTH)
     assert_scores(oracle, request, assert_complete(reply, 8, WIDTH))
 
 

@@ -212,7 +212,8 @@ class LlmRequest(RequestProgress):
             self._unfinished.discard(self._index)
         start = self.orig_prompt_len if self.exclude_input_from_output else 0
         if self.streaming:
-            start = self.max_sent_token_len
+            whole = len(self._tokens) > 1  # beams change, so each response has all of them
+            start = self.orig_prompt_len if whole else self.max_sent_token_len
         beams = min(len(self._tokens), self.sampling_config.num_return_sequences or 2**31)
         result = Result(
             is_final=not self._unfinished,
