@@ -10,6 +10,7 @@ from fixtures.medusa import medusa
 from fixtures.processors import OnlyEvenTokens
 from fixtures.sampling_options import Case, bias_for, only_even_tokens
 from fixtures.setups import on
+from trtllm_gate.records.signatures import CheckFailed
 from trtllm_gate.testkit.checks.draws import assert_drawn_fairly
 from trtllm_gate.testkit.checks.log_probs import assert_best_log_probs, assert_own_tokens
 from trtllm_gate.testkit.checks.options import with_sampling
@@ -74,7 +75,10 @@ def test_a_bias(client, oracle, drafted, batch):
         for i, plain in enumerate(drafted[:batch], start=1)
     ]
     for _ in range(2):
-        for case, reply in zip(cases, client.generate([c.request for c in cases]), strict=True):
+        replies = client.generate([case.request for case in cases])
+        for case, reply in zip(cases, replies, strict=True):
+            if reply.error:  # a failed step keeps its slots, so the runtime has to be replaced
+                raise CheckFailed("engine-step", f"a step failed: {reply.error}")
             assert_effect(oracle, case, reply)
 
 
