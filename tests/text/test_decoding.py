@@ -1,18 +1,20 @@
 """Text in and text out, on the `LLM` class."""
 
 import pytest
+import torch
 
 from fixtures.llm_text import guided, with_text, write
 from fixtures.setups import on
 from fixtures.stop_strings import each_way
 from fixtures.tokenizer import sentence
-from trtllm_gate.testkit.checks.guides import REGEX, Guide
+from trtllm_gate.testkit.checks.guides import Guide
 from trtllm_gate.testkit.checks.outputs import assert_tokens
 from trtllm_gate.testkit.checks.scenario import assert_happened
 from trtllm_gate.testkit.checks.text import assert_text
 from trtllm_gate.testkit.models.tokenizer import (
     BEGIN_ID,
-    END_ID,
+    SIZE,
+    TURN_ID,
     splits_a_character,
     text_of,
 )
@@ -64,9 +66,10 @@ def test_each_of_n_outputs_has_its_own_text(llm, reader, stream):
 @each_way
 @pytest.mark.parametrize("skip", [True, False], ids=["skipped", "kept"])
 def test_special_tokens_in_the_output(llm, skip, stream):
-    """The end token, which a finished guide forces, stays in the tokens."""
-    (output,) = write(llm, sentence(0), 40, stream, skip_special_tokens=skip, **guided(REGEX))
-    assert_happened(output.tokens[-1] == END_ID, "the output has a special token")
+    bias = torch.zeros(SIZE)
+    bias[TURN_ID] = 100
+    (output,) = write(llm, sentence(0), 3, stream, skip_special_tokens=skip, embedding_bias=bias)
+    assert_happened(TURN_ID in output.tokens, "the output has a special token")
     assert_text(output.text, text_of(output.tokens, keep_special=not skip))
 
 

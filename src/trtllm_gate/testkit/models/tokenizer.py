@@ -18,6 +18,8 @@ WORDS = (
     *("red", "green", "blue", "sun", "moon", "rain", "wind", "tree", "bird", "fish", "cat", "dog"),
 )
 _FRAGMENTS = ('{"', '":', '",', '"}', "true", "false", "ing", "er", "ed", "ly", "re", "12", "00")
+# Without these, the random model seldom finds its way out of the white space in guided JSON.
+_WAYS_OUT = tuple(space + sign for space in " \n\t" for sign in '":,}')
 CHAT_TEMPLATE = (
     "{{ bos_token }}"
     "{% for message in messages %}<|turn|>{{ message.role }}\n{{ message.content }}\n{% endfor %}"
@@ -26,7 +28,7 @@ CHAT_TEMPLATE = (
 
 
 def _pieces() -> list[bytes]:
-    texts = [*(f" {word}" for word in WORDS), *WORDS, *_FRAGMENTS]
+    texts = [*(f" {word}" for word in WORDS), *WORDS, *_FRAGMENTS, *_WAYS_OUT]
     # A piece is made by adding one byte to a shorter piece, so each prefix is a piece too.
     prefixes = [text[:end].encode() for text in texts for end in range(2, len(text) + 1)]
     # The first two of a Chinese character's three bytes. Any of 64 single bytes completes it.
