@@ -77,17 +77,16 @@ def test_each_request_of_a_batch_has_its_own_guide(client, oracle):
 def test_with_chunks_and_reused_blocks(client, oracle):
     """https://github.com/NVIDIA/TensorRT-LLM/issues/2660"""
     tokens = prompt(oracle.model, 5 * BLOCK + 3, seed=2660)
+    reused = latest_step(client).reused_blocks
     for guide in (REGEX, SCHEMA, REGEX):
         request = request_for(guide, tokens)
         assert_guided(oracle, guide, request, client.generate([request])[0])
-        if guide is SCHEMA:
-            reused = latest_step(client).reused_blocks
     assert_happened(latest_step(client).reused_blocks > reused, "blocks are reused")
 
 
 @on(guided_ngram, guided_eagle3)
 def test_drafts_that_leave_the_language(client, oracle):
-    """It allows half of all pieces, so drafts are both kept and cut. NGram drafts what it has seen.
+    """The first guide allows many pieces, so drafts are both kept and cut.
 
     https://github.com/NVIDIA/TensorRT-LLM/issues/7878
     """
