@@ -14,7 +14,7 @@ from trtllm_gate.testkit.engines.builder import Builder
 from trtllm_gate.testkit.engines.recipe import Recipe
 from trtllm_gate.testkit.models.checkpoints.checkpoint import Checkpoint
 
-RECIPE = Recipe("tiny", "llama", False, {"decoder": ("--max_batch_size", "8")})
+RECIPE = Recipe("tiny", "llama", "", {"decoder": ("--max_batch_size", "8")})
 CHECKPOINT = Checkpoint({"architecture": "x"}, {"weight": np.ones(4)})
 WORKS = 'sleep 0.2; cp "$2/config.json" "$4"; echo engine > "$4/rank0.engine"'
 

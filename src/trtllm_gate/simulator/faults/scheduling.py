@@ -84,4 +84,6 @@ def last_token_is_stored() -> None:
     def _(healthy: Healthy, self: Memory, sequence: Sequence) -> None:
         if sequence.finished and sequence.generating:
             self.store(sequence, sequence.length)
-        healthy(self, sequence)
+            self.release(sequence)
+        else:
+            healthy(self, sequence)
