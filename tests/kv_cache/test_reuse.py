@@ -15,6 +15,7 @@ from fixtures.llama import (
 )
 from fixtures.llm import (
     defaults,
+    host_events,
     ngram,
     no_overlap,
     overlapped,
@@ -105,7 +106,7 @@ def test_blocks_come_back_from_the_host(client, oracle):
 
 
 @pytest.mark.needs("llm-kv-events")
-@on(overlapped, pytorch_host_cache)
+@on(overlapped, host_events)
 def test_no_event_is_lost_when_blocks_go_to_the_host(client, oracle):
     """https://github.com/NVIDIA/TensorRT-LLM/issues/4666"""
     require_a_host_cache(client)
