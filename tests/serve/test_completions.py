@@ -13,6 +13,7 @@ from trtllm_gate.testkit.checks.tokens import assert_log_probs
 from trtllm_gate.testkit.models.tokenizer import PIECES, splits_a_character, text_of
 from trtllm_gate.testkit.server.answers import assert_choices, assert_finishes_once, assert_usage
 
+SAMPLE_TOKENS = 6  # the search for the tokens behind a sampled text grows quickly with this
 each_endpoint = pytest.mark.parametrize("make", [sentence, conversation], ids=["text", "chat"])
 
 
@@ -85,7 +86,7 @@ def test_the_usage_of_several_prompts(server, reader, stream):
 
 
 def ask_for_samples(server, prompt, stream, n=3):
-    answer = server.ask(**body(prompt, 10, stream, n=n, top_k=4, temperature=2.0))
+    answer = server.ask(**body(prompt, SAMPLE_TOKENS, stream, n=n, top_k=4, temperature=2.0))
     return unless_unsupported(answer, NO_SAMPLES)
 
 
@@ -95,7 +96,7 @@ def ask_for_samples(server, prompt, stream, n=3):
 def test_the_texts_of_n_samples(server, reader, make, stream):
     choices = assert_choices(ask_for_samples(server, make(0), stream), 3)
     for choice in choices:
-        reader.after(make(0), top_k=4).assert_text(choice.text, 10)
+        reader.after(make(0), top_k=4).assert_text(choice.text, SAMPLE_TOKENS)
     if len({choice.text for choice in choices}) == 1:
         raise CheckFailed("same-samples", f"all three samples are {choices[0].text!r}")
 
@@ -106,7 +107,7 @@ def test_the_texts_of_n_samples(server, reader, make, stream):
 def test_the_ends_of_n_samples(server, reader, make, stream):
     answer = ask_for_samples(server, make(0), stream)
     choices = assert_choices(answer, 3)
-    assert_usage(answer, len(reader.tokens_of(make(0))), 3 * 10)
+    assert_usage(answer, len(reader.tokens_of(make(0))), 3 * SAMPLE_TOKENS)
     for choice in choices:
         assert_finishes_once(choice, "length")
 
@@ -115,7 +116,7 @@ def test_the_ends_of_n_samples(server, reader, make, stream):
 def test_n_samples_of_each_of_several_prompts(server, reader):
     prompts = [sentence(0), sentence(1)]
     for choice in assert_choices(ask_for_samples(server, prompts, stream=False, n=2), 4):
-        reader.after(prompts[choice.index // 2], top_k=4).assert_text(choice.text, 10)
+        reader.after(prompts[choice.index // 2], top_k=4).assert_text(choice.text, SAMPLE_TOKENS)
 
 
 @each_way
