@@ -1,4 +1,4 @@
-"""The public API for a project's own tests. docs/own-models.md is its manual.
+"""The public API for a project's own tests. docs/reference.md lists it.
 
 It is also the plugin that a project asks for: `pytest_plugins = ["trtllm_gate.testing"]`.
 """
