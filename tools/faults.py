@@ -122,7 +122,7 @@ def _describe(name: str, failures: Failures) -> str:
     fault = FAULTS[name]
     counts = Counter((_function(test), signature) for test, signature in sorted(failures.items()))
     lines = [f"{test} x{count} [{signature}]" for (test, signature), count in counts.items()]
-    heading = f"{name} ({'silent, ' * fault.silent}after {fault.after})"
+    heading = f"{name} ({'silent, ' if fault.silent else ''}after {fault.after})"
     return "\n  ".join([heading, *(lines or ["SURVIVED"])])
 
 

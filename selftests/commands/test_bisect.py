@@ -5,7 +5,7 @@ import pytest
 from packaging.version import Version
 
 from trtllm_gate.cli import main
-from trtllm_gate.commands.bisect import Answer, narrow, to_try
+from trtllm_gate.commands.bisect import Standing, narrow, to_try
 from trtllm_gate.records.run import Attempt, Outcome, Problem, Result, Run, Runtime
 from trtllm_gate.runner import launch
 
@@ -15,8 +15,8 @@ def test_the_answer_is_the_narrowest_that_can_be_known(size):
     inner = range(1, size - 1)
     subsets = [set(it) for n in range(size - 1) for it in itertools.combinations(inner, n)]
     for first_bad, broken in itertools.product(range(1, size), subsets):
-        answers = {str(at): Answer.BAD if at >= first_bad else Answer.GOOD for at in inner}
-        answers |= {str(at): Answer.PASSED_OVER for at in broken}
+        answers = {str(at): Standing.BAD if at >= first_bad else Standing.GOOD for at in inner}
+        answers |= {str(at): Standing.PASSED_OVER for at in broken}
         found = narrow(list(map(str, range(size))), answers.pop)  # which refuses a second asking
         good = max(set(range(first_bad)) - broken)
         bad = min(set(range(first_bad, size)) - broken)

@@ -1,7 +1,7 @@
 import pytest
 from rig.records import PASSED, failed, lacks, run_of
 
-from trtllm_gate.reports.matrix import Place, build_matrix, place
+from trtllm_gate.reports.matrix import MatrixPlace, build_matrix, place
 
 
 @pytest.mark.parametrize(
@@ -15,7 +15,9 @@ from trtllm_gate.reports.matrix import Place, build_matrix, place
     ],
 )
 def test_an_id_gives_the_place(area, name, expected):
-    assert place(f"tests/{area}/test_the_module.py::{name}", area) == Place("the module", *expected)
+    assert place(f"tests/{area}/test_the_module.py::{name}", area) == MatrixPlace(
+        "the module", *expected
+    )
 
 
 def test_every_test_has_a_cell():

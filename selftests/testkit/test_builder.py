@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from trtllm_gate.records.signatures import CheckFailed
-from trtllm_gate.testkit.engines.builder import Builder
+from trtllm_gate.testkit.engines.builder import EngineBuilder
 from trtllm_gate.testkit.engines.recipe import Recipe
 from trtllm_gate.testkit.models.checkpoints.checkpoint import Checkpoint
 
@@ -23,7 +23,9 @@ class Bench:
     def __init__(self, folder):
         self.folder = folder
         env = {"PATH": f"{folder}{os.pathsep}{os.defpath}"}
-        self.builder = Builder(folder / "cache", folder / "run", "1.0.0", "L4", env, timeout=30)
+        self.builder = EngineBuilder(
+            folder / "cache", folder / "run", "1.0.0", "L4", env, timeout=30
+        )
         self.tool(WORKS)
 
     def tool(self, script):

@@ -31,7 +31,9 @@ def judge(source: Source, use: Use) -> Iterator[Problem]:
     if not use.refused:
         yield from problems
     elif not problems:
-        what = upstream_name(use.name) + (f"({', '.join(use.keywords)})" * (use.kind == "call"))
+        what = upstream_name(use.name)
+        if use.kind == "call":
+            what += f"({', '.join(use.keywords)})"
         message = f"the tree has {what} and the simulator does not, so its branch never ran"
         yield Problem(use.place, message)
 

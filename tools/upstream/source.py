@@ -62,9 +62,11 @@ def refusals(signature: CallSignature, positional: int, keywords: tuple[str, ...
     filled = [p for p in signature.parameters if p.positional][:positional]
     named = {keyword: signature.named(keyword) for keyword in keywords}
     left = [p for p in signature.parameters if p not in [*filled, *named.values()]]
-    too_many = positional > len(filled) and not signature.more_positional
+    too_many = []
+    if positional > len(filled) and not signature.more_positional:
+        too_many.append(f"takes {len(filled)} positional arguments, not {positional}")
     return [
-        *[f"takes {len(filled)} positional arguments, not {positional}"] * too_many,
+        *too_many,
         *(f"has no keyword {keyword}" for keyword, p in named.items() if p is None),
         *(f"gets {keyword} twice" for keyword, p in named.items() if p in filled),
         *(f"requires {p.name}" for p in left if p.default is REQUIRED),

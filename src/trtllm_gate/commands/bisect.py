@@ -34,7 +34,7 @@ _ORDER = (
 )
 
 
-class Answer(str, Enum):
+class Standing(str, Enum):
     GOOD = "good"
     BAD = "bad"
     PASSED_OVER = "passed over"
@@ -50,20 +50,20 @@ class Symptom:
         """There are none if the bad end does not even import."""
         return sorted({change.test for change in self.blockers} & self.good.tests.keys())
 
-    def examine(self, run: Run) -> tuple[Answer, str]:
+    def examine(self, run: Run) -> tuple[Standing, str]:
         """The answer and its reason. Other tests do not count: they have other histories."""
         followed = {change.test for change in self.blockers}
         changes = [c for c in judge(self.good, run).changes if c.effect is not Effect.SHOWN]
         ours = [change for change in changes if change.test in followed]
         if blocked := [change for change in ours if change.effect is Effect.BLOCKED]:
-            return Answer.BAD, describe(blocked)
+            return Standing.BAD, describe(blocked)
         if run.runtime and not self.tests:
-            return Answer.GOOD, "it imports"
+            return Standing.GOOD, "it imports"
         if run.problems:
-            return Answer.PASSED_OVER, run.problems[0].message.partition("\n")[0]
+            return Standing.PASSED_OVER, run.problems[0].message.partition("\n")[0]
         if ours or not run.runtime or run.kind != self.good.kind:
-            return Answer.PASSED_OVER, describe(ours or changes)
-        return Answer.GOOD, f"none of the {len(self.tests)} test(s) blocks"
+            return Standing.PASSED_OVER, describe(ours or changes)
+        return Standing.GOOD, f"none of the {len(self.tests)} test(s) blocks"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -109,7 +109,7 @@ class _Bisection:
         if (symptom := _symptom(good, bad)) is None:
             return ExitStatus.INCONCLUSIVE
         write_json(self._out / _LISTING, symptom.tests)
-        self._note(ends[1], Answer.BAD, describe(symptom.blockers))
+        self._note(ends[1], Standing.BAD, describe(symptom.blockers))
         targets = [str(ends[0]), *launches, str(ends[1])]
         found = narrow(targets, lambda it: self._note(it, *symptom.examine(_tried(launches[it]))))
         return self._conclude(found, good.kind)
@@ -130,7 +130,7 @@ class _Bisection:
     def _folder(self, number: int, target: str) -> Path:
         return self._out / f"{number}-{re.sub(r'[^A-Za-z0-9.+]+', '-', target)[-60:]}"
 
-    def _note(self, target: str | Path, answer: Answer, reason: str) -> Answer:
+    def _note(self, target: str | Path, answer: Standing, reason: str) -> Standing:
         self._steps.append(f"{target}: {answer.value}: {reason}")
         say(f"bisect: {self._steps[-1]}")
         return answer
@@ -167,7 +167,7 @@ def _symptom(good: Run, bad: Run) -> Symptom | None:
     return None
 
 
-def narrow(targets: Sequence[str], ask: Callable[[str], Answer]) -> list[str]:
+def narrow(targets: Sequence[str], ask: Callable[[str], Standing]) -> list[str]:
     """The last good target, those after it that were passed over, and the first bad one.
 
     The first of `targets` is taken to be good and the last to be bad. None is asked about twice.
@@ -177,9 +177,9 @@ def narrow(targets: Sequence[str], ask: Callable[[str], Answer]) -> list[str]:
     while untried := [at for at in range(good + 1, bad) if at not in passed_over]:
         at = untried[len(untried) // 2]
         answer = ask(targets[at])
-        if answer is Answer.GOOD:
+        if answer is Standing.GOOD:
             good = at
-        elif answer is Answer.BAD:
+        elif answer is Standing.BAD:
             bad = at
         else:
             passed_over.add(at)

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from trtllm_gate.explain.analysis import Analysis, FirstError, analyse
 from trtllm_gate.explain.origin import Source, find_origin, native_files
-from trtllm_gate.explain.output import Origin, as_json, as_text
+from trtllm_gate.explain.output import SourceOfError, as_json, as_text
 from trtllm_gate.preflight.sources.environment import find_package, installed_package
-from trtllm_gate.preflight.sources.open import Side, open_side
+from trtllm_gate.preflight.sources.open import OpenedRelease, open_side
 from trtllm_gate.util.errors import ExitStatus, InputError
 from trtllm_gate.util.redact import without_ci_commands
 from trtllm_gate.util.release_files import Files, UnreachableError, read_file
@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> ExitStatus:
     # The release is opened first, so that a mistake in it does not cost a piped log.
     side = open_side(args.release) if args.release else None
     analysis = _analyse(args.log)
-    origin = Origin()
+    origin = SourceOfError()
     if side and analysis.first_error:
         origin = _origin(analysis.first_error, side, args.release)
     output = as_json(analysis, origin) if args.json else as_text(analysis, origin)
@@ -58,14 +58,14 @@ def _analyse(name: str | None) -> Analysis:
     return analysis
 
 
-def _origin(error: FirstError, side: Side, target: str) -> Origin:
+def _origin(error: FirstError, side: OpenedRelease, target: str) -> SourceOfError:
     if side.api is None:
-        return Origin(note=f"The source could not be searched: {side.trouble}.")
+        return SourceOfError(note=f"The source could not be searched: {side.trouble}.")
     source = _source(side.api.package.files, target)
     try:
         places = find_origin(error.message, error.frame, source)
     except (UnreachableError, InputError) as trouble:
-        return Origin(note=f"The source could not be searched: {trouble}.")
+        return SourceOfError(note=f"The source could not be searched: {trouble}.")
     notes = []
     if not any(place.raises for place in places):
         if source.has_native_code:
@@ -76,7 +76,7 @@ def _origin(error: FirstError, side: Side, target: str) -> Origin:
     version = side.metadata.version
     if version and error.release and version != error.release:
         notes.append(f"The log is of {error.release}, but the source is of {version}.")
-    return Origin(places, " ".join(notes))
+    return SourceOfError(places, " ".join(notes))
 
 
 def _source(python: Files, target: str) -> Source:

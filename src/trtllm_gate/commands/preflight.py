@@ -6,7 +6,7 @@ from pathlib import Path
 
 from trtllm_gate.preflight import output
 from trtllm_gate.preflight.judge.comparison import judge, pin_changes
-from trtllm_gate.preflight.report import Report
+from trtllm_gate.preflight.report import PreflightReport
 from trtllm_gate.preflight.scan.paths import Scan
 from trtllm_gate.preflight.sources.open import open_side
 from trtllm_gate.storage.suite import suite_root
@@ -45,11 +45,13 @@ def run(args: argparse.Namespace) -> ExitStatus:
     return report.status
 
 
-def _report(old: str, new: str, paths: list[Path]) -> Report:
+def _report(old: str, new: str, paths: list[Path]) -> PreflightReport:
     scan = Scan().read(paths)
     baseline, candidate = open_side(old), open_side(new)
     pins = pin_changes(baseline.metadata, candidate.metadata)
-    report = Report(baseline.metadata.version or old, candidate.metadata.version or new, pins)
+    report = PreflightReport(
+        baseline.metadata.version or old, candidate.metadata.version or new, pins
+    )
     if baseline.api is None or candidate.api is None:
         troubles = dict.fromkeys(filter(None, (baseline.trouble, candidate.trouble)))
         report.not_compared = "; ".join(troubles)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import IO
 
 from trtllm_gate.explain.findings import Finding, most_causal_first, search_windows
-from trtllm_gate.explain.first_error import ErrorFinder, Frame, Sighting
+from trtllm_gate.explain.first_error import ErrorFinder, Sighting, TracebackFrame
 from trtllm_gate.explain.lines import Weight, read_lines
 from trtllm_gate.explain.quoting import quoted
 from trtllm_gate.explain.unpacking import Unpacker
@@ -20,7 +20,7 @@ class FirstError:
     file: str  # its log's name in the archive, or empty
     weight: Weight
     message: str  # as the log has it, for finding its source and never for showing
-    frame: Frame | None
+    frame: TracebackFrame | None
 
 
 @dataclass

@@ -18,16 +18,16 @@ class Explanation:
 
 
 @dataclass(frozen=True)
-class Entry:
+class KnownCause:
     id: str
     patterns: tuple[re.Pattern[str], ...]  # for text without white space
     explanation: Explanation
 
 
-def _entry(name: str, table: dict[str, Any]) -> Entry:
+def _entry(name: str, table: dict[str, Any]) -> KnownCause:
     shared = [pattern for each in CATALOGUE if each.id == name for pattern in each.patterns]
     patterns = [re.compile(text.replace(" ", "")) for text in shared + table.pop("patterns", [])]
-    return Entry(name, tuple(patterns), Explanation(**table))
+    return KnownCause(name, tuple(patterns), Explanation(**table))
 
 
 ENTRIES = [_entry(*item) for item in read_toml(Path(__file__).with_name("causes.toml")).items()]

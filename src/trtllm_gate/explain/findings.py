@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TextIO
 
-from trtllm_gate.explain.causes import ENTRIES, Entry, Explanation
+from trtllm_gate.explain.causes import ENTRIES, Explanation, KnownCause
 from trtllm_gate.explain.quoting import quoted
 from trtllm_gate.explain.sizes import READERS, Message, Reading
 from trtllm_gate.explain.windows import Piece, Window, windows
@@ -53,7 +53,7 @@ def search_windows(log: Iterable[Window]) -> list[Finding]:
     return [f for f in ordered if f.id != _ANY_ASSERTION or f.line not in explained]
 
 
-def _search(window: Window, entry: Entry, kinds: dict[str, Finding]) -> None:
+def _search(window: Window, entry: KnownCause, kinds: dict[str, Finding]) -> None:
     if kinds and entry.id not in READERS:
         return
     for match in _matches(window, entry):
@@ -62,14 +62,14 @@ def _search(window: Window, entry: Entry, kinds: dict[str, Finding]) -> None:
             kinds[kind] = _finding(entry, explanation, window.spanned(match), match[0])
 
 
-def _matches(window: Window, entry: Entry) -> Iterator[re.Match[str]]:
+def _matches(window: Window, entry: KnownCause) -> Iterator[re.Match[str]]:
     matches = [match for pattern in entry.patterns for match in window.matches(pattern)]
     for match in sorted(matches, key=re.Match.start):
         if not _SOURCE_CODE.match(window.spanned(match)[0].text):
             yield match
 
 
-def _read(window: Window, entry: Entry, match: re.Match[str]) -> Reading:
+def _read(window: Window, entry: KnownCause, match: re.Match[str]) -> Reading:
     general = "", entry.explanation
     if entry.id not in READERS:
         return general
@@ -77,7 +77,9 @@ def _read(window: Window, entry: Entry, match: re.Match[str]) -> Reading:
     return READERS[entry.id](message) or general
 
 
-def _finding(entry: Entry, explanation: Explanation, pieces: list[Piece], bare: str) -> Finding:
+def _finding(
+    entry: KnownCause, explanation: Explanation, pieces: list[Piece], bare: str
+) -> Finding:
     # A secret may lie across two pieces, so whole lines are cleaned before any is cut.
     lines = dict.fromkeys(piece.text for piece in pieces)
     return Finding(entry.id, pieces[0].line, quoted("".join(lines), bare), **vars(explanation))

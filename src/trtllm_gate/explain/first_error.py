@@ -28,7 +28,7 @@ _LINES_TO_ECHO = 400  # how long after an error its traceback is still looked fo
 
 
 @dataclass
-class Frame:
+class TracebackFrame:
     """A place in a traceback, within the tensorrt_llm package."""
 
     file: str
@@ -42,15 +42,15 @@ class Sighting:
     message: str
     weight: Weight
     rank: int | None = None
-    frame: Frame | None = None
+    frame: TracebackFrame | None = None
 
 
 @dataclass
 class _Traceback:
     rank: int | None = None
     harmless: bool = False  # Python or the program said that it went on regardless
-    frame: Frame | None = None
-    awaiting_code: Frame | None = None
+    frame: TracebackFrame | None = None
+    awaiting_code: TracebackFrame | None = None
 
 
 class ErrorFinder:
@@ -101,7 +101,7 @@ class ErrorFinder:
         elif frame := _FRAME.match(line.message):
             self._traceback = self._traceback or _Traceback(line.rank)
             _, package, rest = frame[1].replace("\\", "/").rpartition("tensorrt_llm/")
-            place = Frame(package + rest)
+            place = TracebackFrame(package + rest)
             # Python shows no code for <stdin>, <string> and frozen modules.
             self._traceback.awaiting_code = None if frame[1].startswith("<") else place
             if package:

@@ -10,7 +10,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from trtllm_gate.explain.first_error import Frame
+from trtllm_gate.explain.first_error import TracebackFrame
 from trtllm_gate.explain.lines import own_words
 from trtllm_gate.explain.quoting import quoted
 
@@ -46,7 +46,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Place:
+class RaisingLine:
     file: str
     line: int
     code: str
@@ -69,7 +69,7 @@ def native_files(tree: Path) -> list[str]:
     return [path.relative_to(tree).as_posix() for path in small]
 
 
-def find_origin(message: str, frame: Frame | None, source: Source) -> list[Place]:
+def find_origin(message: str, frame: TracebackFrame | None, source: Source) -> list[RaisingLine]:
     """Files that the log names are tried first, which spares a remote wheel most requests."""
     named = _NAMED_FILE.search(message)
     innermost = message.rpartition("Assertion failed:")[2]
@@ -89,14 +89,14 @@ def find_origin(message: str, frame: Frame | None, source: Source) -> list[Place
         lines = enumerate(source.text(frame.file).split("\n"), 1)
         same = (number for number, code in lines if code.strip() == frame.code)
         raises = frame.code.startswith(("assert ", "raise "))
-        places = [Place(frame.file, number, frame.code, raises) for number in same]
+        places = [RaisingLine(frame.file, number, frame.code, raises) for number in same]
     return [replace(place, code=quoted(place.code)) for place in places[:_MOST_PLACES]]
 
 
-def _raising(message: str, names: list[str], source: Source) -> list[Place]:
+def _raising(message: str, names: list[str], source: Source) -> list[RaisingLine]:
     """The statements whose text accounts for most of the message."""
     bare = "".join(message.split())
-    best, places = 1, list[Place]()
+    best, places = 1, list[RaisingLine]()
     for name in _most_alike(message, names, source):
         text = source.text(name)
         statements = _python_statements(text) if name.endswith(".py") else _native_statements(text)
@@ -106,7 +106,7 @@ def _raising(message: str, names: list[str], source: Source) -> list[Place]:
                 best, places = score, []
             if score == best:
                 code = text.split("\n")[statement.line - 1 : statement.last_line]
-                places.append(Place(name, statement.line, "\n".join(code)))
+                places.append(RaisingLine(name, statement.line, "\n".join(code)))
     return places
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from trtllm_gate.explain.analysis import Analysis, FirstError
 from trtllm_gate.explain.findings import Finding
 from trtllm_gate.explain.lines import Weight
-from trtllm_gate.explain.origin import Place
+from trtllm_gate.explain.origin import RaisingLine
 from trtllm_gate.explain.quoting import quoted
 from trtllm_gate.util.jsonfile import to_json
 from trtllm_gate.util.redact import json_without_ci_commands, without_ci_commands
@@ -26,14 +26,14 @@ Rows = list[tuple[str, str]]
 
 
 @dataclass(frozen=True)
-class Origin:
+class SourceOfError:
     """What the release's source says of the first error."""
 
-    places: list[Place] = field(default_factory=list)
+    places: list[RaisingLine] = field(default_factory=list)
     note: str = ""
 
 
-def as_json(analysis: Analysis, origin: Origin) -> str:
+def as_json(analysis: Analysis, origin: SourceOfError) -> str:
     signatures = [{**vars(finding), "file": file} for finding, file in analysis.findings.items()]
     first_error = None
     if error := analysis.first_error:
@@ -51,7 +51,7 @@ def as_json(analysis: Analysis, origin: Origin) -> str:
     return json_without_ci_commands(to_json({"format": FORMAT, **document}))
 
 
-def as_text(analysis: Analysis, origin: Origin) -> str:
+def as_text(analysis: Analysis, origin: SourceOfError) -> str:
     error, files = analysis.first_error, analysis.findings
     causes = [finding for finding in files if not finding.symptom]
     shown = list(causes or files)
@@ -79,7 +79,7 @@ def _no_cause(analysis: Analysis) -> str:
     return f"No known cause: {reason}." + ("" if analysis.unread else f" {_CHECK_STDERR}")
 
 
-def _first_error(error: FirstError, known: Finding | None, origin: Origin) -> str:
+def _first_error(error: FirstError, known: Finding | None, origin: SourceOfError) -> str:
     where = _where(error.line, error.file)
     parts = [f"{known.id}, {where}: the first error" if known else f"First error, {where}"]
     if error.rank is not None:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 
-from trtllm_gate.preflight.report import Finding, Report
+from trtllm_gate.preflight.report import PreflightReport, UpgradeFinding
 from trtllm_gate.preflight.scan.uses import Unresolved
 from trtllm_gate.util.errors import ExitStatus
 from trtllm_gate.util.redact import without_ci_commands
@@ -14,7 +14,7 @@ FORMAT = 1
 _MAX_PLACES = 5
 
 
-def as_json(report: Report) -> str:
+def as_json(report: PreflightReport) -> str:
     document = {
         "format": FORMAT,
         "verdict": report.status.name.lower(),
@@ -32,7 +32,7 @@ def as_json(report: Report) -> str:
     return json.dumps(document, indent=2)
 
 
-def as_text(report: Report, list_unresolved: bool, summarise: bool = False) -> str:
+def as_text(report: PreflightReport, list_unresolved: bool, summarise: bool = False) -> str:
     """Repeats are grouped, except that each breaking line of the user's is listed."""
     unresolved = report.unresolved if list_unresolved else []
     lines = [
@@ -48,7 +48,7 @@ def as_text(report: Report, list_unresolved: bool, summarise: bool = False) -> s
     return "\n".join(map(_printable, lines))
 
 
-def as_annotations(report: Report, list_unresolved: bool) -> str:
+def as_annotations(report: PreflightReport, list_unresolved: bool) -> str:
     unresolved = report.unresolved if list_unresolved else []
     lines = [
         *(_annotation("error" if f.breaking else "warning", f, f.message) for f in report.findings),
@@ -61,7 +61,7 @@ def as_annotations(report: Report, list_unresolved: bool) -> str:
     return "\n".join([*lines, last])
 
 
-def _flat(item: Finding | Unresolved) -> dict[str, object]:
+def _flat(item: UpgradeFinding | Unresolved) -> dict[str, object]:
     fields = asdict(item)
     return {**fields.pop("place"), **fields}
 
@@ -71,14 +71,14 @@ def _section(title: str, lines: Iterable[str]) -> list[str]:
     return ["", f"{title}:", *indented] if indented else []
 
 
-def _pins(report: Report) -> Iterator[str]:
+def _pins(report: PreflightReport) -> Iterator[str]:
     if report.pins is None:
         yield "not compared: a side does not come with its requirements"
     for pin in report.pins or []:
         yield f"{pin.name}: {pin.baseline or 'not required'} -> {pin.candidate or 'not required'}"
 
 
-def _findings(report: Report, breaking: bool, grouped: bool) -> Iterator[str]:
+def _findings(report: PreflightReport, breaking: bool, grouped: bool) -> Iterator[str]:
     groups = defaultdict(list)
     for finding in (finding for finding in report.findings if finding.breaking == breaking):
         said = f"{finding.name}: {finding.message}"
@@ -88,7 +88,7 @@ def _findings(report: Report, breaking: bool, grouped: bool) -> Iterator[str]:
         yield f"{said} [{len(places)} places: {shown}]" if places[1:] else f"{shown}: {said}"
 
 
-def _reservations(report: Report) -> str:
+def _reservations(report: PreflightReport) -> str:
     """A pass says at the very top what it does not vouch for."""
     if report.status != ExitStatus.PASS:
         return ""
@@ -105,7 +105,7 @@ def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-def _conclusion(report: Report, listed: bool) -> str:
+def _conclusion(report: PreflightReport, listed: bool) -> str:
     verdict = report.status.name.capitalize()
     if report.not_compared:
         return f"{verdict}: the API was not compared. {report.not_compared}"
@@ -121,7 +121,7 @@ def _conclusion(report: Report, listed: bool) -> str:
     )
 
 
-def _annotation(level: str, item: Finding | Unresolved, message: str) -> str:
+def _annotation(level: str, item: UpgradeFinding | Unresolved, message: str) -> str:
     file, title = (_escaped(text, also=":,") for text in (item.place.file, item.name))
     said = _escaped(f"{item.name}: {message}")
     return f"::{level} file={file},line={item.place.line},title={title}::{said}"

@@ -11,7 +11,7 @@ Kind = Refusal | Literal["ignored", "default", "backend", "already-broken", "kno
 
 
 @dataclass(frozen=True, order=True)
-class Finding:
+class UpgradeFinding:
     place: Place
     name: str
     kind: Kind
@@ -30,14 +30,14 @@ class PinChange:
 
 
 @dataclass
-class Report:
+class PreflightReport:
     baseline: str
     candidate: str
     pins: list[PinChange] | None = None  # None if a side has no requirements to compare
     not_compared: str | None = None  # why the API was not compared
     files: int = 0
     checked: int = 0
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[UpgradeFinding] = field(default_factory=list)
     unresolved: list[Unresolved] = field(default_factory=list)
     unread: list[Unresolved] = field(default_factory=list)
 

@@ -37,7 +37,7 @@ _USE_SOURCE = "Run it on the release's own code, with a target such as source:1.
 
 
 @dataclass(frozen=True)
-class Group:
+class ChangeGroup:
     """The first change's kind, effect and signature are those of all."""
 
     title: str
@@ -80,7 +80,7 @@ class Group:
         return ", ".join([f"{self.first.kind.value}{signature}", *words])
 
 
-def group_changes(changes: list[Change], candidate: Side, matrix: list[Table]) -> list[Group]:
+def group_changes(changes: list[Change], candidate: Side, matrix: list[Table]) -> list[ChangeGroup]:
     sorted_out: dict[tuple[object, ...], tuple[KnownIssue | None, list[Change]]] = {}
     for change in changes:
         issue = explaining(suite_issues().values(), change.test, change.signature)
@@ -113,19 +113,19 @@ def _group(
     evidence: dict[str, Evidence],
     matrix: list[Table],
     kind_of_run: str,
-) -> Group:
+) -> ChangeGroup:
     first = changes[0]
     title = _title(changes, issue)
     if first.test not in evidence:
-        return Group(title, changes, evidence)
+        return ChangeGroup(title, changes, evidence)
     if plain := _plain_cause(first, kind_of_run):
-        return Group(title, changes, evidence, *plain)
+        return ChangeGroup(title, changes, evidence, *plain)
     finding = evidence[first.test].finding
     cause = finding.cause if finding else _MEANINGS.get(first.signature, "")
     advice = (finding and finding.advice) or (issue and issue.note) or ""
     link = web_link((issue and issue.link) or (finding and finding.link) or "")
     extent = _extent({change.test for change in changes}, matrix) if first.kind in _FAILURES else ""
-    return Group(title, changes, evidence, cause, advice, link, extent)
+    return ChangeGroup(title, changes, evidence, cause, advice, link, extent)
 
 
 def _plain_cause(change: Change, kind_of_run: str) -> tuple[str, str] | None:

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement
 from trtllm_gate.records.run import Outcome, Result
 from trtllm_gate.reports import terminal
 from trtllm_gate.reports.evidence import rerun_command
-from trtllm_gate.reports.groups import Group
+from trtllm_gate.reports.groups import ChangeGroup
 from trtllm_gate.reports.report import Report
 from trtllm_gate.reports.text import clean, one_line
 from trtllm_gate.util.errors import ExitStatus
@@ -47,7 +47,7 @@ def _verdict(suite: Element, report: Report) -> None:
         SubElement(case, "system-out").text = terminal.render(report)
 
 
-def _change(suite: Element, change: Change, group: Group, report: Report) -> None:
+def _change(suite: Element, change: Change, group: ChangeGroup, report: Report) -> None:
     case = _case(suite, change.test if "::" in change.test else f"{change.test}::{group.title}")
     message = "; ".join(filter(None, (group.title, change.confirmation, change.excuse)))
     outcome = SubElement(

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from trtllm_gate.records.summary import identity, known_issues, outcome_counts
 from trtllm_gate.reports.evidence import rerun_command
-from trtllm_gate.reports.groups import Group
+from trtllm_gate.reports.groups import ChangeGroup
 from trtllm_gate.reports.matrix import STATES, Cell, Table
 from trtllm_gate.reports.report import Report, describe
 from trtllm_gate.reports.text import clean, counted, one_line
@@ -89,7 +89,7 @@ def _opening(report: Report) -> Iterator[str]:
     yield _bullets([prose(note) for note in notes])
 
 
-def _lead(group: Group) -> str:
+def _lead(group: ChangeGroup) -> str:
     first = group.first
     why = group.cause if group.grave else first.excuse
     return (

@@ -25,7 +25,7 @@ _SIZE = re.compile(r"(batch|beams|n|)(\d{1,9})")
 
 
 @dataclass(frozen=True)
-class Place:
+class MatrixPlace:
     """`tests/whisper/test_batches.py::test_equal_lengths[float16-200-batch2]` is in the module
     "batches" and the row "equal lengths: float16, 200 frames", at 2 on the axis "batch".
     """
@@ -117,7 +117,7 @@ def build_matrix(baseline: Run, candidate: Run) -> list[Table]:
     return sorted(tables.values(), key=lambda table: (table.area, not table.axis))
 
 
-def place(test: str, area: str) -> Place:
+def place(test: str, area: str) -> MatrixPlace:
     """The last size among the parameters gives the column."""
     path, _, name = test.partition("::")
     function, _, rest = name.partition("[")
@@ -127,7 +127,7 @@ def place(test: str, area: str) -> Place:
     others = [_spelt(word, area) for at, word in enumerate(words) if at != column]
     row = ": ".join(filter(None, (_plain(function or path), ", ".join(others))))
     module = _plain(path.rpartition("/")[2].removesuffix(".py"))
-    return Place(module, row) if column is None else Place(module, row, *sizes[column])
+    return MatrixPlace(module, row) if column is None else MatrixPlace(module, row, *sizes[column])
 
 
 def state(result: Result | None) -> str:

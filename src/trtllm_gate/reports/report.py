@@ -9,12 +9,12 @@ from functools import cached_property
 from trtllm_gate.records.run import SIMULATOR, SOURCE, Run
 from trtllm_gate.records.summary import label_of
 from trtllm_gate.reports.evidence import Side
-from trtllm_gate.reports.groups import Group, group_changes
+from trtllm_gate.reports.groups import ChangeGroup, group_changes
 from trtllm_gate.reports.matrix import Table, build_matrix
 from trtllm_gate.reports.plots import Plot, plots
 from trtllm_gate.reports.rates import Rates, find_rates
 from trtllm_gate.reports.text import counted
-from trtllm_gate.reports.untested import NotTestable, not_testable, not_tested, not_tested_line
+from trtllm_gate.reports.untested import UntestableGroup, not_testable, not_tested, not_tested_line
 from trtllm_gate.util.errors import ExitStatus
 from trtllm_gate.verdict.changes import Effect, Kind
 from trtllm_gate.verdict.drift import Drift
@@ -96,7 +96,7 @@ class Report:
         return f"{self.verdict.name.upper()}: {self.meaning}{self.label}{limits}"
 
     @cached_property
-    def not_testable(self) -> list[NotTestable]:
+    def not_testable(self) -> list[UntestableGroup]:
         return not_testable(self.candidate.run)
 
     @cached_property
@@ -137,7 +137,7 @@ class Report:
         return build_matrix(self.baseline.run, self.candidate.run) if self._compared else []
 
     @cached_property
-    def groups(self) -> list[Group]:
+    def groups(self) -> list[ChangeGroup]:
         return group_changes(self.verdict.condensed, self.candidate, self.matrix)
 
     @property

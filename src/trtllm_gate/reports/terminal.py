@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from trtllm_gate.records.summary import identity, known_issues, outcome_counts
 from trtllm_gate.reports.evidence import rerun_command
-from trtllm_gate.reports.groups import Group
+from trtllm_gate.reports.groups import ChangeGroup
 from trtllm_gate.reports.plots import Plot
 from trtllm_gate.reports.report import Report, describe
 from trtllm_gate.reports.text import counted, one_line
@@ -29,7 +29,7 @@ def render(report: Report) -> str:
     return "\n\n".join("\n".join(map(_printable, block)) for block in blocks if block)
 
 
-def _group(group: Group, report: Report) -> Iterator[str]:
+def _group(group: ChangeGroup, report: Report) -> Iterator[str]:
     first = group.first
     yield f"{first.effect.value}: {group.title} ({group.label})"
     if not group.grave:

@@ -17,7 +17,7 @@ _MOST_NAMES, _LONGEST_REASON = 12, 1000
 
 
 @dataclass(frozen=True)
-class NotTestable:
+class UntestableGroup:
     """The tests that this target cannot run, for one reason."""
 
     reason: str
@@ -30,7 +30,7 @@ class NotTestable:
         return known.meaning if known else self.reason
 
 
-def not_testable(run: Run) -> list[NotTestable]:
+def not_testable(run: Run) -> list[UntestableGroup]:
     """Reasons that tests gave themselves come first, since the table of capabilities lacks them."""
     groups: dict[tuple[str, str], list[str]] = {}
     for test, result in run.tests.items():
@@ -38,7 +38,9 @@ def not_testable(run: Run) -> list[NotTestable]:
             attempt = result.attempts[0]
             reason = one_line(attempt.message, _LONGEST_REASON)
             groups.setdefault((attempt.capability, reason), []).append(test)
-    return [NotTestable(reason, name, tests) for (name, reason), tests in sorted(groups.items())]
+    return [
+        UntestableGroup(reason, name, tests) for (name, reason), tests in sorted(groups.items())
+    ]
 
 
 def not_tested(run: Run, baseline: Run | None = None) -> list[str]:

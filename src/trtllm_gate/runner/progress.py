@@ -20,7 +20,7 @@ _SECONDS_ON_A_TERMINAL, _SECONDS_IN_A_LOG = 2, 15
 _CLEAR_LINE = "\r\x1b[K"
 
 
-class Output:
+class PytestOutput:
     """Copies what is written to `descriptor` into a file, and if `verbose` to the terminal."""
 
     def __init__(self, path: Path, verbose: bool) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from trtllm_gate.records.run import FILE_NAME, INSTALLED, REAL, Run, kind_of, load_run, save_run
 from trtllm_gate.runner.environments.environment import Environment
-from trtllm_gate.runner.progress import Output, showing_progress
+from trtllm_gate.runner.progress import PytestOutput, showing_progress
 from trtllm_gate.storage.cache import cache_root
 from trtllm_gate.storage.folders import RUN_FILES, reserve_files
 from trtllm_gate.storage.suite import suite_root
@@ -49,7 +49,7 @@ class PytestProcess:
         arguments = [*self._own_arguments(folder), *arguments]
         progress = showing_progress(folder) if self.progress else nullcontext()
         try:
-            with progress, closing(Output(folder / PYTEST_LOG, self.verbose)) as output:
+            with progress, closing(PytestOutput(folder / PYTEST_LOG, self.verbose)) as output:
                 status = self.environment.pytest(arguments, timeout, output.descriptor)
         finally:
             run = self._finish(folder)

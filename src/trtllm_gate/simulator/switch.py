@@ -20,7 +20,8 @@ class Selection:
     stock: bool
 
     def __str__(self) -> str:
-        return "+".join([f"sim:{self.dialect}", *self.faults, *["stock"] * self.stock])
+        extras = [*self.faults, "stock"] if self.stock else self.faults
+        return "+".join([f"sim:{self.dialect}", *extras])
 
 
 def parse(target: str) -> Selection:

@@ -11,7 +11,7 @@ from trtllm_gate.preflight.judge.objections import Objection, Result, compare, d
 from trtllm_gate.preflight.judge.renames import likely_name
 from trtllm_gate.preflight.judge.routes import Found, Routes
 from trtllm_gate.preflight.judge.values import ENGINE_LLM, is_engine
-from trtllm_gate.preflight.report import Finding, Kind
+from trtllm_gate.preflight.report import Kind, UpgradeFinding
 from trtllm_gate.preflight.scan.uses import CallUse, Keyword, Unresolved
 
 
@@ -142,12 +142,16 @@ def _unnamed_keywords(before: CallBinding, after: CallBinding) -> Iterator[Resul
         effect = "is silently ignored" if others == "ignored" else "now goes to **kwargs"
         likely = after.likely(keyword, before.signature)
         message = f"not a parameter; it {effect}" + (f"; likely {likely} now" if likely else "")
-        yield Finding(keyword.place, after.name(keyword.name), "ignored", message, False, likely)
+        yield UpgradeFinding(
+            keyword.place, after.name(keyword.name), "ignored", message, False, likely
+        )
     if names := ", ".join(keyword.name for keyword in unnamed if keyword not in lost):
         yield Unresolved(after.use.place, after.name(), f"could not follow the keywords {names}")
 
 
-def _default_changes(old: CallBinding, new: CallBinding, assigned: set[str]) -> Iterator[Finding]:
+def _default_changes(
+    old: CallBinding, new: CallBinding, assigned: set[str]
+) -> Iterator[UpgradeFinding]:
     defaults = {p.name: p.default for p in old.omitted if p.name not in assigned}
     for p in (p for p in new.omitted if p.name in defaults):
         yield from default_change(new.use.place, new.name(p.name), defaults[p.name], p.default)
@@ -165,4 +169,4 @@ def _backend_change(use: CallUse, before: str | None, cls: Found, new: Routes) -
         message += ", which cannot load an engine" if has_engine else ""
         message += f"; {kept} keeps the old one" if kept else ""
         breaking = has_engine and use.context.certain and "TypeError" not in use.context.handled
-        yield Finding(use.place, f"{use.ref}()", "backend", message, breaking, kept)
+        yield UpgradeFinding(use.place, f"{use.ref}()", "backend", message, breaking, kept)

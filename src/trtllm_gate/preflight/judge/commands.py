@@ -10,7 +10,7 @@ from trtllm_gate.preflight.judge import values
 from trtllm_gate.preflight.judge.objections import Objection, Result, compare, default_change
 from trtllm_gate.preflight.judge.renames import likely_name
 from trtllm_gate.preflight.judge.routes import Routes
-from trtllm_gate.preflight.report import Finding, Kind
+from trtllm_gate.preflight.report import Kind, UpgradeFinding
 from trtllm_gate.preflight.scan.commands import program
 from trtllm_gate.preflight.scan.uses import HOLE, CommandUse, Unresolved, Word
 
@@ -37,7 +37,7 @@ def _default_changes(before: "_Parse", after: "_Parse") -> Iterator[Result]:
     place = after.use.command.place
     if before.backend != after.backend and "--backend" not in after.given:
         message = f"the backend changes from {before.backend} to {after.backend}"
-        yield Finding(place, "--backend", "backend", message)
+        yield UpgradeFinding(place, "--backend", "backend", message)
     for name, flag in after.flags.items() if not after.unresolved else ():
         old = before.flags.get(name)
         if old and old.nargs == flag.nargs and name not in (*after.given, "--backend"):

@@ -13,7 +13,7 @@ from trtllm_gate.preflight.judge.names import judge_name
 from trtllm_gate.preflight.judge.objections import Result
 from trtllm_gate.preflight.judge.routes import Found, Routes
 from trtllm_gate.preflight.judge.values import judge_options
-from trtllm_gate.preflight.report import Finding, PinChange, Report
+from trtllm_gate.preflight.report import PinChange, PreflightReport, UpgradeFinding
 from trtllm_gate.preflight.scan import uses as scanned
 from trtllm_gate.preflight.scan.uses import CALLED, CallUse, NameUse, Ref, Unresolved, Use
 from trtllm_gate.preflight.sources.metadata import PINNED, Metadata
@@ -21,11 +21,11 @@ from trtllm_gate.preflight.sources.metadata import PINNED, Metadata
 Judged = dict[NameUse | CallUse, list[Result]]
 
 
-def judge(report: Report, uses: list[Use], baseline: Api, candidate: Api) -> None:
+def judge(report: PreflightReport, uses: list[Use], baseline: Api, candidate: Api) -> None:
     uses = [_checkable(use, candidate) for use in uses]
     results = set(_results(uses, baseline, candidate))
     report.checked = sum(not isinstance(use, Unresolved) for use in uses)
-    report.findings = _strongest(sorted(it for it in results if isinstance(it, Finding)))
+    report.findings = _strongest(sorted(it for it in results if isinstance(it, UpgradeFinding)))
     report.unresolved = sorted(it for it in results if type(it) is Unresolved)
     report.unread = sorted(it for it in results if isinstance(it, scanned.Unread))
 
@@ -71,7 +71,7 @@ def _results(uses: list[Use], baseline: Api, candidate: Api) -> Iterator[Result]
     yield from ignored_options(uses, candidate.metadata.version or "", new)
 
 
-def _strongest(findings: list[Finding]) -> list[Finding]:
+def _strongest(findings: list[UpgradeFinding]) -> list[UpgradeFinding]:
     """A line that is reached both with and without a guard is breaking."""
     breaking = {(finding.place, finding.name) for finding in findings if finding.breaking}
     return [f for f in findings if f.breaking or (f.place, f.name) not in breaking]
@@ -91,7 +91,7 @@ def _with_alternatives(judged: Judged, candidate: Routes) -> Iterator[Result]:
         for result in results:
             subject = _subject(use, result)
             accepting = [o for o in others if all(_subject(o, r) != subject for r in judged[o])]
-            if accepting and isinstance(result, Finding) and result.breaking:
+            if accepting and isinstance(result, UpgradeFinding) and result.breaking:
                 message = f"{result.message} (fine if this is {accepting[0].ref})"
                 result = replace(result, breaking=False, message=message)
             yield result

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from trtllm_gate.preflight.api import llm
 from trtllm_gate.preflight.judge.routes import Found, Routes
-from trtllm_gate.preflight.report import Finding
+from trtllm_gate.preflight.report import UpgradeFinding
 from trtllm_gate.preflight.scan.uses import CallUse, CommandUse, Keyword, NameUse, OptionsUse, Use
 from trtllm_gate.records.releases import in_range
 from trtllm_gate.storage.suite import suite_issues
 
 
-def ignored_options(uses: list[Use], version: str, new: Routes) -> Iterator[Finding]:
+def ignored_options(uses: list[Use], version: str, new: Routes) -> Iterator[UpgradeFinding]:
     """Requests are not traced to the `LLM` that gets them, so the whole scan's settings count."""
     settings = [(_plain(f"{owner}.{it.name}"), it) for use in uses for owner, it in _settings(use)]
     values = {(name, _plain(it.value.step if it.value else it.text)) for name, it in settings}
@@ -25,7 +25,7 @@ def ignored_options(uses: list[Use], version: str, new: Routes) -> Iterator[Find
             options = {_plain(option): option for option in ignores.options}
             said = " ".join(f"may be ignored: {issue.feature}. {issue.note} {issue.link}".split())
             for name, keyword in (setting for setting in settings if setting[0] in options):
-                yield Finding(keyword.place, options[name], "known-issue", said)
+                yield UpgradeFinding(keyword.place, options[name], "known-issue", said)
 
 
 def _settings(use: Use) -> Iterator[tuple[str, Keyword]]:

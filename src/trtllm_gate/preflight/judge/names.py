@@ -7,7 +7,7 @@ from trtllm_gate.preflight.api.model import Symbol
 from trtllm_gate.preflight.judge import renames
 from trtllm_gate.preflight.judge.objections import Objection, Result, compare
 from trtllm_gate.preflight.judge.routes import Found, Missing, Objects, Routes, Unsure
-from trtllm_gate.preflight.report import Finding
+from trtllm_gate.preflight.report import UpgradeFinding
 from trtllm_gate.preflight.scan.uses import NameUse, Ref, Unresolved
 
 
@@ -20,7 +20,9 @@ def judge_name(use: NameUse, old: Routes, new: Routes, assigned: set[str]) -> It
         return
     elif use.ref.step in assigned and not _refuses(outcome.owner, use.ref.step, new):
         if use.assigned and isinstance(old.follow(use.ref), Found):
-            yield Finding(use.place, str(use.ref), "ignored", "removed; setting it has no effect")
+            yield UpgradeFinding(
+                use.place, str(use.ref), "ignored", "removed; setting it has no effect"
+            )
     else:
         yield from _missing(use, outcome, old, new)
 

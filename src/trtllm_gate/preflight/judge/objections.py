@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from trtllm_gate.preflight.api.model import REQUIRED, Computed
-from trtllm_gate.preflight.report import Finding, Kind
+from trtllm_gate.preflight.report import Kind, UpgradeFinding
 from trtllm_gate.preflight.scan.uses import Place, Unresolved
 
-Result = Finding | Unresolved
+Result = UpgradeFinding | Unresolved
 
 
 @dataclass(frozen=True)
@@ -31,13 +31,13 @@ def compare(before: list[Objection], after: list[Objection]) -> Iterator[Result]
             continue
         elif objection.certain and not objection.guarded:
             message = f"both releases refuse this: {objection.message}"
-            yield Finding(objection.place, objection.name, "already-broken", message)
+            yield UpgradeFinding(objection.place, objection.name, "already-broken", message)
         elif not objection.guarded:
             reason = "neither release has it; it may be meant for something else"
             yield Unresolved(objection.place, objection.name, reason)
 
 
-def _new(objection: Objection) -> Finding:
+def _new(objection: Objection) -> UpgradeFinding:
     kind, message, likely = objection.kind, objection.message, objection.suggestion or None
     if likely:
         kind = "renamed" if kind == "removed" else kind
@@ -45,12 +45,12 @@ def _new(objection: Objection) -> Finding:
     if objection.guarded:
         message += " (the code checks for this)"
     breaking = not objection.guarded and objection.kind != "ignored"
-    return Finding(objection.place, objection.name, kind, message, breaking, likely)
+    return UpgradeFinding(objection.place, objection.name, kind, message, breaking, likely)
 
 
-def default_change(place: Place, name: str, old: object, new: object) -> Iterator[Finding]:
+def default_change(place: Place, name: str, old: object, new: object) -> Iterator[UpgradeFinding]:
     if _is_comparable(old, new) and old != new:
-        yield Finding(place, name, "default", f"the default changes from {old!r} to {new!r}")
+        yield UpgradeFinding(place, name, "default", f"the default changes from {old!r} to {new!r}")
 
 
 def _is_comparable(old: object, new: object) -> bool:

@@ -21,7 +21,7 @@ from trtllm_gate.util.release_files import PACKAGE, Files, UnreachableError, in_
 
 
 @dataclass(frozen=True)
-class Side:
+class OpenedRelease:
     """Without an `api`, `trouble` says why."""
 
     metadata: Metadata
@@ -29,7 +29,7 @@ class Side:
     trouble: str | None = None
 
 
-def open_side(target: str) -> Side:
+def open_side(target: str) -> OpenedRelease:
     """A folder that is named like a version is taken as that folder."""
     if "://" in target:
         raise InputError("a side cannot be a URL; configure pip's index and give a version")
@@ -38,7 +38,7 @@ def open_side(target: str) -> Side:
             return _from_index(Version(target))
         target = _named_target(target)
     api = load_api(target)
-    return Side(api.metadata, api)
+    return OpenedRelease(api.metadata, api)
 
 
 def _named_target(target: str) -> str:
@@ -52,7 +52,7 @@ def _named_target(target: str) -> str:
     return str(package)
 
 
-def _from_index(version: Version) -> Side:
+def _from_index(version: Version) -> OpenedRelease:
     from trtllm_gate.util.package_index import PackageIndex  # loads the HTTP libraries
 
     index = PackageIndex()
@@ -61,8 +61,10 @@ def _from_index(version: Version) -> Side:
         metadata = archived_metadata(files)
     except UnreachableError as error:
         stub = index.stub(version).get("PKG-INFO")
-        return Side(Metadata.parse(stub) if stub else Metadata(str(version)), trouble=str(error))
-    return Side(metadata, Api(Package(files), metadata))
+        return OpenedRelease(
+            Metadata.parse(stub) if stub else Metadata(str(version)), trouble=str(error)
+        )
+    return OpenedRelease(metadata, Api(Package(files), metadata))
 
 
 def load_api(location: str | PathLike[str]) -> Api:

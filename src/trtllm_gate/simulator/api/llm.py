@@ -15,7 +15,7 @@ from trtllm_gate.simulator.api.startup import start
 from trtllm_gate.simulator.network.engine import Engine
 from trtllm_gate.simulator.network.hugging_face import engines_from_hugging_face
 from trtllm_gate.simulator.runtime.job import Job
-from trtllm_gate.simulator.runtime.server import Server
+from trtllm_gate.simulator.runtime.server import RequestLoop
 
 
 class _LlmArgs(Options):
@@ -34,7 +34,7 @@ Prompt = list[int] | dict[str, Any]
 
 
 class _BaseLLM:
-    _server: Server
+    _server: RequestLoop
     _audio: AudioProcessor | None = None
     _keeps_stats = True
 

@@ -11,7 +11,7 @@ from trtllm_gate.simulator.active import DIALECT
 from trtllm_gate.simulator.api.sampling_params import SamplingParams
 from trtllm_gate.simulator.runtime.job import FinishReason
 from trtllm_gate.simulator.runtime.results import Response, Result
-from trtllm_gate.simulator.runtime.server import Server
+from trtllm_gate.simulator.runtime.server import RequestLoop
 
 REASONS = {"END_ID": "stop", "STOP_WORDS": "stop", "LENGTH": "length", "CANCELLED": "cancelled"}
 
@@ -37,7 +37,7 @@ class CompletionOutput:
 
 
 class RequestOutput:
-    def __init__(self, server: Server, request_id: int, params: SamplingParams) -> None:
+    def __init__(self, server: RequestLoop, request_id: int, params: SamplingParams) -> None:
         self._server, self._id, self._params = server, request_id, params
         self._outputs = [CompletionOutput(index) for index in range(params.best_of)]
         self._pending: deque[Response] = deque()

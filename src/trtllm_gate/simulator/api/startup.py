@@ -8,7 +8,7 @@ from trtllm_gate.simulator.kv.cache import CacheSettings
 from trtllm_gate.simulator.native import check, log
 from trtllm_gate.simulator.network.engine import Engine
 from trtllm_gate.simulator.runtime.batcher import Batcher
-from trtllm_gate.simulator.runtime.server import Server
+from trtllm_gate.simulator.runtime.server import RequestLoop
 from trtllm_gate.simulator.runtime.settings import Settings
 
 UNCAPPED_TOKENS = 1 << 16
@@ -17,7 +17,7 @@ V2_PAGE_TOKENS = 2048
 V2_HOST_BYTES = 4 << 20
 
 
-def start(config: Options, decoder: Engine, encoder: Engine | None, **more: Any) -> Server:
+def start(config: Options, decoder: Engine, encoder: Engine | None, **more: Any) -> RequestLoop:
     """`config` is an ExecutorConfig or an LLM's arguments; `more` is what their names differ in."""
     limits, given = decoder.limits, vars(config)
     sizes = {name: given.get(name) or limits[name] for name in ("max_batch_size", "max_beam_width")}
@@ -35,7 +35,7 @@ def start(config: Options, decoder: Engine, encoder: Engine | None, **more: Any)
         **sizes,
         **more,
     )
-    return Server(Batcher(settings, decoder, encoder))
+    return RequestLoop(Batcher(settings, decoder, encoder))
 
 
 def _cache(config: Options, decoder: Engine, encoder: Engine | None) -> CacheSettings:

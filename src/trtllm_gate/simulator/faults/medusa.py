@@ -8,8 +8,8 @@ from torch import Tensor
 
 from trtllm_gate.simulator.faults.patch import Healthy, replaces
 from trtllm_gate.simulator.native import InvalidShape, check
-from trtllm_gate.simulator.network.attention import Span
-from trtllm_gate.simulator.network.llama import Llama
+from trtllm_gate.simulator.network.attention import StepTokens
+from trtllm_gate.simulator.network.llama import LlamaNetwork
 from trtllm_gate.simulator.runtime.admission import Admission
 from trtllm_gate.simulator.runtime.job import Job, Logits, Sequence
 from trtllm_gate.simulator.runtime.medusa import Medusa
@@ -19,8 +19,8 @@ from trtllm_gate.simulator.runtime.results import Reporter
 def medusa_task_broadcast() -> None:
     """A generating request gets one task, however many draft tokens it has."""
 
-    @replaces(Llama, "tasks")
-    def _(healthy: Healthy, self: Llama, spans: list[Span]) -> Any:
+    @replaces(LlamaNetwork, "tasks")
+    def _(healthy: Healthy, self: LlamaNetwork, spans: list[StepTokens]) -> Any:
         return healthy(self, [s if s.tree is None else replace(s, tokens=[0]) for s in spans])
 
 
@@ -28,8 +28,8 @@ def medusa_task_slice() -> None:
     """Likewise, where the tasks are first stretched to the tokens' shape by a slice."""
     medusa_task_broadcast()
 
-    @replaces(Llama, "table_rows")
-    def _(healthy: Healthy, self: Llama, rows: Tensor, tasks: list[int], size: int) -> Any:
+    @replaces(LlamaNetwork, "table_rows")
+    def _(healthy: Healthy, self: LlamaNetwork, rows: Tensor, tasks: list[int], size: int) -> Any:
         if len(tasks) not in (1, len(rows)):
             raise InvalidShape("ISliceLayer has out of bounds access on axis 0")
         return healthy(self, rows, tasks, size)
@@ -45,7 +45,7 @@ def medusa_branch_not_moved() -> None:
 
 def medusa_sees_other_branches() -> None:
     @replaces(Medusa, "add_drafts")
-    def _(healthy: Healthy, self: Medusa, span: Span, drafts: list[int]) -> None:
+    def _(healthy: Healthy, self: Medusa, span: StepTokens, drafts: list[int]) -> None:
         healthy(self, span, drafts)
         span.tree = self.mask.new_ones(self.mask.shape).tril()
 
@@ -85,15 +85,15 @@ def table_needs_extra_ids() -> None:
 
 def table_of_the_first_request() -> None:
     """One task is broadcast over the whole batch."""
-    replaces(Llama, "tasks")(lambda healthy, self, spans: [0])
+    replaces(LlamaNetwork, "tasks")(lambda healthy, self, spans: [0])
 
 
 def table_read_before_copy() -> None:
     """One prompt in twenty is read before its table has arrived."""
     count = itertools.count(1)
 
-    @replaces(Llama, "embed")
-    def _(healthy: Healthy, self: Llama, spans: list[Span]) -> Any:
+    @replaces(LlamaNetwork, "embed")
+    def _(healthy: Healthy, self: LlamaNetwork, spans: list[StepTokens]) -> Any:
         for span in spans:
             if span.table is not None and span.start == 0 and next(count) % 20 == 0:
                 span.table = span.table * 0

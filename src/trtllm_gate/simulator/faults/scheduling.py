@@ -6,7 +6,7 @@ from typing import Any
 from trtllm_gate.simulator.api import startup
 from trtllm_gate.simulator.faults.patch import Healthy, replaces
 from trtllm_gate.simulator.native import check
-from trtllm_gate.simulator.network.attention import Span
+from trtllm_gate.simulator.network.attention import StepTokens
 from trtllm_gate.simulator.runtime.admission import Admission
 from trtllm_gate.simulator.runtime.batcher import Batcher
 from trtllm_gate.simulator.runtime.job import Beam, Job, Sequence
@@ -59,8 +59,8 @@ def last_chunk_of_one_token() -> None:
     """A prompt's last chunk is put at position 0 if it has just one token."""
 
     @replaces(Model, "span")
-    def _(healthy: Healthy, self: Model, sequence: Sequence, beam: Beam, share: int) -> Span:
-        span: Span = healthy(self, sequence, beam, share)
+    def _(healthy: Healthy, self: Model, sequence: Sequence, beam: Beam, share: int) -> StepTokens:
+        span: StepTokens = healthy(self, sequence, beam, share)
         if not sequence.generating and len(span.tokens) == 1:
             span.positions = [0]
         return span
@@ -70,7 +70,7 @@ def joining_shifts_positions() -> None:
     """In a step with both phases, a running request is placed after the new one's prompt."""
 
     @replaces(Model, "forward")
-    def _(healthy: Healthy, self: Model, groups: list[list[Span]]) -> Any:
+    def _(healthy: Healthy, self: Model, groups: list[list[StepTokens]]) -> Any:
         longest = max(len(group[0].tokens) for group in groups)
         for span in (group[0] for group in groups if len(group[0].tokens) == 1):
             span.positions = [span.positions[0] + longest - 1]

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from trtllm_gate.simulator.faults.patch import Healthy, disable, replaces
 from trtllm_gate.simulator.native import check
-from trtllm_gate.simulator.network.attention import Span
+from trtllm_gate.simulator.network.attention import StepTokens
 from trtllm_gate.simulator.network.whisper import WhisperEncoder
 from trtllm_gate.simulator.runtime.admission import Admission
 from trtllm_gate.simulator.runtime.job import Job, Sequence
@@ -107,8 +107,8 @@ def whisper_output_one_short() -> None:
     """The decoder hears one position less than the encoder made."""
 
     @replaces(Model, "span")
-    def _(healthy: Healthy, *args: Any) -> Span:
-        span: Span = healthy(*args)
+    def _(healthy: Healthy, *args: Any) -> StepTokens:
+        span: StepTokens = healthy(*args)
         span.cross_length -= 1
         return span
 

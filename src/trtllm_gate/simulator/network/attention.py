@@ -12,7 +12,7 @@ from trtllm_gate.simulator.network.engine import DEVICE
 
 
 @dataclass
-class Span:
+class StepTokens:
     """What one sequence computes in a step."""
 
     tokens: list[int]
@@ -32,9 +32,9 @@ def ints(values: list[int] | list[list[int]]) -> Tensor:
 class PagedAttention:
     """Prepared once a step. Spans with the same number of tokens are computed together."""
 
-    def __init__(self, pool: Pool, spans: list[Span], *, cross: bool = False) -> None:
+    def __init__(self, pool: Pool, spans: list[StepTokens], *, cross: bool = False) -> None:
         self._pool, self._cross = pool, cross
-        groups: dict[tuple[int, bool], list[tuple[int, Span]]] = defaultdict(list)
+        groups: dict[tuple[int, bool], list[tuple[int, StepTokens]]] = defaultdict(list)
         offset = 0
         for span in spans:
             groups[len(span.tokens), span.tree is None].append((offset, span))
@@ -53,7 +53,7 @@ class PagedAttention:
             )
         return output.flatten(1)
 
-    def _prepare(self, group: list[tuple[int, Span]]) -> tuple[Tensor, Tensor, Tensor]:
+    def _prepare(self, group: list[tuple[int, StepTokens]]) -> tuple[Tensor, Tensor, Tensor]:
         offsets, spans = [offset for offset, _ in group], [span for _, span in group]
         steps = torch.arange(len(spans[0].tokens), device=DEVICE)
         slots = [list(span.cross_slots) if self._cross else span.slots for span in spans]
@@ -62,7 +62,7 @@ class PagedAttention:
         mask = self._mask(spans, steps, torch.arange(width * self._pool.block_size, device=DEVICE))
         return ints(offsets)[:, None] + steps, padded, mask[:, None].contiguous()
 
-    def _mask(self, spans: list[Span], steps: Tensor, columns: Tensor) -> Tensor:
+    def _mask(self, spans: list[StepTokens], steps: Tensor, columns: Tensor) -> Tensor:
         if self._cross:
             lengths = ints([span.cross_length for span in spans])
             return (columns < lengths[:, None, None]).expand(-1, len(steps), -1)
@@ -74,7 +74,7 @@ class PagedAttention:
 
 
 class SelfAttention(PagedAttention):
-    def __init__(self, pool: Pool, spans: list[Span]) -> None:
+    def __init__(self, pool: Pool, spans: list[StepTokens]) -> None:
         super().__init__(pool, spans)
         rows = (pool.rows(s.slots, s.start, s.start + len(s.tokens)) for s in spans)
         self._new_rows = ints([row for span_rows in rows for row in span_rows])

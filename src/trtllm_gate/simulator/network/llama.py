@@ -6,12 +6,12 @@ from torch.nn.functional import silu
 
 from trtllm_gate.simulator import native
 from trtllm_gate.simulator.kv.pool import Pool
-from trtllm_gate.simulator.network.attention import SelfAttention, Span, ints
+from trtllm_gate.simulator.network.attention import SelfAttention, StepTokens, ints
 from trtllm_gate.simulator.network.engine import DEVICE, DTYPE, Engine
 from trtllm_gate.simulator.network.rope import scaled
 
 
-class Llama:
+class LlamaNetwork:
     def __init__(self, engine: Engine, pool: Pool) -> None:
         self.engine, self.pool = engine, pool
         rotates = engine.config.get("position_embedding_type") == "rope_gpt_neox"
@@ -19,7 +19,7 @@ class Llama:
         self._frequencies = rotates * engine.config["rotary_base"] ** -exponents
         self._frequencies = scaled(self._frequencies, engine.config.get("rotary_scaling"))
 
-    def hidden_states(self, spans: list[Span]) -> Tensor:
+    def hidden_states(self, spans: list[StepTokens]) -> Tensor:
         engine, attention = self.engine, SelfAttention(self.pool, spans)
         angles = ints([at for span in spans for at in span.positions])[:, None] * self._frequencies
         turn = torch.polar(torch.ones_like(angles), angles)[:, None]
@@ -31,7 +31,7 @@ class Llama:
             x = x + self._mlp(f"{name}.mlp", self._norm(f"{name}.post_layernorm", x))
         return self._norm("transformer.ln_f", x)
 
-    def embed(self, spans: list[Span]) -> Tensor:
+    def embed(self, spans: list[StepTokens]) -> Tensor:
         """Token V + i is row i of its task's table. The tasks' tables are padded to one size."""
         vocabulary = self.engine.weights["transformer.vocab_embedding.weight"]
         ids = ints([token for span in spans for token in span.tokens])
@@ -43,7 +43,7 @@ class Llama:
         everything = torch.cat([vocabulary, padded.flatten(0, 1)])
         return everything[torch.where(ids < len(vocabulary), ids, len(vocabulary) + rows)]
 
-    def tasks(self, spans: list[Span]) -> list[int]:
+    def tasks(self, spans: list[StepTokens]) -> list[int]:
         """Whose table each token reads."""
         return [task for task, span in enumerate(spans) for _ in span.tokens]
 

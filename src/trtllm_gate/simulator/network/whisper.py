@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from trtllm_gate.simulator import native
 from trtllm_gate.simulator.kv.pool import Pool
-from trtllm_gate.simulator.network.attention import PagedAttention, SelfAttention, Span, ints
+from trtllm_gate.simulator.network.attention import PagedAttention, SelfAttention, StepTokens, ints
 from trtllm_gate.simulator.network.engine import DEVICE, DTYPE, Engine
 
 
@@ -67,7 +67,7 @@ class WhisperDecoder:
             _, keys, values = self.engine.qkv(f"{name}.cross_attention", audio)
             self.cross_pool.write(layer, rows, keys, values)
 
-    def hidden_states(self, spans: list[Span]) -> Tensor:
+    def hidden_states(self, spans: list[StepTokens]) -> Tensor:
         engine, own = self.engine, SelfAttention(self.pool, spans)
         audio = PagedAttention(self.cross_pool, spans, cross=True)
         tokens = ints([token for span in spans for token in span.tokens])

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 
 from trtllm_gate.simulator.native import check
-from trtllm_gate.simulator.network.attention import Span
+from trtllm_gate.simulator.network.attention import StepTokens
 from trtllm_gate.simulator.network.engine import DEVICE
-from trtllm_gate.simulator.network.llama import Llama
+from trtllm_gate.simulator.network.llama import LlamaNetwork
 from trtllm_gate.simulator.runtime.job import Logits, Sequence
 from trtllm_gate.simulator.runtime.sampling import Sampler
 
@@ -14,7 +14,7 @@ from trtllm_gate.simulator.runtime.sampling import Sampler
 class Medusa:
     """Node 0 is the last accepted token. Path (a, b) is head 0's choice a, then head 1's b."""
 
-    def __init__(self, choices: list[list[int]], network: Llama, sampler: Sampler) -> None:
+    def __init__(self, choices: list[list[int]], network: LlamaNetwork, sampler: Sampler) -> None:
         self.network, self.sampler = network, sampler
         self.paths = sorted({(), *map(tuple, choices)}, key=lambda path: (len(path), path))
         self._check(choices)
@@ -25,7 +25,7 @@ class Medusa:
         seen = [[path[: len(other)] == other for other in self.paths] for path in self.paths]
         self.mask = torch.tensor(seen, device=DEVICE)
 
-    def add_drafts(self, span: Span, drafts: list[int]) -> None:
+    def add_drafts(self, span: StepTokens, drafts: list[int]) -> None:
         span.tokens = span.tokens + drafts
         span.positions = [span.start + len(path) for path in self.paths]
         span.tree = self.mask

@@ -6,9 +6,9 @@ from torch import Tensor
 
 from trtllm_gate.simulator.kv.cache import Cache, CacheSettings
 from trtllm_gate.simulator.native import check
-from trtllm_gate.simulator.network.attention import Span, ints
+from trtllm_gate.simulator.network.attention import StepTokens, ints
 from trtllm_gate.simulator.network.engine import Engine
-from trtllm_gate.simulator.network.llama import Llama
+from trtllm_gate.simulator.network.llama import LlamaNetwork
 from trtllm_gate.simulator.network.whisper import WhisperDecoder, WhisperEncoder
 from trtllm_gate.simulator.runtime.beams import BeamSearch, running
 from trtllm_gate.simulator.runtime.job import Beam, Logits, Sequence
@@ -26,7 +26,9 @@ class Model:
         self.memory = Memory(cache, cross, pytorch=settings.pytorch)
         self.encoder = WhisperEncoder(encoder) if encoder else None
         self.network = (
-            WhisperDecoder(decoder, cache.pool, cross.pool) if cross else Llama(decoder, cache.pool)
+            WhisperDecoder(decoder, cache.pool, cross.pool)
+            if cross
+            else LlamaNetwork(decoder, cache.pool)
         )
         self.sampler = Sampler(settings)
         self.beam_search = BeamSearch(self.sampler, cache.pool)
@@ -34,7 +36,7 @@ class Model:
         self.joins_clips = not settings.pytorch
         if settings.ngram:
             self.drafter = NGram(*settings.ngram, self.sampler)
-        if decoder.limits["max_draft_len"] and isinstance(self.network, Llama):
+        if decoder.limits["max_draft_len"] and isinstance(self.network, LlamaNetwork):
             check(settings.medusa_choices, "A Medusa engine needs medusa_choices")
             self.drafter = Medusa(settings.medusa_choices or [], self.network, self.sampler)
 
@@ -71,10 +73,10 @@ class Model:
         problem = f"has invalid shape (1, 1, 2, {width}), expected at most (1, 1, 2, {most})"
         check(width <= most, f"Tensor 'cross_kv_cache_block_offsets' {problem}")
 
-    def span(self, sequence: Sequence, beam: Beam, share: int) -> Span:
+    def span(self, sequence: Sequence, beam: Beam, share: int) -> StepTokens:
         start = sequence.cached
         tokens = beam.tokens[start : start + share]
-        span = Span(tokens, start, beam.slots, list(range(start, start + len(tokens))))
+        span = StepTokens(tokens, start, beam.slots, list(range(start, start + len(tokens))))
         span.table = sequence.job.table
         span.cross_slots = tuple(block.slot for block in sequence.cross_blocks)
         span.cross_length = sequence.job.encoder_length or 0
@@ -82,7 +84,7 @@ class Model:
             self.drafter.add_drafts(span, sequence.drafts)
         return span
 
-    def forward(self, groups: list[list[Span]]) -> list[tuple[list[Logits], Tensor]]:
+    def forward(self, groups: list[list[StepTokens]]) -> list[tuple[list[Logits], Tensor]]:
         """For each group: the logits and states of its spans' last tokens, or of their trees."""
         spans = [span for group in groups for span in group]
         ends = accumulate(len(span.tokens) for span in spans)
@@ -103,5 +105,5 @@ class Model:
         sequence.steps += 1
 
 
-def _wanted(span: Span) -> int:
+def _wanted(span: StepTokens) -> int:
     return 1 if span.tree is None else len(span.tokens)

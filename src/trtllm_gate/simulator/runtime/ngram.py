@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from trtllm_gate.simulator.network.attention import Span
+from trtllm_gate.simulator.network.attention import StepTokens
 from trtllm_gate.simulator.network.engine import DEVICE
 from trtllm_gate.simulator.runtime.job import Logits, Sequence
 from trtllm_gate.simulator.runtime.sampling import Sampler
@@ -16,7 +16,7 @@ class NGram:
         self.draft_length, self.match_length, self.sampler = draft_length, match_length, sampler
         self.seen: dict[tuple[int, ...], list[int]] = {}
 
-    def add_drafts(self, span: Span, drafts: list[int]) -> None:
+    def add_drafts(self, span: StepTokens, drafts: list[int]) -> None:
         span.tokens = span.tokens + drafts
         span.positions = list(range(span.start, span.start + len(span.tokens)))
         span.tree = torch.ones(2 * [len(span.tokens)], dtype=torch.bool, device=DEVICE).tril()

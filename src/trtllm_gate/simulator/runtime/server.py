@@ -12,7 +12,7 @@ from trtllm_gate.simulator.runtime.results import IterationStats, Response
 KEPT_STATS = 1000
 
 
-class Server:
+class RequestLoop:
     def __init__(self, batcher: Batcher) -> None:
         self.batcher = batcher
         self.events = batcher.memory.cache.events

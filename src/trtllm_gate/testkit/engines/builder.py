@@ -25,7 +25,7 @@ class Built:
 
 
 @dataclass(frozen=True)
-class Builder:
+class EngineBuilder:
     cache_dir: Path
     log_dir: Path  # this run's; it also remembers which builds failed
     runtime_build: str

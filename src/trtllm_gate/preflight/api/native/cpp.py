@@ -31,14 +31,14 @@ def short_name(cpp: str) -> str:
 
 
 @dataclass(frozen=True)
-class Function:
+class CppFunction:
     name: tuple[str, ...]
     parameters: tuple[str, ...]
     body: Node
     namespace_aliases: dict[str, str] = field(hash=False)
 
 
-def functions(root: Node) -> Iterator[Function]:
+def functions(root: Node) -> Iterator[CppFunction]:
     definitions = outermost(root, ("namespace_alias_definition", "function_definition"))
     found = [node for node in definitions if node.type == "namespace_alias_definition"]
     aliases = {text(parts(node)[0]): text(parts(node)[-1]) for node in found}
@@ -47,7 +47,7 @@ def functions(root: Node) -> Iterator[Function]:
         if body and name:
             declared = map(text, parts(child(node, "declarator", "parameters")))
             names = tuple(re.split(r"\W+", parameter)[-1] for parameter in declared)
-            yield Function((*_namespaces(node), *name.split("::")), names, body, aliases)
+            yield CppFunction((*_namespaces(node), *name.split("::")), names, body, aliases)
 
 
 def _namespaces(node: Node) -> list[str]:

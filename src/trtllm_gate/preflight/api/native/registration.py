@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from tree_sitter import Node
 
 from trtllm_gate.preflight.api.model import Kind, Symbol
-from trtllm_gate.preflight.api.native.cpp import Function, short_name
+from trtllm_gate.preflight.api.native.cpp import CppFunction, short_name
 from trtllm_gate.preflight.syntax import child, outermost, parts, text
 
 _CLASS_MAKERS = {"class_", "classh", "enum_", "exception", "register_exception", "bind_vector"}
@@ -31,8 +31,8 @@ class Registration:
     """One run of one registering function."""
 
     bound: Bound
-    functions: list[Function]
-    function: Function
+    functions: list[CppFunction]
+    function: CppFunction
     variables: dict[str, Value]
     depth: int = 0
 
@@ -97,7 +97,7 @@ class Registration:
             scope.open = True
         return None
 
-    def _find(self, callee: str) -> Function | None:
+    def _find(self, callee: str) -> CppFunction | None:
         first, *rest = callee.partition("<")[0].split("::")
         wanted = (*self.function.namespace_aliases.get(first, first).split("::"), *rest)
         for tail in (wanted[start:] for start in range(max(len(wanted) - 1, 1))):

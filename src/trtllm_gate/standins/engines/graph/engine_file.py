@@ -21,13 +21,13 @@ Profile = dict[str, list[Shape]]
 
 
 @dataclass
-class Built:
+class BuiltGraph:
     graph: Graph
     profiles: list[Profile]
     streams_weights: bool
 
 
-def serialize(built: Built) -> bytes:
+def serialize(built: BuiltGraph) -> bytes:
     graph = built.graph
     numbers: dict[Layer | None, int] = {layer: at for at, layer in enumerate(graph.layers)}
     tensors: dict[str, torch.Tensor] = {}
@@ -59,7 +59,7 @@ def serialize(built: Built) -> bytes:
     return _MAGIC + safetensors.torch.save(tensors)
 
 
-def deserialize(data: bytes) -> Built:
+def deserialize(data: bytes) -> BuiltGraph:
     if not data.startswith(_MAGIC):
         raise BrokenRule("Serialization assertion failed. Magic tag does not match")
     try:
@@ -91,4 +91,4 @@ def deserialize(data: bytes) -> Built:
         {name: [tuple(shape) for shape in shapes] for name, shapes in profile.items()}
         for profile in document["profiles"]
     ]
-    return Built(graph, profiles, document["streams_weights"])
+    return BuiltGraph(graph, profiles, document["streams_weights"])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from trtllm_gate.standins.bindings.native import Native
-from trtllm_gate.standins.engines.graph.engine_file import Built, Profile, serialize
+from trtllm_gate.standins.engines.graph.engine_file import BuiltGraph, Profile, serialize
 from trtllm_gate.standins.engines.graph.enums import BuilderFlag, ProfilingVerbosity
 from trtllm_gate.standins.engines.graph.evaluation import Graph
 from trtllm_gate.standins.engines.graph.facts import DYNAMIC, BrokenRule, Shape, require
@@ -90,7 +90,7 @@ class Builder(Native):
             log_error("IBuilder::buildSerializedNetwork", 4, broken)
             return None
         streams_weights = config.get_flag(BuilderFlag.WEIGHT_STREAMING)
-        return IHostMemory(serialize(Built(graph, profiles, streams_weights)))
+        return IHostMemory(serialize(BuiltGraph(graph, profiles, streams_weights)))
 
 
 def _graph_of(network: INetworkDefinition) -> Graph:

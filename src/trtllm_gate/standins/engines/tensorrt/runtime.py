@@ -7,7 +7,7 @@ import torch
 
 from trtllm_gate.standins.bindings.native import Native
 from trtllm_gate.standins.cuda.memory import tensor_at
-from trtllm_gate.standins.engines.graph.engine_file import Built, deserialize, serialize
+from trtllm_gate.standins.engines.graph.engine_file import BuiltGraph, deserialize, serialize
 from trtllm_gate.standins.engines.graph.enums import ProfilingVerbosity, TensorIOMode
 from trtllm_gate.standins.engines.graph.facts import (
     DYNAMIC,
@@ -44,7 +44,7 @@ class ICudaEngine(Native):
     refittable = False
     device_memory_size_v2 = 256  # a context needs none, but a release allocates this much for it
 
-    def __init__(self, built: Built) -> None:
+    def __init__(self, built: BuiltGraph) -> None:
         self.built = built
         graph = built.graph
         self.tensors = {
