@@ -125,7 +125,8 @@ class LlmClient(Client):
         from trtllm_gate.testkit import compat
 
         # `ignore_eos` drops stop words in 1.3, and 1.0 pads drafts with the end id, then -1.
-        drafts = getattr(self.runtime.args, "speculative_config", None)
+        args = self.runtime.args
+        drafts = getattr(args, "backend", None) == "pytorch" and args.speculative_config
         endless = request.end_id is None and not request.stop_words and not drafts
         keywords = {
             "max_tokens": request.max_tokens,
