@@ -14,12 +14,12 @@ from trtllm_gate.cli import main
 
 SECRET = "hunter2hunter2"
 TESTS = """
-from trtllm_gate.testkit.engines.builder import Builder, Checkpoint, Recipe
+from trtllm_gate.testkit.engines.builder import Checkpoint, EngineBuilder, Recipe
 
 def test_first(runtime): pass
 
 def test_engine(gate):
-    builder = Builder(gate.cache_dir / "engines", gate.run_dir, "1.0.0", "L4", os.environ, 600)
+    builder = EngineBuilder(gate.cache_dir / "engines", gate.run_dir, "1.0.0", "L4", os.environ, 600)
     recipe = Recipe("tiny", "llama", "", {"decoder": ()})
     built = builder.build(recipe, "decoder", Checkpoint({}, {}))
     assert (built.path / "rank0.engine").read_text() == "whole\\n"
