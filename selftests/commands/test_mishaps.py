@@ -19,7 +19,8 @@ from trtllm_gate.testkit.engines.builder import Checkpoint, EngineBuilder, Recip
 def test_first(runtime): pass
 
 def test_engine(gate):
-    builder = EngineBuilder(gate.cache_dir / "engines", gate.run_dir, "1.0.0", "L4", os.environ, 600)
+    cache = gate.cache_dir / "engines"
+    builder = EngineBuilder(cache, gate.run_dir, "1.0.0", "L4", os.environ, 600)
     recipe = Recipe("tiny", "llama", "", {"decoder": ()})
     built = builder.build(recipe, "decoder", Checkpoint({}, {}))
     assert (built.path / "rank0.engine").read_text() == "whole\\n"
