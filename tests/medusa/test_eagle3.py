@@ -8,7 +8,7 @@ from tensorrt_llm import llmapi
 from fixtures.kv_cache import assert_gives_blocks_back
 from fixtures.llm import BLOCK, CHUNKED, EXTENDED, llm_cache
 from fixtures.setups import on, setup_for
-from fixtures.speculation import each_ending, endings
+from fixtures.speculation import assert_streams_greedily, each_ending, endings
 from trtllm_gate.testkit.checks.outputs import (
     assert_all_different,
     assert_outputs,
@@ -61,13 +61,6 @@ def eagle3_two_models(engine):
 
 
 pytestmark = on(eagle3, eagle3_two_models)
-
-
-def assert_streams_greedily(client, oracle, prompts, max_tokens):
-    requests = [TextRequest(tokens, max_tokens, streaming=True) for tokens in prompts]
-    replies = client.generate(requests)
-    oracle.assert_answers(requests, replies)
-    return [reply.outputs[0] for reply in replies]
 
 
 @pytest.mark.parametrize("batch", [1, 2, 4], ids="batch{}".format)

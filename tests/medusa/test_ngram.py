@@ -7,7 +7,7 @@ from fixtures.llm import (
     ngram,
 )
 from fixtures.setups import on
-from fixtures.speculation import each_ending, endings
+from fixtures.speculation import assert_streams_greedily, each_ending, endings
 from trtllm_gate.testkit.checks.outputs import (
     assert_outputs,
     assert_stops_at,
@@ -19,13 +19,6 @@ from trtllm_gate.testkit.checks.scenario import (
 )
 from trtllm_gate.testkit.client import TextRequest
 from trtllm_gate.testkit.models.inputs import prompt
-
-
-def assert_streams_greedily(client, oracle, prompts, max_tokens):
-    requests = [TextRequest(tokens, max_tokens, streaming=True) for tokens in prompts]
-    replies = client.generate(requests)
-    oracle.assert_answers(requests, replies)
-    return [reply.outputs[0] for reply in replies]
 
 
 @pytest.mark.parametrize("batch", [1, 2, 4], ids="batch{}".format)

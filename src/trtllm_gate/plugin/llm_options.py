@@ -12,6 +12,7 @@ from typing import Any
 import yaml
 
 from trtllm_gate.util.errors import InputError
+from trtllm_gate.util.release_files import read_file
 
 _MAX_BYTES = 1 << 20
 _MAX_VALUES = 100_000  # aliases let a short file stand for billions of values, or for itself
@@ -57,13 +58,7 @@ def read_llm_options(path: Path) -> LlmOptions:
 
 
 def _read_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(_MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-    if len(data) > _MAX_BYTES:
-        raise InputError(f"{path}: larger than the limit of {_MAX_BYTES >> 20} MiB")
+    data = read_file(path, _MAX_BYTES)
     try:
         return data.decode()
     except UnicodeDecodeError as error:
