@@ -1,1 +1,1 @@
-"""The workloads of `--perf`. One pytest run of this folder is one session; see docs/perf.md."""
+"""The workloads of `--perf`. One pytest run of this folder is one session of runner/measure.py."""

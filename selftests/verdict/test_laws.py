@@ -1,4 +1,4 @@
-"""The verdict's laws, as docs/verdict.md states them, over generated records and policies."""
+"""The verdict's laws, as verdict/judge.py states them, over generated records and policies."""
 
 from dataclasses import replace
 from datetime import date

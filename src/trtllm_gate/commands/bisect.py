@@ -1,4 +1,9 @@
-"""`trtllm-gate bisect GOOD BAD [--between TARGET...] [-- PYTEST_ARGS]`"""
+"""`trtllm-gate bisect GOOD BAD [--between TARGET...] [-- PYTEST_ARGS]`
+
+A release is bad if one of the tests that block the upgrade blocks there too. One that does not
+install, does not import or leaves those tests unknown is passed over. If BAD itself does not
+import, the search is for the first release that does not.
+"""
 
 import argparse
 import re

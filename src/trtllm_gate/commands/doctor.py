@@ -1,4 +1,9 @@
-"""`trtllm-gate doctor [TARGET]`"""
+"""`trtllm-gate doctor [TARGET]`
+
+It stops at the first check that fails, says how to mend it, and exits with 1. doctor_checks.py has
+the checks of the machine. After those it imports the release, builds the tiny Llama without the
+cache, and sends one request through `LLM` on each backend that the release has.
+"""
 
 import argparse
 import shutil

@@ -1,4 +1,8 @@
-"""The logs in a file as people get it: compressed, archived, in UTF-16, or cut short."""
+"""The logs in a file as people get it: compressed, archived, in UTF-16, or cut short.
+
+The format is told from the contents, whatever the file's name, and archives may be nested. Of a
+damaged file, what precedes the damage is used. A cut bz2 file loses its last block, up to 900 kB.
+"""
 
 import bz2
 import gzip

@@ -1,4 +1,18 @@
-"""Measuring targets in sessions, which are separate processes and take turns."""
+"""Measuring targets in sessions, which are separate processes and take turns.
+
+Two processes of one release differ more than two repeats in one process, so the unit of measurement
+is a session: a new pytest process with one worker, which runs perf/.
+
+1. A session warms each measurement up for 0.1 s, then repeats it for 0.3 s, and at least 3 times.
+   Its best repeat is its one sample, since other work only ever slows a repeat.
+2. Each side gets 5 sessions, and up to 10 while its median timing has a standard error above 2%.
+   A session starts up to four runtimes, which is most of its cost.
+3. A metric's ratio is that of the geometric means. Its interval is Welch's, on logarithms, widened
+   by Bonferroni's rule so that all of a comparison's intervals hold together with 95% confidence.
+
+A workload holds the GPU's lock, which keeps other runs from building or starting a runtime. It does
+not stop runtimes that are already going, or other programs.
+"""
 
 import math
 import uuid

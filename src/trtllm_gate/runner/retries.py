@@ -1,4 +1,7 @@
-"""Running tests again: all of them for `--repeat`, and the failures alone on the GPU."""
+"""Running tests again: all of them for `--repeat`, and the failures alone on the GPU.
+
+From the second round on, and in retries, the variable TRTLLM_GATE_ROUND holds the round's number.
+"""
 
 import time
 from collections import Counter

@@ -1,1 +1,14 @@
-"""A stand-in for TensorRT-LLM. Nothing outside it imports anything but `switch`."""
+"""A stand-in for TensorRT-LLM. Nothing outside it imports anything but `switch`.
+
+It answers to `import tensorrt_llm` and `trtllm-build` in the processes that select it. It computes
+real tokens from the converted checkpoint alone, in float32 on a CPU and in float16 on a GPU, with a
+paged KV cache and in-flight batching. It shares no model code with the oracles.
+
+Like upstream, it joins a batch's clips before Whisper's convolutions, uses the tanh GELU, detaches
+and takes over blocks with no event, and drops events when their buffer is full. It accepts overlap
+scheduling, CUDA graphs and weight streaming, and does nothing for them. Its KV manager V2 is V1
+with a larger pool and a host tier.
+
+When it gains a class that it returns but does not export, add upstream's name for that class to
+`HOMES` in tools/upstream/source.py.
+"""

@@ -1,6 +1,19 @@
 """The verdict: a pure function of two run records and a policy.
 
-docs/verdict.md states its laws, and selftests/verdict/test_laws.py tests them.
+These laws hold, and selftests/verdict/test_laws.py tests them on generated records and policies:
+
+1. Making the candidate worse never improves the verdict, whether by one more failure, a worse
+   outcome or a new signature.
+2. A lost result is never a pass, in any area that counts.
+3. The order of tests, and of attempts, does not matter.
+4. A rare failure of the baseline never excuses the candidate. A baseline that passed once is taken
+   to pass, unless the candidate has the very same failure, and also only now and then.
+5. In a pass, every failing attempt is covered by a waiver, or by a known issue that the upgrade
+   did not bring.
+6. A pass means that the named targets were the ones imported, that all that was asked for ran, and
+   that the same code judged both sides.
+7. A gap in the stand-ins is neither a pass nor a block. No policy excuses one.
+8. A run is never worse than itself.
 """
 
 from dataclasses import dataclass, field, replace

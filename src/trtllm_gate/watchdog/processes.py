@@ -2,6 +2,9 @@
 
 A worker starts with a random tag in its environment. Its descendants inherit the tag, and keep it
 when they leave their session or lose their parent.
+
+Descendants are also searched for each second. Only one that drops its environment and loses its
+parent within that second escapes.
 """
 
 import os

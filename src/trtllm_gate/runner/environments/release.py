@@ -1,4 +1,9 @@
-"""An environment of our own for a version or a wheel, resolved together with the suite."""
+"""An environment of our own for a version or a wheel, resolved together with the suite.
+
+The indexes are pip's: `index-url`, `extra-index-url`, `find-links`, `no-index`, `trusted-host` and
+`cert`, from its configuration and from `PIP_*` variables. As in pip, the best version on any of
+them wins. NVIDIA's index is the one that the release's stub names. A wheel is known by its SHA-256.
+"""
 
 import hashlib
 import os

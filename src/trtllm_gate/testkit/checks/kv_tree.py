@@ -2,7 +2,21 @@
 
 It demands only what a correct release keeps to. Such a release evicts inner blocks and detaches
 their descendants with no event, takes over idle leaves with no event, and drops the oldest events
-when its buffer is full. docs/coverage.md lists the rules.
+when its buffer is full.
+
+The rules come from the source of 1.0.0 and 1.3.0rc3:
+
+1. Ids start at 0 with `created`, and rise. After a gap, which an overflow causes, only what was
+   seen since is held against the stream.
+2. A block holds at least one token, and at most a block's size. A partial block is a leaf.
+3. A stored block's parent was stored earlier, and not removed since.
+4. A block that is removed was stored earlier, and not removed since.
+5. A hash always stands for the same parent and tokens, and the reverse.
+6. Each path from the root is a prefix of some request's prompt and output, less its last token.
+   A cancelled request may have stored tokens that it never sent.
+
+Two more hold with partial reuse off, from 1.0.0 to before 1.3.0rc7: a live full block is not stored
+again, and there are no more of them than the pool holds.
 """
 
 from bisect import bisect_left

@@ -1,4 +1,9 @@
-"""Builds each engine once, for all workers and for later runs."""
+"""Builds each engine once, for all workers and for later runs.
+
+An engine is cached under a key of the runtime's build, the GPU model, the flags and the
+checkpoint's contents. It is built under a lock, and its checksum is verified before each use. A
+build that fails is tried only once in a run.
+"""
 
 import tempfile
 import time

@@ -1,4 +1,8 @@
-"""Weights that come out the same, bit for bit, on every machine and library version."""
+"""Weights that come out the same, bit for bit, on every machine and library version.
+
+Nothing is fitted. Default initialisation would give one output for every input, so the tiny models
+have sharp attention, and draft heads that are built to be often right and often wrong.
+"""
 
 import hashlib
 import json
