@@ -1,4 +1,4 @@
-"""`verdict.json`, for programs. docs/verdict.md describes it."""
+"""`verdict.json`, for programs. docs/formats.md describes it."""
 
 import json
 

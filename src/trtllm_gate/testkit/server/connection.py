@@ -14,7 +14,7 @@ from trtllm_gate.testkit.server.process import HOST, ServerProcess
 
 
 class Server:
-    """`url`, `model` and `openai` are public: docs/own-models.md."""
+    """`url`, `model` and `openai` are public: docs/reference.md."""
 
     def __init__(self, process: ServerProcess, model: str) -> None:
         self.process, self.model = process, model
