@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from trtllm_gate.records.releases import CAPABILITIES
+from trtllm_gate.records.signatures import CATALOGUE
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -38,3 +39,28 @@ def test_every_public_name_is_listed(module):
     section = REFERENCE.partition("## The public API")[2].partition("\n## ")[0]
     names = importlib.import_module(f"trtllm_gate.{module}").__all__
     assert [name for name in names if not re.search(rf"`@?{name}\b", section)] == []
+
+
+def test_the_catalogues_signatures_are_listed():
+    section = REFERENCE.partition("## Signatures")[2].partition("\n## ")[0]
+    assert [entry.id for entry in CATALOGUE if f"`{entry.id}`" not in section] == []
+
+
+def test_the_code_names_only_pages_that_exist():
+    folders = ("src", "tests", "fixtures", "perf", "tools", "benchmarks", "examples")
+    files = [path for folder in folders for path in (ROOT / folder).rglob("*")]
+    texts = [path.read_text() for path in files if path.suffix in (".py", ".toml", ".yml")]
+    named = {page for text in texts for page in re.findall(r"(?<![\w/])docs/[\w-]+\.md", text)}
+    assert [page for page in sorted(named) if not (ROOT / page).exists()] == []
+
+
+def test_the_worked_example_imports_names_that_exist():
+    """It reads the modules, since those under fixtures/ import only beside a runtime."""
+    page = (ROOT / "docs/contributing.md").read_text()
+    imports = re.findall(r"^ +from (\S+) import (.*)", page, re.MULTILINE)
+    assert imports
+    for module, names in imports:
+        base = ROOT if module.startswith("fixtures") else ROOT / "src"
+        source = (base / f"{module.replace('.', '/')}.py").read_text()
+        for name in names.split(", "):
+            assert re.search(rf'^(def|class) {name}\b|^{name} =|"{name}"', source, re.MULTILINE)
