@@ -22,7 +22,9 @@ class Collector:
     @pytest.hookimpl(tryfirst=True)
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
         if isinstance(collector, pytest.Session) and self._fixtures_loaded:
-            self._fixtures_loaded = all(map(self._load, self.config.getini("gate_fixtures")))
+            modules = self.config.getini("gate_fixtures")
+            pytest.register_assert_rewrite(*modules)  # first, since they import each other
+            self._fixtures_loaded = all(map(self._load, modules))
 
     def _load(self, module: str) -> bool:
         try:
