@@ -94,6 +94,15 @@ def test_a_sliding_window_lets_go_of_old_blocks():
     assert free_blocks(manager) == 8
 
 
+def test_beams_are_refused_only_once_a_block_leaves_the_window():
+    manager = manager_of(window=8)
+    admit(manager, request_of(1, range(8), sampling={"beam_width": 2}))
+    for _ in range(3):
+        manager.add_token(1)
+    with pytest.raises(RuntimeError, match="detachBlock does not support beamWidth > 1"):
+        manager.add_token(1)
+
+
 def test_beams_share_the_prompt_but_for_its_last_block():
     manager = manager_of()
     request = admit(manager, request_of(1, range(6), sampling={"beam_width": 3}))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from trtllm_gate.simulator.kv.cache import BlockCache
 from trtllm_gate.simulator.kv.tree import Block, Key
 from trtllm_gate.standins.bindings.request import LlmRequest
-from trtllm_gate.standins.errors import NoStandIn, check, refusal
+from trtllm_gate.standins.errors import check, refusal
 from trtllm_gate.standins.release import at_least
 
 
@@ -47,8 +47,6 @@ class Sequences:
         return self.by_id[request_id]
 
     def add(self, request_id: int, length: int, beams: int, request: LlmRequest | None) -> None:
-        if beams > 1 and self.slides:
-            raise NoStandIn("beam search with a sliding window")
         check(request_id not in self.by_id, "emplaceDone")
         shared = self.shared_blocks(length)
         sequence = CachedSequence(length, shared, [[] for _ in range(beams - 1)])
@@ -72,6 +70,7 @@ class Sequences:
         sequence, size = self[request_id], self.cache.block_size
         sequence.length += 1
         while self.slides and sequence.length - (sequence.slid_past + 1) * size >= self.window:
+            check(not sequence.other_beams, "detachBlock does not support beamWidth > 1 now.")
             self.cache.allocator.release([sequence.blocks[sequence.slid_past]])
             sequence.slid_past += 1
         if not self.is_cyclic or sequence.length <= self.window:
