@@ -130,18 +130,42 @@ def assert_none_is_cut_off(request, reply):
             raise CheckFailed("no-response", message)
 
 
-@on(llama, tensorrt, pytorch)
-def test_streamed_children_that_end_apart(client, oracle):
-    """They end one step apart, so their last responses may be sent on together."""
-    requests = [
-        replace(each, max_tokens=2, streaming=True) for each in children_that_end_apart(oracle)
-    ]
+def short_streams(oracle):
+    """Their children end one step apart, so their last responses may be sent on together."""
+    return [replace(each, max_tokens=2, streaming=True) for each in children_that_end_apart(oracle)]
+
+
+def assert_streamed_to_the_end(client, requests):
     replies = client.send(requests)
     while not all(reply.done for reply in replies):
         client.receive()
         for sent, reply in zip(requests, replies, strict=True):
             if reply.done:
                 assert_none_is_cut_off(sent, reply)
+    return replies
+
+
+@on(llama, tensorrt, pytorch)
+def test_streamed_children_that_end_apart(client, oracle):
+    requests = short_streams(oracle)
+    replies = assert_streamed_to_the_end(client, requests)
+    client.finish()
+    assert_end_apart(oracle, requests, replies)
+
+
+@on(no_overlap)
+def test_streamed_children_beside_large_responses(client, oracle):
+    """A response with logits has room for all of max_tokens, and is slow to send.
+
+    So the responses of several steps pile up in the worker, which must keep their order.
+    """
+    large = TextRequest([5, 6, 7], max_tokens=3000, streaming=True, logits=True)
+    neighbours = client.send([large] * 4)
+    client.wait_for_tokens(neighbours[-1])
+    requests = short_streams(oracle) * 2
+    replies = [assert_streamed_to_the_end(client, [request])[0] for request in requests]
+    for reply in neighbours:
+        client.cancel(reply)
     client.finish()
     assert_end_apart(oracle, requests, replies)
 
