@@ -48,9 +48,11 @@ def try_bugs(tree: Path, bugs: list[Bug]) -> Iterator[str]:
         for bug in bugs:
             with planted(bug, copy):
                 caught = catchers(run_on_source(copy, runs, bug.tests)[1])
-            print(f"{bug.name} (in {version})", *caught or ["SURVIVED"], sep="\n  ", flush=True)
-            if not caught:
-                yield f"{bug.name} survived in {version}"
+            lines = [f"{test} [{caught.get(test, 'MISSED IT')}]" for test in bug.tests]
+            print(f"{bug.name} (in {version})", *lines, sep="\n  ", flush=True)
+            for test in bug.tests:
+                if test not in caught:
+                    yield f"{test} missed {bug.name} in {version}"
 
 
 @contextmanager
@@ -66,14 +68,14 @@ def planted(bug: Bug, tree: Path) -> Iterator[None]:
         path.write_text(source)
 
 
-def catchers(run: Run) -> list[str]:
-    """A known issue catches nothing, and nor does a failure of a stand-in."""
-    return [
-        f"{test} [{attempt.signature}]"
+def catchers(run: Run) -> dict[str, str]:
+    """Their signatures. A known issue catches nothing, and nor does a failure of a stand-in."""
+    return {
+        test: attempt.signature
         for test, attempt in run.decisive().items()
         if attempt.outcome.failing and not attempt.known_issue
         if attempt.signature not in INCONCLUSIVE_SIGNATURES
-    ]
+    }
 
 
 def _copy_python(tree: Path, copy: Path) -> None:
