@@ -2,10 +2,7 @@
 
 import pytest
 
-from fixtures.llm import (
-    DRAFT_LENGTH,
-    ngram,
-)
+from fixtures.llm import BLOCK, DRAFT_LENGTH, ngram, ngram_small_pool
 from fixtures.setups import on
 from fixtures.speculation import assert_streams_greedily, each_ending, endings
 from trtllm_gate.testkit.checks.outputs import (
@@ -72,3 +69,12 @@ def test_ending_beside_requests_with_no_draft(client, oracle, drafted, kind):
     for (_, right), reply in zip(cases, replies[::2], strict=True):
         assert_stops_at(assert_outputs(reply)[0], right, last=[])
     oracle.assert_answers(requests[1::2], replies[1::2])
+
+
+@pytest.mark.parametrize("spare", [DRAFT_LENGTH + 1, 0], ids="{}-spare".format)
+@on(ngram_small_pool)
+def test_requests_that_fill_the_pool_exactly(client, oracle, spare):
+    """Twelve of two blocks each. The drafts of their last steps need room too."""
+    prompts = [prompt(oracle.model, 2 * BLOCK - 16 - spare, seed) for seed in range(12)]
+    for _ in range(2):  # the second time, there are drafts
+        assert_streams_greedily(client, oracle.unrecorded(), prompts, 16)

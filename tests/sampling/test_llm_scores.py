@@ -3,23 +3,16 @@
 import pytest
 from tensorrt_llm import SamplingParams
 
+from fixtures.beams import pytorch_beams
 from fixtures.llama import MAX_TOKENS
-from fixtures.llm import generate, on_pytorch, params, pytorch, tensorrt_logits, v1_cache
+from fixtures.llm import generate, params, pytorch, tensorrt_logits
 from fixtures.processors import OnlyEvenTokens
-from fixtures.setups import on, setup_for
+from fixtures.setups import on
 from trtllm_gate.plugin import unsupported
 from trtllm_gate.testkit import compat
 from trtllm_gate.testkit.checks.outputs import assert_all_different, assert_complete
 from trtllm_gate.testkit.checks.tokens import assert_close
 from trtllm_gate.testkit.models.inputs import prompt
-
-
-@setup_for("llm", None, "llm-pytorch", "cpp-decoder")
-def pytorch_beams():
-    """This backend serves no other width than its `max_beam_width`."""
-    cache = v1_cache(enable_block_reuse=False)
-    return on_pytorch(max_beam_width=4, max_batch_size=4, kv_cache_config=cache)
-
 
 on_both = on(tensorrt_logits, pytorch)
 

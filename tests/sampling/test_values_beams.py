@@ -2,38 +2,18 @@
 
 import pytest
 
+from fixtures.beams import WIDTH, beams, python_beams
 from fixtures.effects import end_if_refused, not_simulated
 from fixtures.llama import llama_logits
-from fixtures.llm import on_pytorch, tensorrt_logits, v1_cache
-from fixtures.setups import on, setup_for
-from trtllm_gate.plugin import unsupported
+from fixtures.llm import tensorrt_logits
+from fixtures.setups import on
 from trtllm_gate.records.signatures import CheckFailed
-from trtllm_gate.testkit import compat
 from trtllm_gate.testkit.checks.options import drawn_tokens, with_sampling
 from trtllm_gate.testkit.checks.outputs import assert_all_different, assert_complete, assert_outputs
 from trtllm_gate.testkit.checks.scenario import assert_happened
 from trtllm_gate.testkit.checks.tokens import assert_close, log_probs_of
 from trtllm_gate.testkit.client import TextRequest
-from trtllm_gate.testkit.executor_client import ExecutorClient
 from trtllm_gate.testkit.models.inputs import prompt
-
-WIDTH = 4
-
-
-@setup_for("llm", None, "llm-pytorch")
-def python_beams():
-    """Beams on the Python sampler. It is an option in 1.3, and the only sampler since."""
-    if compat.pytorch_options(enable_trtllm_sampler=True):
-        unsupported("this release's Python sampler has no beam search")
-    cache = v1_cache(enable_block_reuse=False)
-    sampler = compat.pytorch_options(sampler_type="TorchSampler")
-    return on_pytorch(max_beam_width=WIDTH, max_batch_size=4, kv_cache_config=cache, **sampler)
-
-
-def beams(client, tokens, max_tokens, **fields):
-    """With log probabilities. PyTorch gives beams none but those of their own tokens."""
-    request = TextRequest(tokens, max_tokens, n=WIDTH, beams=WIDTH, log_probs=True, **fields)
-    return request if isinstance(client, ExecutorClient) else with_sampling(request, logprobs=0)
 
 
 def uneven_batch(client, model):

@@ -44,6 +44,7 @@ CAPABILITIES = {
     "kv-tree": Capability("the C++ KV cache tree", not_testable_on=SOURCE),
     "cpp-decoder": Capability("the C++ decoder's kernels", not_testable_on=SOURCE),
     "attention-window": Capability("a sliding attention window", not_testable_on=SIMULATOR),
+    "beam-cache": Capability("beams that reuse blocks or are paused", not_testable_on=SIMULATOR),
     "sampling-options": Capability("the rarer sampling options", not_testable_on=SIMULATOR),
     "tokenizer": Capability("text in and text out", not_testable_on=SIMULATOR),
     "serve": Capability("trtllm-serve", not_testable_on=SIMULATOR),

@@ -11,7 +11,7 @@ from packaging.version import Version
 
 # Every release has these. They are capabilities because some kinds of target cannot test them.
 ALWAYS_PRESENT = (
-    *("kv-tree", "cpp-decoder", "attention-window"),
+    *("kv-tree", "cpp-decoder", "attention-window", "beam-cache"),
     *("sampling-options", "tokenizer", "bfloat16"),
 )
 
@@ -125,6 +125,13 @@ def has_a_usable_host_cache() -> bool:
 def resumes_with_overlap() -> bool:
     """Whether a pause is known to be sound with the overlap scheduler. No probe can tell."""
     return Version(tensorrt_llm.__version__) >= Version("1.3.0rc3")
+
+
+def keeps_the_prompts_of_beams(runtime: Any) -> bool:
+    """For reuse. No probe can tell. On PyTorch, 1.0 stores blocks only when a request ends, and
+    then none of one that had beams."""
+    on_pytorch = getattr(getattr(runtime, "args", None), "backend", None) == "pytorch"
+    return not on_pytorch or Version(tensorrt_llm.__version__) >= Version("1.3.0rc3")
 
 
 def _has(path: str) -> bool:
