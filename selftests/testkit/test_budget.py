@@ -12,6 +12,7 @@ from trtllm_gate.records.known_issues import matches
 from trtllm_gate.records.releases import CAPABILITIES
 from trtllm_gate.storage.suite import suite_issues, suite_root
 from trtllm_gate.testkit.engines.recipe import load_recipe
+from trtllm_gate.util.tomlfile import read_toml
 
 OF_ENGINES = {name for name, each in CAPABILITIES.items() if each.absent} | {"executor-kv-events"}
 LACKS = {"with-engines": {"llm-whisper", "kv-manager-v2"}, "without-engines": OF_ENGINES}
@@ -84,7 +85,21 @@ def test_every_test_of_the_first_release_is_still_in_a_default_run(default_run):
     assert set(first) - {test["id"] for test in default_run} == set()
 
 
-def test_each_pattern_of_a_known_issue_names_a_test(collect):
-    ids = [test["id"] for test in collect("--extended")]
+@pytest.fixture(scope="module")
+def ids(collect):
+    return [test["id"] for test in collect("--extended")]
+
+
+def test_no_helper_is_taken_for_a_test(ids):
+    """pytest collects any name that begins with "test", even an imported one."""
+    assert [test for test in ids if "::test_" not in test] == []
+
+
+def test_each_planted_bug_names_tests(ids):
+    bugs = read_toml(suite_root() / "tools/planted_bugs.toml")
+    assert {test for bug in bugs.values() for test in bug["tests"]} - set(ids) == set()
+
+
+def test_each_pattern_of_a_known_issue_names_a_test(ids):
     patterns = [pattern for issue in suite_issues().values() for pattern in issue.tests]
     assert [p for p in patterns if not any(matches(p, test) for test in ids)] == []

@@ -12,7 +12,7 @@ import tensorrt_llm.bindings.executor as trtllm
 from fixtures.effects import assert_effect, assert_obeyed, end_if_refused, require_fields, scored
 from fixtures.llama import HOT, llama
 from fixtures.llm import defaults, pytorch, tensorrt
-from fixtures.sampling_options import OPTIONS, tested_fields
+from fixtures.sampling_options import OPTIONS, covered_fields
 from fixtures.setups import on
 from trtllm_gate.plugin import not_testable
 from trtllm_gate.records.signatures import CheckFailed
@@ -114,5 +114,5 @@ def test_every_field_has_a_test():
         if not name.startswith("_") and not callable(getattr(holder, name))
     }
     assert {"max_tokens", "top_k"} <= fields, "the fields can no longer be listed in this way"
-    if untested := sorted(fields - tested_fields()):
+    if untested := sorted(fields - covered_fields()):
         not_testable(f"sampling fields with no test: {', '.join(untested)}")
