@@ -5,8 +5,8 @@ import pickle
 import pytest
 
 from trtllm_gate.standins import stubs
-from trtllm_gate.standins.bindings.native import Native
 from trtllm_gate.standins.errors import NoStandIn, check, entry_point
+from trtllm_gate.standins.native import Native
 
 USES = {
     "call": lambda stub: stub(1),

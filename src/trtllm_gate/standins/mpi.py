@@ -3,9 +3,9 @@
 import os
 from typing import Any
 
-from trtllm_gate.standins.bindings.native import Native
 from trtllm_gate.standins.cuda.device import always
 from trtllm_gate.standins.mpi_pool import MPIPoolExecutor
+from trtllm_gate.standins.native import Native
 from trtllm_gate.standins.stubs import provide
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from trtllm_gate.util.errors import InputError, suggestion
+from trtllm_gate.util.release_files import read_file
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -19,13 +20,7 @@ Types = Mapping[str, type | tuple[type, ...]]
 
 def read_toml(path: Path) -> dict[str, Any]:
     """Parse `path`, as UTF-8 or as the UTF-16 that Windows tools write."""
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-    if len(data) > MAX_BYTES:
-        raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MiB")
+    data = read_file(path, MAX_BYTES)
     encoding = "utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
     try:
         return tomllib.loads(data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n"))

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from trtllm_gate.standins.bindings.enums import LlmRequestState as State
 from trtllm_gate.standins.bindings.enums import RequestStage
-from trtllm_gate.standins.bindings.native import Native
 from trtllm_gate.standins.errors import check
+from trtllm_gate.standins.native import Native
 
 
 @dataclass

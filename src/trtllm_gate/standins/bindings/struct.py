@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 
 from trtllm_gate.standins import release
 from trtllm_gate.standins.bindings.conversion import converter
-from trtllm_gate.standins.bindings.native import Native
 from trtllm_gate.standins.errors import NoStandIn, check, refusal
+from trtllm_gate.standins.native import Native
 
 REQUIRED: Any = object()
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from trtllm_gate.standins.bindings.native import Native
 from trtllm_gate.standins.cuda import graphs
+from trtllm_gate.standins.native import Native
 from trtllm_gate.standins.stubs import provide
 
 NAME = "NVIDIA H100 PCIe"

@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from trtllm_gate.standins.bindings.native import Native
 from trtllm_gate.standins.errors import NoStandIn, check, entry_point
+from trtllm_gate.standins.native import Native
 
 # The arguments have no names at the call, so a release's layout is told from their number.
 _SETUP = """batch_size beam_width top_k top_p temperature repetition_penalty presence_penalty

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from trtllm_gate.standins.bindings.native import Native
 from trtllm_gate.standins.engines.graph.engine_file import BuiltGraph, Profile, serialize
 from trtllm_gate.standins.engines.graph.enums import BuilderFlag, ProfilingVerbosity
 from trtllm_gate.standins.engines.graph.evaluation import Graph
@@ -13,6 +12,7 @@ from trtllm_gate.standins.engines.tensorrt.logger import log_error
 from trtllm_gate.standins.engines.tensorrt.network import INetworkDefinition
 from trtllm_gate.standins.engines.tensorrt.values import Dims, IHostMemory
 from trtllm_gate.standins.errors import NoStandIn
+from trtllm_gate.standins.native import Native
 
 
 class IOptimizationProfile(Native):

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from trtllm_gate.standins.bindings.native import Native
 from trtllm_gate.standins.engines.graph.enums import TensorLocation
 from trtllm_gate.standins.engines.graph.facts import TENSORRT_TYPES, BrokenRule, Facts, torch_type
 from trtllm_gate.standins.engines.graph.layer import Input, Layer
 from trtllm_gate.standins.engines.tensorrt.logger import log_error
 from trtllm_gate.standins.engines.tensorrt.values import Dims, InvalidDims
 from trtllm_gate.standins.errors import NoStandIn, entry_point
+from trtllm_gate.standins.native import Native
 
 
 class ITensor(Native):

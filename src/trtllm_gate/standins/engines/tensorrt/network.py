@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from trtllm_gate.standins.bindings.native import Native
 from trtllm_gate.standins.engines.graph import arithmetic, movement, sums
 from trtllm_gate.standins.engines.graph.enums import NetworkDefinitionCreationFlag
 from trtllm_gate.standins.engines.graph.facts import torch_type
@@ -12,6 +11,7 @@ from trtllm_gate.standins.engines.tensorrt.layers import ILayer, ITensor
 from trtllm_gate.standins.engines.tensorrt.registry import IPluginV2
 from trtllm_gate.standins.engines.tensorrt.values import Dims, Weights
 from trtllm_gate.standins.errors import NoStandIn
+from trtllm_gate.standins.native import Native
 
 
 class INetworkDefinition(Native):

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from trtllm_gate.standins.bindings.native import Native
 from trtllm_gate.standins.engines.plugins.bert_attention import BertAttention
 from trtllm_gate.standins.engines.plugins.gpt_attention import GPTAttention
 from trtllm_gate.standins.engines.plugins.matmul import Gemm, WeightOnlyQuantMatmul
 from trtllm_gate.standins.engines.plugins.plugin import Plugin
 from trtllm_gate.standins.errors import NoStandIn
+from trtllm_gate.standins.native import Native
 
 _NAMESPACE = "tensorrt_llm"
 _PLUGINS = {

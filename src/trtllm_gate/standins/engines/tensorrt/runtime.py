@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 
-from trtllm_gate.standins.bindings.native import Native
 from trtllm_gate.standins.cuda.memory import tensor_at
 from trtllm_gate.standins.engines.graph.engine_file import BuiltGraph, deserialize, serialize
 from trtllm_gate.standins.engines.graph.enums import ProfilingVerbosity, TensorIOMode
@@ -21,6 +20,7 @@ from trtllm_gate.standins.engines.graph.layer import Constant
 from trtllm_gate.standins.engines.tensorrt.logger import log_error
 from trtllm_gate.standins.engines.tensorrt.values import Dims, IHostMemory, InvalidDims
 from trtllm_gate.standins.errors import refusal
+from trtllm_gate.standins.native import Native
 
 
 class Runtime(Native):
