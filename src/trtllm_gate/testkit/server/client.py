@@ -4,14 +4,16 @@ import queue
 import threading
 from collections.abc import Sequence
 from contextlib import closing
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from trtllm_gate.testkit.checks.kv_events import Event
 from trtllm_gate.testkit.checks.outputs import Output, Reply
 from trtllm_gate.testkit.checks.scenario import Step
 from trtllm_gate.testkit.client import Client, TextRequest
 from trtllm_gate.testkit.server.answers import Answer
-from trtllm_gate.testkit.server.connection import Server
+
+if TYPE_CHECKING:  # it imports openai, which takes a second
+    from trtllm_gate.testkit.server.connection import Server
 
 
 class ServerClient(Client):
@@ -19,7 +21,7 @@ class ServerClient(Client):
 
     has_steps = False  # each look at /metrics takes two seconds or more
 
-    def __init__(self, server: Server, max_batch_size: int) -> None:
+    def __init__(self, server: "Server", max_batch_size: int) -> None:
         self.runtime, self.max_batch_size = server, max_batch_size
         self._open = 0
         self._updates: queue.Queue[tuple[Reply, Reply | Exception]] = queue.Queue()
