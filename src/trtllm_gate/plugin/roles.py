@@ -1,5 +1,6 @@
 """Which part this process plays: the controller, a worker, both at once, or one that only lists."""
 
+import gc
 import importlib
 import importlib.util
 import json
@@ -105,6 +106,7 @@ def _only_lists(config: pytest.Config) -> bool:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
+    gc.freeze()  # pytest and its plugins last, and pytest searches for garbage again and again
     register = config.pluginmanager.register
     if hasattr(config, "workerinput"):
         worker_config = decode(WorkerConfig, json.loads(cast(Any, config).workerinput["gate"]))

@@ -1,8 +1,10 @@
 """Collecting the suite, which imports the runtime: fixtures, areas and the order of tests."""
 
+import gc
 import json
 import re
 import traceback
+from collections.abc import Generator
 from pathlib import Path
 
 import pytest
@@ -18,6 +20,16 @@ class Collector:
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
         self._fixtures_loaded = True
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection(self) -> Generator[None, object, object]:
+        """What is imported now lasts. Searching it for garbage would slow every runtime's stop."""
+        gc.disable()
+        try:
+            return (yield)
+        finally:
+            gc.freeze()
+            gc.enable()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collectstart(self, collector: pytest.Collector) -> None:

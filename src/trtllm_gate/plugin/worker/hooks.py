@@ -1,5 +1,6 @@
 """The worker's hooks: a deadline for every phase, and an outcome for every report."""
 
+import atexit
 import gc
 import os
 import sys
@@ -49,16 +50,6 @@ class WorkerHooks(Collector):
     def pytest_timeout_set_timer(self) -> bool | None:
         """Native hangs defeat pytest-timeout's timer, so it is set only if there is no watchdog."""
         return True if self._worker.clock.watched else None
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_collection(self) -> Generator[None, object, object]:
-        """What is imported now lasts. Searching it for garbage would slow every runtime's stop."""
-        gc.disable()
-        try:
-            return (yield)
-        finally:
-            gc.freeze()
-            gc.enable()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self) -> None:
@@ -127,6 +118,7 @@ class WorkerHooks(Collector):
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
         self._worker.clock.allow("exit", _EXIT_TIMEOUT)
+        atexit.register(gc.freeze)  # or Python spends a second on garbage as it exits
 
     def _wait_for_next_test(self) -> None:
         """Waiting for the next test has no deadline. What is printed meanwhile is that test's."""
