@@ -56,6 +56,8 @@ class _Quiet(SimpleHTTPRequestHandler):
 
 
 class Index(ThreadingHTTPServer):
+    request_queue_size = 128  # uv connects many times at once, and a refused try waits a second
+
     def __init__(self, root):
         super().__init__(("127.0.0.1", 0), partial(_Quiet, directory=root))
         self.public, self.vendor, self.requests = root / "simple", root / "vendor", 0
