@@ -2,21 +2,24 @@
 
 import os
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from multiprocessing import get_context
 
 import numpy as np
 import psutil
 import pytest
+from rig import eventually
 
 from trtllm_gate.records.signatures import CheckFailed
 from trtllm_gate.testkit.engines.builder import EngineBuilder
 from trtllm_gate.testkit.engines.recipe import Recipe
 from trtllm_gate.testkit.models.checkpoints.checkpoint import Checkpoint
+from trtllm_gate.watchdog.processes import alive
 
 RECIPE = Recipe("tiny", "llama", "", {"decoder": ("--max_batch_size", "8")})
 CHECKPOINT = Checkpoint({"architecture": "x"}, {"weight": np.ones(4)})
-WORKS = 'sleep 0.2; cp "$2/config.json" "$4"; echo engine > "$4/rank0.engine"'
+WORKS = 'cp "$2/config.json" "$4"; echo engine > "$4/rank0.engine"'
 
 
 class Bench:
@@ -47,6 +50,7 @@ def bench(tmp_path):
 
 
 def test_four_workers_build_once(bench):
+    bench.tool(f"sleep 0.2; {WORKS}")
     with ProcessPoolExecutor(4, get_context("spawn")) as pool:
         jobs = [pool.submit(bench.builder.build, RECIPE, "decoder", CHECKPOINT) for _ in range(4)]
         built = [job.result() for job in jobs]
@@ -118,6 +122,6 @@ def test_a_build_that_hangs_is_ended_with_its_children(bench):
         bench.build(timeout=2)
     assert failure.value.signature == "build-timeout"
     pid = int((bench.folder / "pid").read_text())
-    if psutil.pid_exists(pid):
-        _, alive = psutil.wait_procs([psutil.Process(pid)], timeout=2)
-        assert [process for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
+    with suppress(psutil.NoSuchProcess):
+        child = psutil.Process(pid)
+        assert eventually(lambda: not alive(child))
