@@ -22,11 +22,12 @@ CASES = {
         "tests/medusa/test_model_runner.py::test_medusa_with_prompt_tables[medusa_table-batch2]",
         "broadcast",
     ),
+    "kv-stale-leaf": ("tests/kv_cache/test_pressure.py::test_executor[whole_blocks]", "kv-leaf"),
+    # It is last because it costs its worker, and the next would have to import the oracles again.
     "n-unscheduled": (
         "tests/sampling/test_llm.py::test_hot_outputs_differ[pytorch-n2]",
         "unschedulable",
     ),
-    "kv-stale-leaf": ("tests/kv_cache/test_pressure.py::test_executor[whole_blocks]", "kv-leaf"),
 }
 # Each run imports torch twice, so faults share one where they can. The two of Whisper cannot.
 SLICE = "whisper-output-slice"
@@ -43,7 +44,7 @@ sys.exit(cli.main(sys.argv[1:]))
 def check(base, baseline, candidate, out, faults):
     tests = [CASES[fault][0] for fault in faults]
     arguments = ["check", baseline, candidate, "--out", base / out]
-    options = ["--", "-n", "1", f"--gate-cache={base / 'cache'}", *tests]
+    options = ["--", "-n", "1", "-o", "gate_loop_grace=1", f"--gate-cache={base / 'cache'}", *tests]
     command = [sys.executable, "-c", WITHOUT_RETRIES, *arguments, *options]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     print(done.stdout + done.stderr)

@@ -18,6 +18,7 @@ EXAMPLE = [
     "test_chat.py::test_an_overlong_conversation_is_refused[chat]",
     "test_chat.py::test_the_llm_class_gives_the_same_answers[high_level]",
 ]
+WITH_PLUGINS = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": ""}  # all that are installed, as a user has it
 
 
 @pytest.fixture(scope="module")
@@ -27,8 +28,8 @@ def project(tmp_path_factory):
     return folder
 
 
-def python(project, *arguments):
-    env = os.environ | {"TRTLLM_GATE_CACHE": str(project / "cache")}
+def python(project, *arguments, **env):
+    env = os.environ | env | {"TRTLLM_GATE_CACHE": str(project / "cache")}
     command = [sys.executable, "-m", *arguments]
     output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     return subprocess.run(command, cwd=project, env=env, check=False, **output)
@@ -41,7 +42,7 @@ def passed(folder):
 
 @pytest.fixture(scope="module")
 def plain(project):
-    return python(project, "pytest", "ci", "--runtime=sim", "--run-dir=plain")
+    return python(project, "pytest", "ci", "--runtime=sim", "--run-dir=plain", **WITH_PLUGINS)
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +51,9 @@ def gated(project, plain):
     (engine,) = project.glob("cache/engines/*/rank0.engine")
     shutil.copytree(engine.parent, project / "built" / "chat")
     options = ["--recipes", "ci", "--engine-dir=built", "-n1", "-k", "chat", "ci/test_chat.py"]
-    return python(project, "trtllm_gate", "run", "sim", "--out", "gated", "--", *options)
+    return python(
+        project, "trtllm_gate", "run", "sim", "--out", "gated", "--", *options, **WITH_PLUGINS
+    )
 
 
 def test_the_example_under_plain_pytest(project, plain):
@@ -85,7 +88,7 @@ def test_the_printed_commands_rerun_own_recipes_and_own_tests(project, gated):
         command = shlex.split(
             rerun_command(SimpleNamespace(test=test), load_run(project / "gated"))
         )
-        done = python(project, "trtllm_gate", *command[1:])
+        done = python(project, "trtllm_gate", *command[1:], "-n1")
         assert (done.returncode, passed(project / "rerun")) == (0, {test}), done.stdout
 
 
@@ -107,4 +110,4 @@ def test_a_project_that_does_not_ask_is_left_alone(tmp_path):
     (tmp_path / "test_it.py").write_text(
         "import sys\ndef test_it():\n    assert 'trtllm_gate' not in sys.modules\n"
     )
-    assert python(tmp_path, "pytest").returncode == 0
+    assert python(tmp_path, "pytest", **WITH_PLUGINS).returncode == 0
