@@ -36,6 +36,7 @@ class Watchdog:
                 self._status_dir.remove()
 
     def _watch(self) -> None:
+        self._status_dir.announce_watchdog()
         ticks = 0
         while os.getppid() == self._worker.pid and self._worker.ppid() == self._controller_pid:
             if ticks % _TICKS_PER_SEARCH == 0:

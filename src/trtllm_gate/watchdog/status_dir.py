@@ -44,7 +44,7 @@ class StatusDir:
     def create(cls, tag: str) -> "StatusDir":
         folder = Path(tempfile.gettempdir(), tag)
         folder.mkdir(mode=0o700)
-        for name in ("log", "notes"):
+        for name in ("log", "notes", "unwatched"):
             (folder / name).touch()
         status_dir = cls(folder)
         status_dir.write_state(State())
@@ -55,6 +55,10 @@ class StatusDir:
 
     def read_state(self) -> State:
         return decode(State, json.loads((self.folder / "state").read_bytes()))
+
+    def announce_watchdog(self) -> None:
+        """By removing a file, which works on a full disk too."""
+        (self.folder / "unwatched").unlink(missing_ok=True)
 
     def announce_death(self, death: Attempt) -> None:
         """Say why the worker is about to be ended on purpose."""
@@ -86,10 +90,12 @@ class StatusDir:
         """End the worker and all that it started."""
         state = self.read_state()
         # The watchdog also knows the descendants that dropped the tag, so it goes first.
+        # One that is still starting knows none, and is killed with the rest.
         with suppress(psutil.Error):
             watchdog, patience = psutil.Process(state.watchdog_pid), time.monotonic() + 3
             (self.folder / "stop").touch()
-            while state.watchdog_pid and alive(watchdog) and time.monotonic() < patience:
+            watching = state.watchdog_pid and not (self.folder / "unwatched").exists()
+            while watching and alive(watchdog) and time.monotonic() < patience:
                 time.sleep(0.01)
         reap(self.tag)
 
