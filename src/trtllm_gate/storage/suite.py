@@ -15,10 +15,11 @@ _IN_PACKAGE = ("testkit", "testing.py", "plugin", "records/signatures.py", "reco
 # Python's tokenize would do, but it adds a fifth of a second to every start of pytest.
 _STRING_OR_COMMENT = re.compile(
     rb"""
-    (?P<string> (?P<triple> "{3} | '{3} ) (?: \\. | [^\\] )*? (?P=triple)
-              | (?P<quote> ["'] ) (?: \\. | [^\\\n] )*? (?P=quote) )
-    | ^ [ \t]* \# [^\n]* \n
-    | [ \t]* \# [^\n]*
+    (?= ["'\# \t] )  # which only saves time
+    (?: (?P<string> (?P<triple> "{3} | '{3} ) (?: \\. | [^\\] )*? (?P=triple)
+                  | (?P<quote> ["'] ) (?: \\. | [^\\\n] )*? (?P=quote) )
+      | ^ [ \t]* \# [^\n]* \n
+      | [ \t]* \# [^\n]* )
     """,
     re.VERBOSE | re.DOTALL | re.MULTILINE,
 )

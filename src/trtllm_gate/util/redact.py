@@ -2,8 +2,10 @@
 
 import os
 import re
+from functools import cache
 
 _SECRET_NAME = re.compile(r"(?:TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|KEY)(?:_|$)", re.I)
+_is_secret = cache(_SECRET_NAME.search)
 _SHORTEST_SECRET = 8
 # A secret that is not in our environment can be told only by its form. Group 1 is kept.
 _SECRET_FORMS = [
@@ -32,7 +34,7 @@ _CI_COMMAND = re.compile(
 
 
 def secrets() -> list[str]:
-    named = (value for name, value in os.environ.items() if _SECRET_NAME.search(name))
+    named = (os.environ[name] for name in os.environ if _is_secret(name))
     return [value for value in named if len(value) >= _SHORTEST_SECRET]
 
 
