@@ -8,7 +8,6 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from packaging.requirements import Requirement
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
@@ -108,10 +107,13 @@ def _is_file(path: Path) -> bool:
 
 def missing_packages(requirements: Iterable[str]) -> list[str]:
     """Those of `requirements` that this interpreter does not meet."""
-    return [line for line in requirements if not _is_met(Requirement(line))]
+    return [line for line in requirements if not _is_met(line)]
 
 
-def _is_met(requirement: Requirement) -> bool:
+def _is_met(line: str) -> bool:
+    from packaging.requirements import Requirement  # slow to import, and only `source:` needs it
+
+    requirement = Requirement(line)
     if requirement.marker and not requirement.marker.evaluate():
         return True
     try:

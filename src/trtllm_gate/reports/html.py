@@ -1,6 +1,7 @@
 """`report.html`: one file, with no script and nothing to fetch."""
 
 import difflib
+from functools import cache
 from itertools import groupby
 
 import jinja2
@@ -19,7 +20,8 @@ _MOST_COLUMNS = 8  # a wider matrix is continued in another table
 _HELPERS = (counted, describe, identity, issue_status, outcome_counts, rerun_command, web_link)
 
 
-def render(report: Report) -> str:
+@cache
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -34,7 +36,11 @@ def render(report: Report) -> str:
         "MOST_COLUMNS": _MOST_COLUMNS,
         "CONFIDENCE": CONFIDENCE,
     }
-    return environment.get_template("report.html").render(
+    return environment.get_template("report.html")
+
+
+def render(report: Report) -> str:
+    return _template().render(
         report=report,
         marked=_marked,
         version=__version__,
