@@ -22,6 +22,7 @@ def test_engine(gate):
     cache = gate.cache_dir / "engines"
     builder = EngineBuilder(cache, gate.run_dir, "1.0.0", "L4", os.environ, 600)
     recipe = Recipe("tiny", "llama", "", {"decoder": ()})
+    event("asking")
     built = builder.build(recipe, "decoder", Checkpoint({}, {}))
     assert (built.path / "rank0.engine").read_text() == "whole\\n"
 """
@@ -93,7 +94,8 @@ def test_a_record_that_can_no_longer_be_written(suite):
 
 
 def test_two_gates_share_a_cache_and_mend_its_damage(suite):
-    both = [start(suite, *RUN[:3], out, *RUN[4:], MIDWAY="sleep 2") for out in ("a", "b")]
+    overlap = 'until [ "$(grep -c asking "$EVENTS")" = 2 ]; do sleep 0.05; done; sleep 0.3'
+    both = [start(suite, *RUN[:3], out, *RUN[4:], MIDWAY=overlap) for out in ("a", "b")]
     assert [finish(process, None).status for process in both] == [0, 0]
     assert suite.events().count("building") == 1
     (engine,) = suite.base.glob("cache/engines/*/rank0.engine")

@@ -133,7 +133,9 @@ def suite(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def run(suite):
-    return suite.run("-v", f"--junitxml={suite.base}/run/junit.xml", HF_TOKEN=SECRET)
+    return suite.run(
+        "-v", "--assert=rewrite", f"--junitxml={suite.base}/run/junit.xml", HF_TOKEN=SECRET
+    )
 
 
 @pytest.mark.parametrize(

@@ -71,7 +71,7 @@ def suite(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def run(suite):
-    return suite.run("--test-timeout=1", "-m", "whisper")
+    return suite.run("--test-timeout=1", "--assert=rewrite", "-m", "whisper")
 
 
 def test_one_runtime_at_a_time_shared_until_a_failure(suite, run):

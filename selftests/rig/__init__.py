@@ -15,11 +15,12 @@ from trtllm_gate.records.run import load_run
 
 SITE = Path(__file__).parent / "site"
 
+# It is the suite's, but with plain assertions, which take a tenth off each start of pytest.
 INI = """
 [tool.pytest.ini_options]
 testpaths = ["tests"]
 pythonpath = ["."]
-addopts = "--import-mode=importlib --strict-markers -p no:threadexception"
+addopts = "--import-mode=importlib --strict-markers -p no:threadexception --assert=plain"
 gate_fixtures = "fixtures.runtimes"
 gate_capabilities = "tensorrt_llm:capabilities"
 gate_known_issues = "fixtures/known_issues.toml"
