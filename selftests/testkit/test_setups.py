@@ -4,9 +4,9 @@ import sys
 from dataclasses import replace
 
 import pytest
+from rig import SITE
 
 from trtllm_gate.records.releases import CAPABILITIES
-from trtllm_gate.simulator import switch
 from trtllm_gate.testkit.setups import Setup, on, setup_for
 
 
@@ -39,6 +39,6 @@ def test_a_runtime_with_a_fixture_of_its_own_cannot_join_them():
 
 def test_the_probe_looks_for_exactly_the_capabilities_in_the_table():
     script = "from trtllm_gate.testkit import compat; print(*compat.probe())"
-    env = os.environ | switch.environment("sim")
+    env = os.environ | {"PYTHONPATH": str(SITE)}  # any runtime will do, and this one is quick
     names = subprocess.check_output([sys.executable, "-c", script], env=env, text=True)
     assert set(names.split()) == set(CAPABILITIES)
