@@ -1,4 +1,3 @@
-import atexit
 import gc
 import os
 
@@ -10,7 +9,6 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 # torch and transformers are a million objects, which Python would search for garbage many times.
 gc.set_threshold(100_000)
-atexit.register(gc.freeze)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -106,7 +106,8 @@ def _only_lists(config: pytest.Config) -> bool:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
-    gc.freeze()  # pytest and its plugins last, and pytest searches for garbage again and again
+    if "torch" not in sys.modules:  # compiled packages report frozen objects as leaked
+        gc.freeze()  # pytest and its plugins last, and pytest searches for garbage again and again
     register = config.pluginmanager.register
     if hasattr(config, "workerinput"):
         worker_config = decode(WorkerConfig, json.loads(cast(Any, config).workerinput["gate"]))

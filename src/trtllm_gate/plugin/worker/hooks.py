@@ -1,7 +1,5 @@
 """The worker's hooks: a deadline for every phase, and an outcome for every report."""
 
-import atexit
-import gc
 import os
 import sys
 import time
@@ -118,7 +116,6 @@ class WorkerHooks(Collector):
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
         self._worker.clock.allow("exit", _EXIT_TIMEOUT)
-        atexit.register(gc.freeze)  # or Python spends a second on garbage as it exits
 
     def _wait_for_next_test(self) -> None:
         """Waiting for the next test has no deadline. What is printed meanwhile is that test's."""

@@ -1,6 +1,8 @@
 """Listing tests or fixtures. Nothing runs, so it needs no worker, no record and no runtime."""
 
+import atexit
 import faulthandler
+import gc
 import sys
 from collections.abc import Generator, Sequence
 from importlib.abc import Loader, MetaPathFinder
@@ -25,6 +27,7 @@ class Lister(Collector):
             sys.path[:0] = export(patch_for(self.config), target, workers=1, cache=cache)
         except InputError as error:
             raise pytest.UsageError(str(error)) from error
+        atexit.register(gc.unfreeze)  # or compiled packages report their objects as leaked
         self._has_runtime = is_installed()
         if not self._has_runtime:
             sys.meta_path.append(_Placeholders())
