@@ -55,6 +55,10 @@ def test_harmless_known(runtime):
     raise CheckFailed("wrong-token", "the runtime is kept")
 
 @pytest.mark.parametrize("runtime", ["a"], indirect=True)
+def test_damaging_known(runtime):
+    raise CheckFailed("wrong-token", "the same bug can break the cache, so the runtime is replaced")
+
+@pytest.mark.parametrize("runtime", ["a"], indirect=True)
 def test_three(runtime):
     pass
 
@@ -66,6 +70,7 @@ def test_runner_passes(runner):
 @pytest.fixture(scope="module")
 def suite(tmp_path_factory):
     issues = issue("test_known[*]", "broadcast") + issue("test_harmless*", "wrong-token", "other")
+    issues += issue("test_damaging*", ["kv-leaf", "wrong-token"], "third")
     return Suite(tmp_path_factory.mktemp("runtimes"), TESTS, FIXTURES, issues)
 
 
@@ -77,8 +82,8 @@ def run(suite):
 def test_one_runtime_at_a_time_shared_until_a_failure(suite, run):
     a, b = ["start a", "stop a"], ["start b", "stop b"]
     runner = ["runner made", "runner done", "runner freed"]
-    assert [e for e in suite.events() if e != "engine gone"] == a + a + b + runner + runner
-    assert len(run.record.starts) == 5
+    assert [e for e in suite.events() if e != "engine gone"] == 3 * a + b + 2 * runner
+    assert len(run.record.starts) == 6
 
 
 def test_a_runtime_stops_before_its_engine(suite, run):

@@ -35,8 +35,14 @@ class OutcomeTracker:
         if failures.fatal(self._seen | self.scanner.advance()):
             return True
         if self.attempt.known_issue:
-            return self.attempt.signature in _LEAVE_WORK_BEHIND
+            return self.attempt.signature in _LEAVE_WORK_BEHIND or self._issue_can_be_fatal()
         return self.attempt.outcome.failing
+
+    def _issue_can_be_fatal(self) -> bool:
+        """Such a bug damages the runtime even when it shows only as a wrong token."""
+        fatal = {signature.id for signature in having(Trait.FATAL)}
+        issue = next(each for each in self._issues if each.id == self.attempt.known_issue)
+        return not fatal.isdisjoint(issue.signatures)
 
     def judge(self, report: pytest.TestReport, error: BaseException | None) -> None:
         already_fatal = failures.fatal(self._seen)
