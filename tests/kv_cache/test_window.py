@@ -8,6 +8,7 @@ from fixtures.llama import POOL_TOKENS
 from fixtures.llm import EXTENDED, llm_cache, on_pytorch
 from fixtures.setups import on, setup_for
 from trtllm_gate.records.signatures import CheckFailed
+from trtllm_gate.testkit import compat
 from trtllm_gate.testkit.checks.outputs import assert_complete
 from trtllm_gate.testkit.checks.tokens import margins
 from trtllm_gate.testkit.client import TextRequest
@@ -24,8 +25,9 @@ def executor_window():
 
 @setup_for("llm", None, "llm-pytorch", "attention-window", model="tiny-llama", marks=EXTENDED)
 def pytorch_window():
+    """1.0's C++ sampler does not start with a window: it hands the list on as a number."""
     cache = llm_cache(enable_block_reuse=False, max_attention_window=[WINDOW])
-    return on_pytorch(kv_cache_config=cache)
+    return on_pytorch(kv_cache_config=cache, **compat.pytorch_options(enable_trtllm_sampler=False))
 
 
 pytestmark = on(executor_window, pytorch_window)
