@@ -25,6 +25,10 @@ def test_setups_share_a_runtime_by_their_function_and_not_by_their_name():
     assert len({one, replace(one, name="renamed", needs=("ngram",))}) == 1
 
 
+def test_a_setup_with_no_function_has_an_empty_configuration():
+    assert Setup("runner", "plain", "llama").configuration(engine=None) == {}
+
+
 def test_one_test_runs_on_the_executor_and_the_llm_class(pytestconfig):
     pytestconfig.addinivalue_line("markers", "needs: as the plugin declares it")
     fixture, (first, second) = on(Setup("executor", "a", "llama"), Setup("llm", "b", None)).args

@@ -11,6 +11,10 @@ import pytest
 CLIENT_RUNTIMES = ("executor", "llm", "server")  # the `client` fixture starts any of these
 
 
+def _no_options() -> dict[str, Any]:
+    return {}
+
+
 @dataclass(frozen=True)
 class Setup:
     """Setups that differ only in their name and needs are equal, and so share one runtime."""
@@ -19,7 +23,7 @@ class Setup:
     name: str = field(compare=False)
     recipe: str | Path | None  # a name in engines/, a file, or None for a Hugging Face folder
     needs: tuple[str, ...] = field(default=(), compare=False)
-    configure: Callable[..., Any] = field(default=dict, repr=False)
+    configure: Callable[..., Any] = field(default=_no_options, repr=False)
     model: str | None = None  # in place of the recipe's; without a recipe, "llama"
     prebuilt: str | None = None  # in place of both: the name of an engine of --engine-dir
     marks: tuple[pytest.MarkDecorator, ...] = field(default=(), compare=False)  # for its tests
