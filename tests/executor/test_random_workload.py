@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import groupby
 
 import pytest
-import tensorrt_llm
 
 from fixtures.executor import Exchange, last_step
 from fixtures.llama import short_steps
@@ -18,9 +17,8 @@ from fixtures.text import (
 )
 from fixtures.whisper import float16, speech_request
 from fixtures.workloads import assert_plays_right
-from trtllm_gate.testkit.checks.outputs import (
-    assert_outputs,
-)
+from trtllm_gate.testkit import compat
+from trtllm_gate.testkit.checks.outputs import assert_outputs
 from trtllm_gate.testkit.checks.scenario import (
     assert_happened,
     assert_no_leak,
@@ -42,6 +40,8 @@ def soak_text(client, oracle, soak, pytestconfig):
             fitted = [fit(replace(spec, n=min(spec.n, client.max_batch_size))) for spec in workload]
             if not client.can_cancel:
                 fitted = [replace(spec, cancelled=False) for spec in fitted]
+            if compat.lets_responses_overtake(client.runtime):
+                fitted = [unstreamed_if_uneven(spec) for spec in fitted]
             reached.update(assert_plays_right(client, oracle, fitted))
 
         soak(play_one)
@@ -56,13 +56,15 @@ def text(spec):
     """Without what has a test and a known issue of its own, which would hide all else here.
 
     A request that is cancelled between chunks spoils the cache for prompts that begin like it.
-    On 1.0, the last response of streamed samples that end unevenly can overtake the others.
     """
     if spec.cancelled:
         spec = replace(spec, shared=0, own=spec.prompt_length)
-    if spec.n > 1 and spec.stops and tensorrt_llm.__version__.startswith("1.0."):
-        spec = replace(spec, streaming=False)
     return replace(spec, rows=0)
+
+
+def unstreamed_if_uneven(spec):
+    """For the known issue stream-overtakes, which has tests of its own too."""
+    return replace(spec, streaming=False) if spec.n > 1 and spec.stops else spec
 
 
 @on(*PAUSING)

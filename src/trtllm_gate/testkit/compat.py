@@ -130,8 +130,16 @@ def resumes_with_overlap() -> bool:
 def keeps_the_prompts_of_beams(runtime: Any) -> bool:
     """For reuse. No probe can tell. On PyTorch, 1.0 stores blocks only when a request ends, and
     then none of one that had beams."""
-    on_pytorch = getattr(getattr(runtime, "args", None), "backend", None) == "pytorch"
-    return not on_pytorch or Version(tensorrt_llm.__version__) >= Version("1.3.0rc3")
+    return not _is_pytorch(runtime) or Version(tensorrt_llm.__version__) >= Version("1.3.0rc3")
+
+
+def lets_responses_overtake(runtime: Any) -> bool:
+    """Whether a stream's final response is known to overtake a sibling's. No probe can tell."""
+    return _is_pytorch(runtime) and Version(tensorrt_llm.__version__) <= Version("1.3.0rc3")
+
+
+def _is_pytorch(runtime: Any) -> bool:
+    return getattr(getattr(runtime, "args", None), "backend", None) == "pytorch"
 
 
 def _has(path: str) -> bool:
