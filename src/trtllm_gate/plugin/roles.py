@@ -106,8 +106,10 @@ def _only_lists(config: pytest.Config) -> bool:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
-    if "torch" not in sys.modules:  # compiled packages report frozen objects as leaked
-        gc.freeze()  # pytest and its plugins last, and pytest searches for garbage again and again
+    # What is loaded by now stays, so the garbage collector need not search it. With torch that
+    # cannot be done, because compiled packages then report their objects as leaked at exit.
+    if "torch" not in sys.modules:
+        gc.freeze()
     register = config.pluginmanager.register
     if hasattr(config, "workerinput"):
         worker_config = decode(WorkerConfig, json.loads(cast(Any, config).workerinput["gate"]))

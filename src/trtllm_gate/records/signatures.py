@@ -175,7 +175,8 @@ CATALOGUE = (
 )
 
 _COMPILED = [(entry, re.compile(pattern)) for entry in CATALOGUE for pattern in entry.patterns]
-_PLAIN = re.compile(r"[\w :-]+")  # `in` rules out such a pattern many times faster than a search
+# For a pattern that is plain text, `in` rules out a match many times faster than a search does.
+_PLAIN = {pattern for _, pattern in _COMPILED if re.fullmatch(r"[\w :-]+", pattern.pattern)}
 
 Sightings = dict[Signature, str]
 """Signatures that were seen, each with the line on which it was seen."""
@@ -185,7 +186,7 @@ def find(text: str) -> Sightings:
     text = _COLOUR.sub("", text)
     seen: Sightings = {}
     for entry, pattern in _COMPILED:
-        if _PLAIN.fullmatch(pattern.pattern) and pattern.pattern not in text:
+        if pattern in _PLAIN and pattern.pattern not in text:
             continue
         if entry not in seen and (match := pattern.search(text)):
             seen[entry] = _line_around(match)

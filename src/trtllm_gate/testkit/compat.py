@@ -80,7 +80,7 @@ def engine_details() -> dict[str, str]:
 
 def llm_details(llm: Any) -> dict[str, str]:
     """What an `LLM`'s arguments select. Its worker process makes the objects, out of our sight."""
-    if getattr(llm.args, "backend", None) != "pytorch":
+    if not _is_pytorch(llm):
         return engine_details()
     v2 = getattr(llm.args.kv_cache_config, "use_kv_cache_manager_v2", False)
     manager = {False: "KVCacheManager", True: "KVCacheManagerV2"}.get(v2, str(v2))
