@@ -7,6 +7,7 @@ import pytest
 
 from fixtures.beams import (
     STEP_TOKENS,
+    WIDTH,
     assert_beams,
     beams,
     executor_beams,
@@ -15,18 +16,23 @@ from fixtures.beams import (
     python_beams,
     pytorch_beams,
 )
-from fixtures.kv_cache import BLOCK
+from fixtures.kv_cache import BLOCK, assert_gives_blocks_back, latest_step
 from fixtures.setups import on
 from fixtures.text import require_cancelling
 from trtllm_gate.plugin import unsupported
 from trtllm_gate.testkit import compat
 from trtllm_gate.testkit.checks.outputs import assert_outputs
-from trtllm_gate.testkit.checks.scenario import assert_happened, assert_no_leak, assert_sane_counts
+from trtllm_gate.testkit.checks.scenario import (
+    assert_happened,
+    assert_sane_counts,
+    assert_shared_a_step,
+)
 from trtllm_gate.testkit.client import TextRequest
 from trtllm_gate.testkit.models.inputs import prompt
 
 on_all = on(python_beams, pytorch_beams, executor_beams)
 on_pausing = on(pausing_python_beams, pausing_executor_beams)
+PROBE = TextRequest([5, 6, 7], max_tokens=2, n=WIDTH, beams=WIDTH)
 
 
 def assert_searched(client, oracle, prompts, max_tokens, **fields):
@@ -38,10 +44,6 @@ def assert_searched(client, oracle, prompts, max_tokens, **fields):
     assert_happened(steps, "the runtime reports statistics")
     assert_sane_counts(steps)
     return replies, steps
-
-
-def idle_step(client, oracle):
-    return assert_searched(client, oracle, [[5, 6, 7]], 2)[1][-1]
 
 
 @pytest.mark.needs("beam-cache")
@@ -80,18 +82,17 @@ def test_prompts_in_chunks_beside_running_beams(client, oracle):
 @on_all
 def test_cancelling_gives_the_blocks_of_every_beam_back(client, oracle):
     require_cancelling(client)
-    before = idle_step(client, oracle)
     doomed = beams(client, prompt(oracle.model, 20, seed=44), 100)
     short, neighbour = (beams(client, prompt(oracle.model, 9, n), n) for n in (2, 16))
-    replies = client.send([doomed, short, neighbour])
-    while not replies[1].done:
-        client.receive()
-    client.cancel(replies[0])
-    client.finish()
+    with assert_gives_blocks_back(client, PROBE):
+        replies = client.send([doomed, short, neighbour])
+        while not replies[1].done:
+            client.receive()
+        client.cancel(replies[0])
+        client.finish()
     assert_beams(oracle, [short, neighbour], replies[1:])
     longest = max(len(beam.tokens) for beam in assert_outputs(replies[0], doomed.n))
     assert_happened(longest < doomed.max_tokens, "the cancellation arrives in time")
-    assert_no_leak(before, idle_step(client, oracle))
 
 
 @on(executor_beams)
@@ -101,11 +102,14 @@ def test_one_prompt_with_and_without_beams(client, oracle):
     greedy = TextRequest(tokens, 30)
     (reply,) = client.generate([greedy])
     oracle.assert_answers([greedy], [reply])
-    assert_searched(client, oracle, [tokens, tokens + reply.outputs[0].tokens], 8)
+    _, steps = assert_searched(client, oracle, [tokens, tokens + reply.outputs[0].tokens], 8)
     oracle.assert_answers([greedy], client.generate([greedy]))
+    reused = latest_step(client).reused_blocks - steps[-1].reused_blocks
+    assert_happened(reused, "blocks are reused after the beams have run")
 
 
 @pytest.mark.extended
+@pytest.mark.needs("beam-cache")
 @pytest.mark.parametrize("offset", [-1, 1, 0], ids=["below", "above", "at"])
 @on_all
 def test_prompts_of_whole_blocks_that_fill_the_pool(client, oracle, offset):
@@ -116,7 +120,9 @@ def test_prompts_of_whole_blocks_that_fill_the_pool(client, oracle, offset):
     """
     lengths = [3 * BLOCK - 1] * 3 + [BLOCK + offset]
     prompts = [prompt(oracle.model, each, seed=46 + i) for i, each in enumerate(lengths)]
-    assert_searched(client, oracle, prompts, 24)
+    client.steps()
+    _, steps = assert_searched(client, oracle, prompts, 24)
+    assert_shared_a_step(steps, 3)
 
 
 @on_pausing
@@ -132,8 +138,7 @@ def test_blocks_come_back_from_the_host(client, oracle):
 @on_pausing
 def test_beams_that_outgrow_the_pool(client, oracle, log_probs):
     """Four requests start in 7 blocks each and end in 11. A paused one starts from its prompt."""
-    before = idle_step(client, oracle)
     prompts = [prompt(oracle.model, 4 * BLOCK - 10, seed=50 + i) for i in range(4)]
-    _, steps = assert_searched(client, oracle, prompts, 30, log_probs=log_probs)
+    with assert_gives_blocks_back(client, PROBE):
+        _, steps = assert_searched(client, oracle, prompts, 30, log_probs=log_probs)
     assert_happened(any(step.paused for step in steps), "a request is paused")
-    assert_no_leak(before, idle_step(client, oracle))

@@ -76,5 +76,6 @@ def test_ending_beside_requests_with_no_draft(client, oracle, drafted, kind):
 def test_requests_that_fill_the_pool_exactly(client, oracle, spare):
     """Twelve of two blocks each. The drafts of their last steps need room too."""
     prompts = [prompt(oracle.model, 2 * BLOCK - 16 - spare, seed) for seed in range(12)]
-    for _ in range(2):  # the second time, there are drafts
-        assert_streams_greedily(client, oracle.unrecorded(), prompts, 16)
+    assert_streams_greedily(client, oracle.unrecorded(), prompts, 16)  # the source of the drafts
+    outputs = assert_streams_greedily(client, oracle.unrecorded(), prompts, 16)
+    assert_happened(any(max(output.chunks) > 1 for output in outputs), "a draft is kept")

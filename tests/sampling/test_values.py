@@ -162,6 +162,8 @@ def test_streamed_children_beside_large_responses(client, oracle):
     large = TextRequest([5, 6, 7], max_tokens=3000, streaming=True, logits=True)
     neighbours = client.send([large] * 4)
     client.wait_for_tokens(neighbours[-1])
+    with_logits = [each.logits is not None for each in neighbours[-1].outputs]
+    assert_happened(any(with_logits), "a neighbour's responses have logits")
     requests = short_streams(oracle) * 2
     replies = [assert_streamed_to_the_end(client, [request])[0] for request in requests]
     for reply in neighbours:
