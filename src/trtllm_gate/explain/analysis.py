@@ -1,33 +1,29 @@
 """All that one file has to say: its first error and its known causes, over every log in it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import IO
 
 from trtllm_gate.explain.findings import Finding, most_causal_first, search_windows
-from trtllm_gate.explain.first_error import ErrorFinder, Sighting, TracebackFrame
+from trtllm_gate.explain.first_error import ErrorFinder, Sighting
 from trtllm_gate.explain.lines import Weight, read_lines
 from trtllm_gate.explain.quoting import quoted
 from trtllm_gate.explain.unpacking import Unpacker
 from trtllm_gate.explain.windows import windows
 
 
-@dataclass(frozen=True)
-class FirstError:
-    line: int  # from 1
-    text: str
-    rank: int | None
+@dataclass(kw_only=True)
+class FirstError(Sighting):
+    """Its `text` is safe to show. Its `message` is as the log has it, for finding its source."""
+
     release: str | None
     file: str  # its log's name in the archive, or empty
-    weight: Weight
-    message: str  # as the log has it, for finding its source and never for showing
-    frame: TracebackFrame | None
 
 
 @dataclass
 class Analysis:
-    first_error: FirstError | None = None
-    findings: dict[Finding, str] = field(default_factory=dict)  # each with its log's name
-    unread: list[str] = field(default_factory=list)
+    first_error: FirstError | None
+    findings: dict[Finding, str]  # each with its log's name
+    unread: list[str]
 
 
 def analyse(file: IO[bytes]) -> Analysis:
@@ -42,17 +38,8 @@ def analyse(file: IO[bytes]) -> Analysis:
             causes.setdefault((finding.id, finding.cause), (finding, name))
         seen = _better(finder.best, findings)
         if seen and (first is None or seen.weight > first.weight):
-            text = quoted(seen.text, around="".join(seen.message[:40].split()))
-            first = FirstError(
-                seen.line,
-                text,
-                seen.rank,
-                finder.release,
-                name,
-                seen.weight,
-                seen.message,
-                seen.frame,
-            )
+            seen.text = quoted(seen.text, around="".join(seen.message[:40].split()))
+            first = FirstError(**vars(seen), release=finder.release, file=name)
     names = dict(causes.values())
     ordered = {finding: names[finding] for finding in most_causal_first(names)}
     return Analysis(first, ordered, [quoted(note) for note in unpacker.unread])

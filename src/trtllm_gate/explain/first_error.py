@@ -37,9 +37,9 @@ class TracebackFrame:
 
 @dataclass
 class Sighting:
-    line: int
+    line: int  # from 1
     text: str
-    message: str
+    message: str  # never for showing, since it may hold a secret
     weight: Weight
     rank: int | None = None
     frame: TracebackFrame | None = None

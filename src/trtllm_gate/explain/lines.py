@@ -143,9 +143,7 @@ def _line(raw: str) -> Line:
     level = _LEVEL.search(text, 0, _LEVEL_WITHIN)
     if level is None or _EXCEPTION.match(text):
         return Line(text, text, "", rank)
-    rest = text[level.end() :]
-    marks = _AFTER_LEVEL.match(rest)
-    message = rest[marks.end() :] if marks else rest
+    message = _AFTER_LEVEL.sub("", text[level.end() :], count=1)
     return Line(text, message, "error" if level["error"] else "calm", rank)
 
 
