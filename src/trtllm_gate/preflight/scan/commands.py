@@ -44,5 +44,4 @@ def located(word: Word, source: str) -> Word | None:
     match = re.search(rf"(?<![\w-]){name}(?![\w-])", source)
     if match is None:
         return None
-    line = word.place.line + source.count("\n", 0, match.start())
-    return replace(word, place=replace(word.place, line=line))
+    return replace(word, place=word.place.down(source.count("\n", 0, match.start())))

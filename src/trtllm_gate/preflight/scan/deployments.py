@@ -1,7 +1,7 @@
 """The commands in YAML: Compose, Kubernetes, Helm, and the workflows of CI systems."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import yaml
@@ -48,8 +48,7 @@ class Deployment:
 
     def _place(self, node: Node) -> Place:
         is_block = isinstance(node, ScalarNode) and node.style in ("|", ">")
-        line = self.start.line + node.start_mark.line
-        return replace(self.start, line=line + 1 if is_block else line)
+        return self.start.down(node.start_mark.line + (1 if is_block else 0))
 
     def _visit(self, key: str, node: Node) -> None:
         if node in self._seen:  # through an alias

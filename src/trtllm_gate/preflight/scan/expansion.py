@@ -63,9 +63,8 @@ class Expander:
             yield replace(piece, text=re.sub(r'\\\n|\\(["\\$`])', r"\1", piece.text))
 
     def _lines(self, source: str, row: int) -> Pieces:
-        file, first = self.origin.file, self.origin.line + row
-        lines = enumerate(re.findall(r".*\n|.+", source) or [""], first)
-        return tuple(Word(line, Place(file, number), self.guarded) for number, line in lines)
+        lines = enumerate(re.findall(r".*\n|.+", source) or [""], row)
+        return tuple(Word(line, self.origin.down(number), self.guarded) for number, line in lines)
 
     def _parameter(self, node: Node) -> Pieces:
         match = _PARAMETER.fullmatch(text(node).strip())

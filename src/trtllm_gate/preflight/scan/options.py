@@ -62,7 +62,7 @@ def settings(node: Node, start: Place) -> tuple[Keyword, ...]:
     found = []
     for key, value in entries(node):
         is_literal = value.tag.endswith((":str", ":bool")) and not {"$", HOLE} & set(value.value)
-        place = replace(start, line=start.line + key.start_mark.line)
+        place = start.down(key.start_mark.line)
         text = str(value.value) if is_literal else None
         found.append(Keyword(key.value, place, text, nested=settings(value, start)))
     return tuple(found)

@@ -3,7 +3,7 @@
 import re
 import textwrap
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from trtllm_gate.preflight.scan import commands, discovery, formats, options, triton
@@ -57,7 +57,7 @@ class Scan:
         elif language == "recipe":
             self.uses += read_recipe(path, source)
         elif language == "other":
-            place = Place(start.file, source.count("\n", 0, mention.start() if mention else 0) + 1)
+            place = start.down(source.count("\n", 0, mention.start() if mention else 0))
             note = Unread if named or commands.MENTION.search(source) else Unresolved
             if mention or named:
                 self.uses.append(note(place, path.name, "files of this kind are not read"))
@@ -72,7 +72,7 @@ class Scan:
         try:
             if language in formats.READERS:
                 for block, line, code in formats.READERS[language](source):
-                    shell.written.append((block, code, replace(start, line=start.line + line - 1)))
+                    shell.written.append((block, code, start.down(line - 1)))
             elif language == "python":
                 matters = bool(_MENTION.search(source))
                 self._program.add_snippet(textwrap.dedent(source), start, matters)

@@ -22,7 +22,7 @@ def read_recipe(path: Path, source: str) -> Iterator[CommandUse]:
             cursor = word.place
             words.append(word)
         yield CommandUse(Word(BUILD, command.place), tuple(words), partial=True)
-        cursor = Place(cursor.file, cursor.line + 1)
+        cursor = cursor.down(1)
 
 
 def _next(word: Word, lines: list[str]) -> Word:

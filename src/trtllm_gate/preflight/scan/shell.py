@@ -39,8 +39,8 @@ class Shell:
         """Read a script, or the next block of one, that starts at `origin`."""
         source = re.sub(r"\\[ \t]+$", r"\\", source, flags=re.MULTILINE)
         self._run(source, origin)
-        for number, line in enumerate(source.split("\n"), origin.line):
-            self.mentions[Place(origin.file, number)] = re.sub(r"(^|\s)#.*", "", line)
+        for number, line in enumerate(source.split("\n")):
+            self.mentions[origin.down(number)] = re.sub(r"(^|\s)#.*", "", line)
 
     def finish(self) -> Iterator[Use]:
         """The uses, and a note on each line that names TensorRT-LLM and was not understood."""
@@ -112,7 +112,7 @@ class Shell:
             self.variables.set(name, new, maybe)
 
     def _place(self, node: Node) -> Place:
-        return replace(self.origin, line=self.origin.line + node.start_point.row)
+        return self.origin.down(node.start_point.row)
 
     def _heredoc(self, node: Node) -> None:
         """The body is a script if a shell reads it, and otherwise a file of its own."""
@@ -130,7 +130,7 @@ class Shell:
         holders = [command] if re.search(r"\btee\b", text(command)) else redirects[:1]
         words = self._expanders(statement)[0].words([it for h in holders for it in parts(h)[-1:]])
         name = "stdin.py" if re.match("python", text(command)) else "".join(w.text for w in words)
-        self.understood.update(Place(start.file, start.line + n) for n in range(source.count("\n")))
+        self.understood.update(start.down(n) for n in range(source.count("\n")))
         if self.written and self.written[-1][0] == name and ">>" in "".join(map(text, redirects)):
             _, earlier, first = self.written.pop()
             gap = max(1, start.line - first.line - earlier.count("\n"))

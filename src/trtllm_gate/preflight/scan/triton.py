@@ -15,7 +15,7 @@ _PARAMETER = re.compile(r"""\bkey\s*:\s*["'](\w+)["']\s*,?\s*value\s*:?\s*\{\s*s
 def parameters(source: str, start: Place) -> tuple[Word, ...]:
     source = re.sub(r"#.*", "", source)
     lines = ((m[1], source.count("\n", 0, m.start())) for m in _PARAMETER.finditer(source))
-    return tuple(Word(name, replace(start, line=start.line + line)) for name, line in lines)
+    return tuple(Word(name, start.down(line)) for name, line in lines)
 
 
 def read_config(name: str, source: str, start: Place) -> Iterator[TritonUse]:

@@ -15,6 +15,9 @@ class Place:
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
 
+    def down(self, lines: int) -> "Place":
+        return Place(self.file, self.line + lines)
+
 
 @dataclass(frozen=True)
 class Ref:

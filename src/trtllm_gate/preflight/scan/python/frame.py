@@ -46,7 +46,7 @@ class Frame:
         return self.context.handled == ALL_ERRORS or bool(self.context.conditions)
 
     def place(self, line: int) -> Place:
-        return Place(self.scope.start.file, self.scope.start.line + line - 1)
+        return self.scope.start.down(line - 1)
 
     def note(self, line: int, name: str, reason: str) -> None:
         self.shared.uses.append(uses.Unresolved(self.place(line), name, reason))

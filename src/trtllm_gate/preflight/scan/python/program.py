@@ -74,13 +74,12 @@ class Program:
         try:
             step()
         except syntax.PARSE_ERRORS as error:
-            line = source.start.line + (getattr(error, "lineno", None) or 1) - 1
+            place = source.start.down((getattr(error, "lineno", None) or 1) - 1)
             python = "Python {}.{}".format(*sys.version_info)
             reason = f"{python} cannot read it: {getattr(error, 'msg', 'nested too deeply')}"
             if source.matters or not source.is_snippet:
                 note = Unread if source.matters else Unresolved
-                file = source.start.file
-                self._shared.uses.append(note(Place(file, line), Path(file).name, reason))
+                self._shared.uses.append(note(place, Path(place.file).name, reason))
 
     def _find_module(self, importer: str, name: str) -> Scope | None:
         """A relative import, the nearest file of that name above the importer, or the only one."""
