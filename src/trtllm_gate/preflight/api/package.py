@@ -3,7 +3,7 @@
 import ast
 import builtins
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 
 from trtllm_gate.preflight.api import foreign
 from trtllm_gate.preflight.api.model import Symbol
@@ -20,7 +20,7 @@ class Package:
 
     def __init__(self, files: Files, native: Callable[[], Mapping[str, Symbol]] = dict) -> None:
         self.files = files
-        self._read_native = native
+        self._native_modules = cache(native)
         self._modules: dict[str, Symbol | None] = {}
         self._following: set[tuple[Symbol, str]] = set()
         self._lineages: dict[Symbol, list[Symbol]] = {}
@@ -98,14 +98,10 @@ class Package:
         is_folder = any(other.startswith(f"{name}.") for other in self.module_names)
         return Symbol(name, "module" if is_folder else "opaque", name)
 
-    @cached_property
-    def _native(self) -> Mapping[str, Symbol]:
-        return self._read_native()
-
     def _native_module(self, name: str) -> Symbol | None:
         """Wheels have no stubs for nested submodules, so the parent says whether one exists."""
-        if self._native:
-            return self._native.get(name)
+        if modules := self._native_modules():
+            return modules.get(name)
         parent_name, _, child = name.rpartition(".")
         parent = self.module(parent_name) if name != BINDINGS else None
         imported = parent and child in parent.members and parent.members[child].kind == "alias"

@@ -1,7 +1,7 @@
 """A script's variables, and the expansion of its words. Each part remembers its line."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
@@ -19,9 +19,9 @@ _MAX_SIZE = 4096  # roughly in words; a longer value becomes unknown
 
 @dataclass(frozen=True)
 class Expander:
-    """`lookup` gives a variable's value, or None if the script has not set it."""
+    """`variables` has one value for each variable that the script has set."""
 
-    lookup: Callable[[str], Pieces | None]
+    variables: dict[str, Pieces]
     origin: Place
     guarded: bool
 
@@ -71,7 +71,7 @@ class Expander:
         if match is None:
             return self._lines(HOLE, node.start_point.row)
         name, operator = match[1], match[3] or ""
-        value = self.lookup("@" if name == "*" else name)
+        value = self.variables.get("@" if name == "*" else name)
         is_set = value is not None and (":" not in operator or any(p.text for p in value))
         if operator.endswith("+"):
             return self._operand(node) if is_set or value is None else ()

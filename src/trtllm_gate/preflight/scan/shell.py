@@ -98,7 +98,7 @@ class Shell:
 
     def _expanders(self, node: Node) -> list[Expander]:
         choices = self.variables.choices(text(node))
-        return [Expander(chosen.get, self.origin, self.guarded) for chosen in choices]
+        return [Expander(chosen, self.origin, self.guarded) for chosen in choices]
 
     def _assign(self, node: Node) -> None:
         name, value = text(child(node, "name")), child(node, "value")

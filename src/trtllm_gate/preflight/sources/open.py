@@ -15,7 +15,7 @@ from trtllm_gate.preflight.api.release import Api
 from trtllm_gate.preflight.sources.environment import find_package, installed_package
 from trtllm_gate.preflight.sources.metadata import Metadata, archived_metadata, folder_metadata
 from trtllm_gate.preflight.sources.snapshot import open_saved_api
-from trtllm_gate.records.run import FILE_NAME
+from trtllm_gate.records.run import FILE_NAME, INSTALLED, is_simulator
 from trtllm_gate.util.errors import InputError
 from trtllm_gate.util.release_files import PACKAGE, Files, UnreachableError, in_archive, in_folder
 
@@ -42,9 +42,9 @@ def open_side(target: str) -> OpenedRelease:
 
 
 def _named_target(target: str) -> str:
-    if re.match(r"sim($|[:+])", target):
+    if is_simulator(target):
         raise InputError(f"{target}: the simulator holds no real TensorRT-LLM API")
-    if target != "installed":
+    if target != INSTALLED:
         return target
     package = installed_package()
     if package is None:

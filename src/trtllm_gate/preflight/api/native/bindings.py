@@ -106,9 +106,9 @@ def _signature(arguments: list[Node], value_of: Callable[[str], object]) -> Call
     return CallSignature(named, variadic or not named, "unknown" if variadic else "refused")
 
 
-def _literal(cpp: str) -> object:
+def _literal(source: str) -> object:
     """The Python value of a C++ literal, or else a `Computed` without namespaces."""
-    plain = re.sub(r"\b[a-z_0-9]+::", "", " ".join(cpp.split())).replace("{}", "()")
+    plain = re.sub(r"\b[a-z_0-9]+::", "", " ".join(source.split())).replace("{}", "()")
     if plain in _LITERALS:
         return _LITERALS[plain]
     if plain in ("dict()", "list()"):

@@ -9,6 +9,7 @@ from trtllm_gate.preflight.scan.python import values as v
 from trtllm_gate.preflight.scan.python.frame import Frame
 from trtllm_gate.preflight.scan.python.values import PROBE, UNKNOWN, Values
 from trtllm_gate.preflight.scan.uses import ALL_ERRORS, Ref
+from trtllm_gate.util.release_files import PACKAGE
 
 _SAME_VALUE = {"str", "repr", "list", "tuple", "sorted", "reversed", "iter", "Path", "which"}
 _SAME_VALUE |= {"copy", "deepcopy", "dedent", "quote", "fspath", "closing", "tqdm"}
@@ -48,7 +49,7 @@ def function(frame: Frame, name: str, args: Arguments) -> Values:
             return _by_name(frame, name, first, v.only_text(attribute), default, line)
         case "import_module" | "importorskip", [_, *_]:
             module = v.only_text(first) or ""
-            is_ours = module.partition(".")[0] == _DISTRIBUTION[0]
+            is_ours = module.partition(".")[0] == PACKAGE
             return frame.use_name(Ref(module), line, imported=True) if is_ours else UNKNOWN
         case "enumerate" | "zip", [_, *_]:
             columns = [UNKNOWN, first] if name == "enumerate" else args.positional
