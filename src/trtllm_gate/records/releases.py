@@ -71,17 +71,16 @@ def surprises(runtime: Runtime) -> list[str]:
         if name in runtime.capabilities:
             if capability.absent and in_range(runtime.version, capability.absent):
                 unexpected.append(name)
+        elif is_unknown(name, runtime):
+            continue
         elif capability.present and in_range(runtime.version, capability.present):
             missing.append(name)
-    claims = (
-        ([n for n in missing if not is_unknown(n, runtime)], "has", "the probe did not find it"),
-        (unexpected, "no longer has", "the probe found it"),
-    )
-    return [
-        f"version {runtime.version} {verb} {', '.join(names)}, but {but}"
-        for names, verb, but in claims
-        if names
-    ]
+    release, found = f"version {runtime.version}", []
+    if missing:
+        found.append(f"{release} has {', '.join(missing)}, but the probe did not find it")
+    if unexpected:
+        found.append(f"{release} no longer has {', '.join(unexpected)}, but the probe found it")
+    return found
 
 
 def is_unknown(name: str, runtime: Runtime) -> bool:

@@ -26,11 +26,9 @@ class Signature:
 
 
 NO_STAND_IN, NO_PERMISSION = "no-stand-in", "no-permission"
-API_MISMATCH, INPUT_REJECTED, NOT_IN_SIMULATOR = (
-    "api-mismatch",
-    "input-rejected",
-    "not-in-simulator",
-)
+API_MISMATCH = "api-mismatch"
+INPUT_REJECTED = "input-rejected"
+NOT_IN_SIMULATOR = "not-in-simulator"
 MISSING_LIBRARY, THIRD_PARTY = "missing-library", "third-party-package"
 
 # Causes come before their consequences: the first that was seen names the failure.

@@ -50,7 +50,7 @@ def notes(baseline_dir: Path, candidate_dir: Path) -> list[str]:
     baseline, candidate = load_samples(baseline_dir), load_samples(candidate_dir)
     if difference := _difference(baseline, candidate):
         return [f"Speed and memory were not compared: {difference}."]
-    found = _absences({"the baseline": baseline, "the candidate": candidate})
+    found = _absences(baseline, candidate)
     if baseline.occasion != candidate.occasion:
         found.append(
             "The sides were measured at different times, so the intervals leave out any change "
@@ -81,10 +81,9 @@ def _difference(old: Samples, new: Samples) -> str:
     return next((text for text, differs in differences.items() if differs), "")
 
 
-def _absences(sides: dict[str, Samples]) -> list[str]:
+def _absences(old: Samples, new: Samples) -> list[str]:
     """One sentence for each reason."""
-    old, new = sides.values()
-    gaps = dict(zip(sides, (_gaps(old, new), _gaps(new, old)), strict=True))
+    gaps = {"the baseline": _gaps(old, new), "the candidate": _gaps(new, old)}
     names: dict[tuple[str, str], dict[str, None]] = {}
     for side, reasons in gaps.items():
         for name, reason in reasons.items():
