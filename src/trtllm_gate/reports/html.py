@@ -31,11 +31,6 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.globals |= {helper.__name__: helper for helper in _HELPERS}
-    environment.globals |= {
-        "STATES": STATES,
-        "MOST_COLUMNS": _MOST_COLUMNS,
-        "CONFIDENCE": CONFIDENCE,
-    }
     return environment.get_template("report.html")
 
 
@@ -47,6 +42,9 @@ def render(report: Report) -> str:
         anchors=_anchors(report),
         areas=by_area(report.matrix),
         facts=_facts(report.baseline.run, report.candidate.run),
+        STATES=STATES,
+        MOST_COLUMNS=_MOST_COLUMNS,
+        CONFIDENCE=CONFIDENCE,
     )
 
 
