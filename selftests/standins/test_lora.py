@@ -5,8 +5,13 @@ import torch
 from rig.bindings import request_of
 
 from trtllm_gate.standins.bindings.enums import DataType
-from trtllm_gate.standins.bindings.lora import LoraModule, PeftCacheManager, PeftCacheManagerConfig
-from trtllm_gate.standins.bindings.runtime_options import BufferManager, ModelConfig, WorldConfig
+from trtllm_gate.standins.bindings.lora import LoraModule, PeftCacheManager
+from trtllm_gate.standins.bindings.runtime_options import (
+    BufferManager,
+    ModelConfig,
+    PeftCacheManagerConfig,
+    WorldConfig,
+)
 from trtllm_gate.standins.kernels import lora
 
 HIDDEN, RANK, ATTN_Q = 8, 2, 1

@@ -47,7 +47,7 @@ def install() -> None:
     provide(BATCH_MANAGER, kv_manager.TempAttentionWindowInputs, schedulers.ContextChunkingConfig)
     provide(BATCH_MANAGER, decoder.DecoderInputBuffers, decoder.make_decoding_batch_input)
     provide(BATCH_MANAGER, schedulers.ReqIdsSet)
-    provide(ROOT, lora.LoraModule, lora.PeftCacheManagerConfig)
+    provide(ROOT, lora.LoraModule, runtime_options.PeftCacheManagerConfig)
     provide(BATCH_MANAGER, lora.PeftCacheManager)
     provide(RUNTIME, lora.TaskLayerModuleConfig, graphs.launch_hostfunc)
     provide(RUNTIME, free_hostfunc_user_data=device.always(None))

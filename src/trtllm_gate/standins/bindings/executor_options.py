@@ -9,6 +9,7 @@ from trtllm_gate.standins.bindings.enums import (
     ContextChunkingPolicy,
     NativeEnum,
 )
+from trtllm_gate.standins.bindings.runtime_options import PeftCacheManagerConfig
 from trtllm_gate.standins.bindings.struct import REQUIRED, Struct, field, not_negative, positive
 from trtllm_gate.standins.errors import check
 from trtllm_gate.standins.release import at_least
@@ -53,19 +54,8 @@ class SchedulerConfig(Struct):
     dynamic_batch_config: DynamicBatchConfig | None = None
 
 
-class PeftCacheConfig(Struct):
-    num_host_module_layer: int = 0
-    num_device_module_layer: int = 0
-    optimal_adapter_size: int = 8
-    max_adapter_size: int = 64
-    num_put_workers: int = 1
-    num_ensure_workers: int = 1
-    num_copy_streams: int = 1
-    max_pages_per_block_host: int = 24
-    max_pages_per_block_device: int = 8
-    device_cache_percent: float | None = None
-    host_cache_size: Unsigned64 | None = None
-    lora_prefetch_dir: str | None = field(since="0.17")
+class PeftCacheConfig(PeftCacheManagerConfig):
+    """The Executor has its own class for the same options."""
 
 
 class LookaheadDecodingConfig(Struct):

@@ -136,6 +136,21 @@ class ModelConfig(Struct):
         self.num_kv_heads_per_layer = [num_kv_heads] * self.attention_layers
 
 
+class PeftCacheManagerConfig(Struct):
+    num_host_module_layer: int = 0
+    num_device_module_layer: int = 0
+    optimal_adapter_size: int = 8
+    max_adapter_size: int = 64
+    num_put_workers: int = 1
+    num_ensure_workers: int = 1
+    num_copy_streams: int = 1
+    max_pages_per_block_host: int = 24
+    max_pages_per_block_device: int = 8
+    device_cache_percent: float | None = None
+    host_cache_size: Unsigned64 | None = None
+    lora_prefetch_dir: str | None = field(since="0.17")
+
+
 class CudaStream(Struct):
     stream_ptr: Unsigned64
 

@@ -63,13 +63,14 @@ class Struct(Native):
     attributes that are no fields.
     """
 
-    __fields__: ClassVar[dict[str, _Field]]
+    __fields__: ClassVar[dict[str, _Field]] = {}
     __positional__: ClassVar[int | None]
     __extensible__: ClassVar[bool]
 
     def __init_subclass__(cls, positional: int | None = None, extensible: bool = False) -> None:
         super().__init_subclass__()
-        cls.__fields__, cls.__positional__, cls.__extensible__ = {}, positional, extensible
+        cls.__fields__ = dict(cls.__fields__)  # those of its base class come first
+        cls.__positional__, cls.__extensible__ = positional, extensible
         for name, kind in inspect.get_annotations(cls).items():
             given = vars(cls).get(name, REQUIRED)
             declared = given if isinstance(given, _Field) else _Field(given)
