@@ -67,6 +67,7 @@ class Comm(Native):
 
 def install() -> None:
     provide("tensorrt_llm.bindings.MpiComm", set_raw_mpi_session_by_fortran_handle=always(None))
+    provide("tensorrt_llm.bindings.MpiComm", size=always(1))
     provide("mpi4py.MPI", Comm, Intracomm=Comm, COMM_WORLD=Comm(), COMM_TYPE_SHARED=0)
     provide("mpi4py.util.pkl5", Intracomm=lambda comm: comm)
     provide("mpi4py.futures", MPIPoolExecutor)

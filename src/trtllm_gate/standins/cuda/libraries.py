@@ -21,7 +21,10 @@ class _ConfidentialComputing(ctypes.Structure):
 
 
 def install() -> None:
-    provide("cuda.cudart", cudaError_t, cudaSetDevice=always((cudaError_t.cudaSuccess,)))
+    success = cudaError_t.cudaSuccess
+    provide("cuda.cudart", cudaError_t, cudaSetDevice=always((success,)))
+    # A session allocates scratch memory for its contexts, and ours read none.
+    provide("cuda.cudart", cudaMalloc=always((success, 1)), cudaFree=always((success,)))
     provide("cuda.bindings", runtime=module("cuda.cudart"))
     provide("nvtx", annotate=no_range, mark=always(None))
     provide("nvtx", start_range=always(None), end_range=always(None))

@@ -83,6 +83,7 @@ _NN = stubs.View(torch.nn, functional=_FUNCTIONAL)
 _TORCH = stubs.View(
     torch,
     nn=_NN,
+    nested=stubs.View(torch.nested, nested_tensor=on_cpu(torch.nested.nested_tensor)),
     cuda=_CUDA,
     library=_LIBRARY,
     as_tensor=_as_tensor,
