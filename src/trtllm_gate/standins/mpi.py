@@ -34,9 +34,6 @@ class Comm(Native):
     def Split(self, color: int = 0, key: int = 0) -> "Comm":
         return self
 
-    def Dup(self) -> "Comm":
-        return self
-
     def py2f(self) -> int:
         return 0
 

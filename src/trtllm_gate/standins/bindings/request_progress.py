@@ -26,7 +26,6 @@ class RequestProgress(Native):
         State.GENERATION_IN_PROGRESS, State.GENERATION_TO_COMPLETE
     )
     is_context_finished = is_generation_in_progress_state
-    is_generation_to_complete_state = _in_state(State.GENERATION_TO_COMPLETE)
     is_generation_complete_state = _in_state(State.GENERATION_COMPLETE)
     is_finished = is_generation_complete_state
 

@@ -27,7 +27,6 @@ def install() -> None:
     provide("cuda.cudart", cudaMalloc=always((success, 1)), cudaFree=always((success,)))
     provide("cuda.bindings", runtime=module("cuda.cudart"))
     provide("nvtx", annotate=no_range, mark=always(None))
-    provide("nvtx", start_range=always(None), end_range=always(None))
     memory = SimpleNamespace(used=0, free=MEMORY_BYTES, total=MEMORY_BYTES)
     provide(
         "pynvml",

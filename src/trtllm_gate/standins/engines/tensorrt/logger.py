@@ -1,23 +1,13 @@
 """TensorRT's logger. Most of its refusals are a line here and a false result, not an exception."""
 
-import enum
 import os
 import time
 
 _KINDS = {1: "Serialization", 3: "API Usage Error", 4: "API Usage Error", 7: "Internal Error"}
 
 
-class Severity(enum.IntEnum):
-    INTERNAL_ERROR = 0
-    ERROR = 1
-    WARNING = 2
-    INFO = 3
-    VERBOSE = 4
-
-
 class Logger:
-    Severity = Severity
-    INTERNAL_ERROR, ERROR, WARNING, INFO, VERBOSE = Severity
+    INTERNAL_ERROR, ERROR, WARNING, INFO, VERBOSE = range(5)
 
     def __init__(self, min_severity: int = WARNING) -> None:
         self.min_severity = min_severity
