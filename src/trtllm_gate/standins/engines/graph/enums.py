@@ -1,16 +1,12 @@
 """TensorRT's enumerations. Upstream prints their members into the names of layers."""
 
-import enum
 from typing import Any
 
-
-class _Enum(enum.Enum):
-    def __int__(self) -> int:
-        return int(self.value)
+from trtllm_gate.standins.bindings.enums import NativeEnum
 
 
 def _enum(name: str, members: str) -> Any:
-    create: Any = _Enum
+    create: Any = NativeEnum
     return create(name, members, module=__name__, start=0)
 
 

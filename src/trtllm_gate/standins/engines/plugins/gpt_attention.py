@@ -13,13 +13,12 @@ from trtllm_gate.standins.engines.plugins.kv_cache import LayerCache
 from trtllm_gate.standins.engines.plugins.plugin import Plugin, require_type, rows_of
 from trtllm_gate.standins.errors import NoStandIn, check
 from trtllm_gate.standins.kernels.arithmetic import attend, rotate
+from trtllm_gate.standins.kernels.attention import CONTEXT_REQUEST, HEAD_SIZES
 
 Named = dict[str, Tensor]
 
 _NO_ROTATION, _GPT_J, _NEOX = 0, 1, 2
 _CAUSAL, _CUSTOM_MASK = 1, 6
-_CONTEXT = 0
-_HEAD_SIZES = (32, 48, 64, 80, 96, 104, 112, 128, 144, 160, 192, 224, 256)
 
 
 class GPTAttention(Plugin):
@@ -88,7 +87,7 @@ class GPTAttention(Plugin):
 
     def updated_inputs(self, count: int) -> list[int]:
         size = self.fields["head_size"]
-        check(size in _HEAD_SIZES, f"Head size {size} is not supported by MMHA.")
+        check(size in HEAD_SIZES, f"Head size {size} is not supported by MMHA.")
         return [index for index, name in enumerate(self._layout(count)) if name == "cache"]
 
     def infer(self, inputs: Inputs) -> Facts:
@@ -190,7 +189,7 @@ def _in_context(given: Named) -> bool:
         raise NoStandIn("the GPTAttention plugin with in-flight batching")
     if given["beam_sources"].shape[1] > 1:
         raise NoStandIn("the GPTAttention plugin with beams")
-    return kinds == {_CONTEXT}
+    return kinds == {CONTEXT_REQUEST}
 
 
 def _has_drafts(given: Named) -> bool:

@@ -1,5 +1,6 @@
 """What `import tensorrt` gives a release's own Python."""
 
+import math
 import re
 from functools import cache
 from typing import Any
@@ -21,7 +22,7 @@ from trtllm_gate.standins.engines.tensorrt.registry import (
     get_plugin_registry,
 )
 from trtllm_gate.standins.engines.tensorrt.runtime import ICudaEngine, IExecutionContext, Runtime
-from trtllm_gate.standins.engines.tensorrt.values import Dims, IHostMemory, Weights, volume
+from trtllm_gate.standins.engines.tensorrt.values import Dims, IHostMemory, Weights
 from trtllm_gate.standins.stubs import stub
 
 __all__ = [
@@ -43,13 +44,13 @@ __all__ = [
     "Runtime",
     "Weights",
     "get_plugin_registry",
-    "volume",
 ]
 __version__ = "10.14.1"
 
 float32, float16, bfloat16 = DataType.FLOAT, DataType.HALF, DataType.BF16
 int4, int8, int32, int64 = DataType.INT4, DataType.INT8, DataType.INT32, DataType.INT64
 uint8, bool, fp4, fp8 = DataType.UINT8, DataType.BOOL, DataType.FP4, DataType.FP8
+volume = math.prod
 
 
 @cache

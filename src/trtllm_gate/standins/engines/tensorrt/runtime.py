@@ -82,8 +82,7 @@ class ICudaEngine(Native):
     def create_execution_context(self, strategy: object = None) -> "IExecutionContext":
         return IExecutionContext(self)
 
-    def create_execution_context_without_device_memory(self) -> "IExecutionContext":
-        return IExecutionContext(self)
+    create_execution_context_without_device_memory = create_execution_context
 
     def create_engine_inspector(self) -> EngineInspector:
         return EngineInspector()

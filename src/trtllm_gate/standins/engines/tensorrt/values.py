@@ -2,7 +2,6 @@
 
 import ctypes
 import functools
-import math
 import operator
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -65,7 +64,3 @@ class IHostMemory(bytes):
 
     def __exit__(self, *error: object) -> None:
         """Python frees it."""
-
-
-def volume(shape: Iterable[int]) -> int:
-    return math.prod(shape)
