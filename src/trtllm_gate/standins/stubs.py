@@ -46,21 +46,22 @@ class StubType(type):
         return member
 
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
-        if not is_loading():
-            raise NoStandIn(_missing_name(cls))
+        _refuse_unless_loading(cls)
         if len(args) == 1 and isinstance(args[0], types.FunctionType):
             return stub(f"{args[0].__module__}.{args[0].__qualname__}")
         return stub(f"{cls.__qualname__}()")
 
     def __getitem__(cls, key: Any) -> Any:
-        return _while_loading(cls, cls)
+        _refuse_unless_loading(cls)
+        return cls
 
     def __iter__(cls) -> Iterator[Any]:
-        _while_loading(cls, None)
+        _refuse_unless_loading(cls)
         return iter(())
 
     def __bool__(cls) -> bool:
-        return bool(_while_loading(cls, True))
+        _refuse_unless_loading(cls)
+        return True
 
     def __index__(cls) -> int:
         raise NoStandIn(_missing_name(cls))
@@ -85,10 +86,9 @@ def _missing_name(cls: type) -> str:
     return next(base.__qualname__ for base in cls.__mro__ if _is_stub(base))
 
 
-def _while_loading(cls: type, value: Any) -> Any:
+def _refuse_unless_loading(cls: type) -> None:
     if not is_loading():
         raise NoStandIn(_missing_name(cls))
-    return value
 
 
 class StubModule(types.ModuleType):

@@ -159,10 +159,8 @@ class MicroBatchScheduler(Struct):
             return request.get_beam_width_by_iter() + request.num_draft_tokens
         if self.ctx_chunk_config:
             return request.context_remaining_length + request.num_draft_tokens
-        tokens, limit = (
-            request.get_num_tokens(0) + request.num_draft_tokens,
-            self.max_context_length,
-        )
+        tokens = request.get_num_tokens(0) + request.num_draft_tokens
+        limit = self.max_context_length
         message = f"The number of context tokens ({tokens}) exceeds the limit value ({limit})"
         check(limit is None or tokens <= limit, message)
         return tokens

@@ -59,9 +59,8 @@ def lora_group_gemm_param_fill_row_reorder_fusion(*arguments: Any) -> None:
     in_sizes, out_sizes, a_at, middle_at, output_at = arguments[:5]
     a_stride, middle_stride, b_stride, output_stride, split_offsets, sorted_x = arguments[5:11]
     _, max_rank, output_width, hidden, batch = arguments[11:16]
-    counts, ranks, first_rows, module_widths, module_columns, a_weights, b_weights = arguments[
-        16:23
-    ]
+    counts, ranks, first_rows, module_widths, module_columns = arguments[16:21]
+    a_weights, b_weights = arguments[21:23]
     x, order, middle, output, dtype = arguments[23:]
 
     sorted_x.copy_(x[order])
