@@ -11,7 +11,6 @@ from trtllm_gate.simulator.kv import cache
 from trtllm_gate.simulator.kv.allocator import Allocator
 from trtllm_gate.simulator.kv.tree import Block, Key, Tree
 from trtllm_gate.simulator.native import check
-from trtllm_gate.simulator.runtime.batcher import Batcher
 from trtllm_gate.simulator.runtime.job import Sequence
 from trtllm_gate.simulator.runtime.memory import Memory
 from trtllm_gate.simulator.runtime.scheduler import Scheduler
@@ -39,18 +38,10 @@ def kv_stale_leaf() -> None:
 def kv_pause_cut() -> None:
     """On PyTorch a paused request is cut short before its blocks are stored."""
     _rekeying_leaves_a_link()
-    cutting: set[Memory] = set()
-
-    @replaces(Batcher, "step")
-    def _(healthy: Healthy, self: Batcher) -> None:
-        if self.settings.pytorch:
-            cutting.add(self.memory)
-        healthy(self)
-        cutting.clear()
 
     @replaces(Memory, "pause")
     def _(healthy: Healthy, self: Memory, sequence: Sequence) -> None:
-        if self in cutting:
+        if self.pytorch:
             sequence.cached = min(sequence.cached, PAUSE_LIMIT - 1)
         healthy(self, sequence)
 

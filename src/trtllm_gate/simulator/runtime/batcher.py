@@ -20,7 +20,7 @@ from trtllm_gate.simulator.runtime.settings import Settings
 
 
 class Batcher:
-    def __init__(self, settings: Settings, decoder: Engine, encoder: Engine | None = None) -> None:
+    def __init__(self, settings: Settings, decoder: Engine, encoder: Engine | None) -> None:
         self.settings = settings
         self.model = Model(settings, decoder, encoder)
         self.memory = self.model.memory
@@ -86,7 +86,7 @@ class Batcher:
     def fail_active(self, message: str) -> None:
         """An error in a step fails every active request, whichever of them caused it."""
         for sequence in self.active:
-            self.memory.abort(sequence)
+            self.memory.release(sequence)  # its blocks' contents are in doubt, so none is stored
         self._refuse([sequence.job.id for sequence in self.active], message)
         self.active = []
         self.record(InflightBatchingStats())

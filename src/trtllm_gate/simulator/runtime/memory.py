@@ -7,7 +7,7 @@ from trtllm_gate.simulator.runtime.job import Sequence
 class Memory:
     def __init__(self, cache: Cache, cross_cache: Cache | None, *, pytorch: bool) -> None:
         self.cache, self.cross_cache = cache, cross_cache
-        self.stores_while_generating = not pytorch  # each block, in the step after it fills
+        self.pytorch = pytorch
 
     def reserve(self, sequence: Sequence) -> None:
         """Make room for this step. A new or resumed sequence first takes what is cached."""
@@ -23,12 +23,12 @@ class Memory:
         return self.cache.settings.reuse and sequence.reusable()
 
     def after_step(self, sequence: Sequence, was_context: bool) -> None:
-        if sequence.generating:  # the rejected drafts' blocks
-            self.cache.shrink(sequence.beams[0].blocks, sequence.cached)
         if not sequence.generating:  # a prompt's blocks are stored after its last chunk
             return
+        self.cache.shrink(sequence.beams[0].blocks, sequence.cached)  # the rejected drafts' blocks
         into_block = sequence.cached % self.cache.block_size
-        if was_context or (self.stores_while_generating and into_block == 1):
+        # The C++ Executor also stores each later block, in the step after it fills.
+        if was_context or (not self.pytorch and into_block == 1):
             self.store(sequence, sequence.cached - into_block)
 
     def store(self, sequence: Sequence, length: int) -> None:
@@ -42,10 +42,6 @@ class Memory:
     def pause(self, sequence: Sequence) -> None:
         self.finish(sequence)
         sequence.cached, sequence.drafts = 0, []
-
-    def abort(self, sequence: Sequence) -> None:
-        """After an error the blocks' contents are in doubt, so none is stored."""
-        self.release(sequence)
 
     def release(self, sequence: Sequence) -> None:
         for beam in sequence.beams:
