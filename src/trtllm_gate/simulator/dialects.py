@@ -41,13 +41,14 @@ _KV_CACHE = {
 }
 _LLM = {"model": REQUIRED, "skip_tokenizer_init": False, "kv_cache_config": None}
 _STOCK = ("whisper-position-broadcast", "whisper-unchecked-features", "whisper-beam-illegal-access")
-_STOCK_1: tuple[str, ...] = (
+_STOCK_1 = (
     *_STOCK,
     "whisper-reuse-ignores-audio",
     "medusa-task-slice",
     "table-needs-extra-ids",
+    "kv-stores-unread-chunks",
+    "n-blocks-the-queue",
 )
-_STOCK_1 += ("kv-stores-unread-chunks", "n-blocks-the-queue")
 
 V0_16 = Dialect(
     version="0.16.0.dev2024121000",

@@ -88,6 +88,8 @@ def _seconds(timeout: timedelta | None) -> float | None:
 def _job(request: Request, processors: dict[str, Any]) -> Job:
     sampling = request.sampling_config or SamplingConfig()
     output = request.output_config or OutputConfig()
+    features = request.encoder_input_features
+    check(features is None or features.is_contiguous(), "mTensor.is_contiguous()")
     job = Job(
         prompt=list(request.input_token_ids),
         max_tokens=request.max_tokens,
@@ -100,7 +102,7 @@ def _job(request: Request, processors: dict[str, Any]) -> Job:
         top_p=sampling.top_p,
         temperature=sampling.temperature,
         seed=sampling.seed,
-        features=_contiguous(request.encoder_input_features),
+        features=features,
         encoder_length=request.encoder_output_length,
         echoes_prompt=not output.exclude_input_from_output,
         wants_log_probs=bool(output.return_log_probs),
@@ -115,8 +117,3 @@ def _job(request: Request, processors: dict[str, Any]) -> Job:
         check(table.dtype == torch.float16, "Embedding table data type doesn't match the model's")
         job.table, job.extra_ids = table.to(DEVICE, DTYPE), tuning.input_token_extra_ids
     return job
-
-
-def _contiguous(tensor: torch.Tensor | None) -> torch.Tensor | None:
-    check(tensor is None or tensor.is_contiguous(), "mTensor.is_contiguous()")
-    return tensor

@@ -51,7 +51,7 @@ class RequestOutput:
     def outputs(self) -> list[CompletionOutput]:
         if self._params.use_beam_search or self._params.n == self._params.best_of:
             return self._outputs[: self._params.n]
-        ranked = sorted(self._outputs, key=self._rank)
+        ranked = sorted(self._outputs, key=lambda output: -(output.cumulative_logprob or 0))
         for index, output in enumerate(ranked):
             output.index = index
         return ranked[: self._params.n]
@@ -71,9 +71,6 @@ class RequestOutput:
         def abort(self) -> None:
             self._server.cancel(self._id)
 
-    def _rank(self, output: CompletionOutput) -> float:
-        return -(output.cumulative_logprob or 0)
-
     def _step(self) -> None:
         if not self._pending:
             self._pending += self._server.responses(None, self._id)
@@ -81,11 +78,10 @@ class RequestOutput:
         if response.has_error():
             self._done = True
             raise RequestError(response.error_msg)
-        self._done = response.result.is_final
-        for beam in range(len(response.result.output_token_ids)):
-            self._update(
-                self._outputs[response.result.sequence_index + beam], response.result, beam
-            )
+        result = response.result
+        self._done = result.is_final
+        for beam in range(len(result.output_token_ids)):
+            self._update(self._outputs[result.sequence_index + beam], result, beam)
 
     def _update(self, output: CompletionOutput, result: Result, beam: int) -> None:
         output.token_ids.extend(result.output_token_ids[beam])

@@ -21,7 +21,9 @@ OLD_WHISPER_NAMES = {
 def required_tensors(config: dict[str, Any]) -> Shapes:
     if config["architecture"] == "WhisperEncoder":
         return _whisper_encoder(config)
-    return _whisper_decoder(config) if config["architecture"] == "DecoderModel" else _llama(config)
+    if config["architecture"] == "DecoderModel":
+        return _vocabulary(config) | _whisper(config, ["self_attention", "cross_attention"])
+    return _llama(config)
 
 
 def old_name(architecture: str, name: str) -> str:
@@ -37,10 +39,6 @@ def _whisper_encoder(config: dict[str, Any]) -> Shapes:
         "transformer.conv2": (width, width, 3, 1),
     }
     return _with_biases(convolutions) | _whisper(config, ["attention"])
-
-
-def _whisper_decoder(config: dict[str, Any]) -> Shapes:
-    return _vocabulary(config) | _whisper(config, ["self_attention", "cross_attention"])
 
 
 def _whisper(config: dict[str, Any], attentions: list[str]) -> Shapes:

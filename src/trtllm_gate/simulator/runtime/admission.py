@@ -20,19 +20,18 @@ class Admission:
         if self.encoder is not None:
             assert job.features is not None, "The request has no encoder input"
             self.check_frame_limit(len(job.features), self.encoder)
-            self.check_features(job, job.features, self.encoder)
+            self.check_features(job.features, self.encoder)
             self.check_frames(job, len(job.features))
 
     def check_lengths(self, job: Job) -> None:
-        limits, length = self.decoder.limits, len(job.prompt)
+        settings, limits, length = self.settings, self.decoder.limits, len(job.prompt)
         limit = limits["max_seq_len"] - 1
-        limit = limit if self.settings.chunked else min(limit, self.settings.max_num_tokens)
+        limit = limit if settings.chunked else min(limit, settings.max_num_tokens)
         check(length <= limit, f"Prompt length ({length}) exceeds maximum input length ({limit}).")
         room = limits["max_seq_len"] - limits["max_draft_len"] - length
         if job.max_tokens > room:
             log("WARNING", f"Number of requested output tokens is changed to ({room}).")
             job.max_tokens = room
-        settings = self.settings
         if job.streaming and settings.may_pause and not settings.chunked and not settings.pytorch:
             # After a pause, all that it has streamed must fit into one prompt.
             message = "Request sequence length is potentially greater than max input length."
@@ -64,7 +63,7 @@ class Admission:
 
     # Upstream makes none of the checks below. The faults of `+stock` take them away.
 
-    def check_features(self, job: Job, features: torch.Tensor, encoder: Engine) -> None:
+    def check_features(self, features: torch.Tensor, encoder: Engine) -> None:
         n_mels = encoder.config["n_mels"]
         fits = len(features) > 0 and features.shape[1:] == (n_mels,)
         check(fits, f"The features are {list(features.shape)}, not [frames, {n_mels}].")
