@@ -1,4 +1,4 @@
-"""A stand-in for TensorRT-LLM. Nothing outside it imports anything but `switch`.
+"""A small imitation of TensorRT-LLM, which `switch` selects for child processes.
 
 It answers to `import tensorrt_llm` and `trtllm-build` in the processes that select it. It computes
 real tokens from the converted checkpoint alone, in float32 on a CPU and in float16 on a GPU, with a
@@ -8,6 +8,9 @@ Like upstream, it joins a batch's clips before Whisper's convolutions, uses the 
 and takes over blocks with no event, and drops events when their buffer is full. It accepts overlap
 scheduling, CUDA graphs and weight streaming, and does nothing for them. Its KV manager V2 is V1
 with a larger pool and a host tier.
+
+The stand-ins for `source:` targets share its block cache (`kv/`) and its scheduling rules
+(`runtime/policies.py`).
 
 When it gains a class that it returns but does not export, add upstream's name for that class to
 `HOMES` in tools/upstream/source.py.

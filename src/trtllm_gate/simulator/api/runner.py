@@ -39,10 +39,10 @@ class GenerationSession:
         *,
         medusa_choices: Choices = None,
     ) -> None:
-        self._shape = batch_size, max_context_length + max_new_tokens
-        self._max_new_tokens = max_new_tokens
+        self._batch_size, self._max_new_tokens = batch_size, max_new_tokens
+        self._longest = max_context_length + max_new_tokens
         limits = self._engine.limits
-        each = self._shape[1] + limits["max_draft_len"] + limits["tokens_per_block"]
+        each = self._longest + limits["max_draft_len"] + limits["tokens_per_block"]
         cache = CacheSettings(batch_size * each)
         settings = Settings(cache, batch_size, batch_size * each, medusa_choices=medusa_choices)
         self._model = Model(settings, self._engine, None)
@@ -59,7 +59,7 @@ class GenerationSession:
         output_sequence_lengths: bool = False,
         return_dict: bool = False,
     ) -> Any:
-        assert len(context_lengths) == self._shape[0], "Given batch size is not that of setup()"
+        assert len(context_lengths) == self._batch_size, "Given batch size is not that of setup()"
         assert input_ids.device.type == DEVICE, "The inputs must be on the GPU"
         prompts = input_ids.split_with_sizes(context_lengths.tolist())
         jobs = [Job(p.tolist(), self._max_new_tokens, sampling_config.end_id) for p in prompts]
@@ -87,7 +87,7 @@ class GenerationSession:
 
     def _outputs(self, sequences: list[Sequence], end_id: int) -> dict[str, Any]:
         rows = [sequence.beams[0].tokens for sequence in sequences]
-        padded = [[row + [end_id] * (self._shape[1] - len(row))] for row in rows]
+        padded = [[row + [end_id] * (self._longest - len(row))] for row in rows]
         outputs: dict[str, Any] = {
             "output_ids": torch.tensor(padded, dtype=torch.int32, device=DEVICE),
             "sequence_lengths": torch.tensor([[len(row)] for row in rows], device=DEVICE),

@@ -57,8 +57,8 @@ def build(checkpoint: Path, output: Path, flags: dict[str, Any]) -> None:
 
 def _checked(config: dict[str, Any], provided: Tensors) -> Tensors:
     shapes = required_tensors(config)
-    era = config["architecture"] if DIALECT.old_whisper_names else ""
-    names = {name: old_name(era, name) for name in shapes}
+    old = DIALECT.old_whisper_names
+    names = {name: old_name(config["architecture"], name) if old else name for name in shapes}
     if missing := set(names.values()) - set(provided):
         raise RuntimeError(f"Required but not provided tensors:{missing}")
     for name, shape in shapes.items():

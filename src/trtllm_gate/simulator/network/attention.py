@@ -48,9 +48,8 @@ class PagedAttention:
             if (share := queries.shape[1] // keys.shape[1]) > 1:
                 keys, values = (half.repeat_interleave(share, 1) for half in (keys, values))
             asking = queries[tokens].transpose(1, 2)
-            output[tokens] = scaled_dot_product_attention(asking, keys, values, mask).transpose(
-                1, 2
-            )
+            attended = scaled_dot_product_attention(asking, keys, values, mask)
+            output[tokens] = attended.transpose(1, 2)
         return output.flatten(1)
 
     def _prepare(self, group: list[tuple[int, StepTokens]]) -> tuple[Tensor, Tensor, Tensor]:

@@ -53,14 +53,12 @@ class LlamaNetwork:
 
     def medusa_logits(self, hidden: Tensor) -> Tensor:
         """[heads, vocabulary] for one position."""
-        heads = (f"medusa_heads.{n}" for n in range(self.engine.config["num_medusa_heads"]))
-        linear = self.engine.linear
-        return torch.stack(
-            [
-                linear(f"{n}.lm_head", hidden + silu(linear(f"{n}.medusa_layers.0.linear", hidden)))
-                for n in heads
-            ]
-        )
+        linear, logits = self.engine.linear, []
+        for number in range(self.engine.config["num_medusa_heads"]):
+            head = f"medusa_heads.{number}"
+            state = hidden + silu(linear(f"{head}.medusa_layers.0.linear", hidden))
+            logits.append(linear(f"{head}.lm_head", state))
+        return torch.stack(logits)
 
     def _mlp(self, name: str, x: Tensor) -> Tensor:
         linear = self.engine.linear
