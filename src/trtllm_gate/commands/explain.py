@@ -5,13 +5,13 @@ import sys
 from pathlib import Path
 
 from trtllm_gate.explain.analysis import Analysis, FirstError, analyse
-from trtllm_gate.explain.origin import Source, find_origin, native_files
+from trtllm_gate.explain.origin import NATIVE_SUFFIXES, find_origin, with_native_files
 from trtllm_gate.explain.output import SourceOfError, as_json, as_text
 from trtllm_gate.preflight.sources.environment import find_package, installed_package
 from trtllm_gate.preflight.sources.open import OpenedRelease, open_side
 from trtllm_gate.util.errors import ExitStatus, InputError
 from trtllm_gate.util.redact import without_ci_commands
-from trtllm_gate.util.release_files import Files, UnreachableError, read_file
+from trtllm_gate.util.release_files import Files, UnreachableError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -68,7 +68,7 @@ def _origin(error: FirstError, side: OpenedRelease, target: str) -> SourceOfErro
         return SourceOfError(note=f"The source could not be searched: {trouble}.")
     notes = []
     if not any(place.raises for place in places):
-        if source.has_native_code:
+        if any(name.endswith(NATIVE_SUFFIXES) for name in source.names):
             notes.append("This text was not found in the release's Python or C++.")
         else:
             notes.append("This text was not found in the release's Python.")
@@ -79,18 +79,11 @@ def _origin(error: FirstError, side: OpenedRelease, target: str) -> SourceOfErro
     return SourceOfError(places, " ".join(notes))
 
 
-def _source(python: Files, target: str) -> Source:
+def _source(python: Files, target: str) -> Files:
     """Only a source tree has C++, which lies beside its Python package."""
     package = None
     if Path(target).is_dir():
         package = find_package(Path(target))
     elif target == "installed":
         package = installed_package()
-    if package is None:
-        return Source(python.names, python.read)
-    tree = package.parent
-    native = set(native_files(tree))
-    return Source(
-        python.names | native,
-        lambda name: read_file(tree / name) if name in native else python.read(name),
-    )
+    return with_native_files(python, package.parent) if package else python

@@ -4,7 +4,7 @@ import ast
 import os
 import re
 import warnings
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
@@ -13,8 +13,9 @@ from typing import NamedTuple
 from trtllm_gate.explain.first_error import TracebackFrame
 from trtllm_gate.explain.lines import own_words
 from trtllm_gate.explain.quoting import quoted
+from trtllm_gate.util.release_files import Files, read_file
 
-_NATIVE_SUFFIXES = (".cpp", ".cc", ".h", ".hpp", ".cu", ".cuh")
+NATIVE_SUFFIXES = (".cpp", ".cc", ".h", ".hpp", ".cu", ".cuh")
 _NATIVE_FOLDERS = ("cpp/tensorrt_llm", "cpp/include", "triton_backend/inflight_batcher_llm/src")
 _LARGEST_SOURCE = 1 << 20  # larger files are compiled kernels, written out as arrays
 _FILES_PARSED = 25
@@ -31,21 +32,6 @@ _NATIVE_CONDITION = re.compile(r"(\w*CHECK\w*|check_cuda_error)\((.*)\)\s*$", re
 
 
 @dataclass(frozen=True)
-class Source:
-    """Names are relative to the top of the tree: `tensorrt_llm/llmapi/llm.py`."""
-
-    names: Collection[str]
-    read: Callable[[str], bytes]
-
-    @property
-    def has_native_code(self) -> bool:
-        return any(name.endswith(_NATIVE_SUFFIXES) for name in self.names)
-
-    def text(self, name: str) -> str:
-        return self.read(name).decode(errors="replace")
-
-
-@dataclass(frozen=True)
 class RaisingLine:
     file: str
     line: int
@@ -59,22 +45,24 @@ class _Statement(NamedTuple):
     template: str  # its text, with \0 or a format's own mark for each value
 
 
-def native_files(tree: Path) -> list[str]:
-    """The C++ and CUDA files of a source tree."""
+def with_native_files(python: Files, tree: Path) -> Files:
+    """The Python package's files, and the C++ and CUDA files of the source tree around it."""
     walked = (step for folder in _NATIVE_FOLDERS for step in os.walk(tree / folder))
-    paths = (
-        Path(top, n) for top, _, names in walked for n in names if n.endswith(_NATIVE_SUFFIXES)
-    )
+    paths = (Path(top, n) for top, _, names in walked for n in names if n.endswith(NATIVE_SUFFIXES))
     small = (path for path in paths if path.is_file() and path.stat().st_size <= _LARGEST_SOURCE)
-    return [path.relative_to(tree).as_posix() for path in small]
+    native = {path.relative_to(tree).as_posix() for path in small}
+    return Files(
+        python.names | native,
+        lambda name: read_file(tree / name) if name in native else python.read(name),
+    )
 
 
-def find_origin(message: str, frame: TracebackFrame | None, source: Source) -> list[RaisingLine]:
+def find_origin(message: str, frame: TracebackFrame | None, source: Files) -> list[RaisingLine]:
     """Files that the log names are tried first, which spares a remote wheel most requests."""
     named = _NAMED_FILE.search(message)
     innermost = message.rpartition("Assertion failed:")[2]
     words = own_words(_NAMED_FILE.sub("", innermost))[:_LONGEST_MESSAGE]
-    names = sorted(name for name in source.names if name.endswith((".py", *_NATIVE_SUFFIXES)))
+    names = sorted(name for name in source.names if name.endswith((".py", *NATIVE_SUFFIXES)))
     if named:
         # Native code raised it, so the same words in Python would be a coincidence.
         native = [name for name in names if not name.endswith(".py")]
@@ -86,19 +74,19 @@ def find_origin(message: str, frame: TracebackFrame | None, source: Source) -> l
         likely = [name for name in names if frame and name == frame.file]
         places = _raising(words, likely, source) or _raising(words, names, source)
     if not places and frame and frame.file in source.names and frame.code:
-        lines = enumerate(source.text(frame.file).split("\n"), 1)
+        lines = enumerate(source.read(frame.file).decode(errors="replace").split("\n"), 1)
         same = (number for number, code in lines if code.strip() == frame.code)
         raises = frame.code.startswith(("assert ", "raise "))
         places = [RaisingLine(frame.file, number, frame.code, raises) for number in same]
     return [replace(place, code=quoted(place.code)) for place in places[:_MOST_PLACES]]
 
 
-def _raising(message: str, names: list[str], source: Source) -> list[RaisingLine]:
+def _raising(message: str, names: list[str], source: Files) -> list[RaisingLine]:
     """The statements whose text accounts for most of the message."""
     bare = "".join(message.split())
     best, places = 1, list[RaisingLine]()
     for name in _most_alike(message, names, source):
-        text = source.text(name)
+        text = source.read(name).decode(errors="replace")
         statements = _python_statements(text) if name.endswith(".py") else _native_statements(text)
         for statement in statements:
             score = _score(statement.template, bare)
@@ -110,7 +98,7 @@ def _raising(message: str, names: list[str], source: Source) -> list[RaisingLine
     return places
 
 
-def _most_alike(message: str, names: list[str], source: Source) -> list[str]:
+def _most_alike(message: str, names: list[str], source: Files) -> list[str]:
     """Parsing every file would take a minute, so only those with the message's phrases are."""
     phrases = {" ".join(pair).encode() for pair in pairwise(message.split())}
     phrases |= {word.encode() for word in re.findall(r"\w[\w.]{7,}", message)}
