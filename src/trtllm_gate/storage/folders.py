@@ -15,13 +15,20 @@ API_FILE = "api.zip"
 
 
 @contextmanager
-def exclusive(folder: Path) -> Iterator[None]:
-    """Keep other commands out of `folder`, since each could take the other's record for its own."""
+def writing_to(folder: Path) -> Iterator[None]:
+    """An OSError in the block becomes an InputError that names `folder`."""
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        marker = (folder / MARKER).open("a")
+        yield
     except OSError as error:
         raise InputError(f"cannot write to {folder}: {error.strerror}") from error
+
+
+@contextmanager
+def exclusive(folder: Path) -> Iterator[None]:
+    """Keep other commands out of `folder`, since each could take the other's record for its own."""
+    with writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        marker = (folder / MARKER).open("a")
     with marker:
         try:
             fcntl.flock(marker, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -34,10 +41,15 @@ def exclusive(folder: Path) -> Iterator[None]:
 
 def reserve_files(folder: Path, names: Sequence[str]) -> None:
     """Make room for `names` in `folder`, removing only what an earlier call reserved there."""
-    try:
-        _reserve(folder, names)
-    except OSError as error:
-        raise InputError(f"cannot write to {folder}: {error.strerror}") from error
+    with writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        marker, ours = folder / MARKER, _reserved(folder)
+        present = [folder / n for n in names if (folder / n).exists() or (folder / n).is_symlink()]
+        if foreign := [path for path in present if path.name not in ours]:
+            raise InputError(f"{foreign[0]} was not made by trtllm-gate; choose another folder")
+        for path in present:
+            _remove(path)
+        marker.write_text("".join(f"{name}\n" for name in sorted({*ours, *names})))
 
 
 def remove_reserved(folder: Path) -> None:
@@ -51,17 +63,6 @@ def remove_reserved(folder: Path) -> None:
     (folder / MARKER).unlink()
     if not any(folder.iterdir()):
         folder.rmdir()
-
-
-def _reserve(folder: Path, names: Sequence[str]) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    marker, ours = folder / MARKER, _reserved(folder)
-    present = [folder / n for n in names if (folder / n).exists() or (folder / n).is_symlink()]
-    if foreign := [path for path in present if path.name not in ours]:
-        raise InputError(f"{foreign[0]} was not made by trtllm-gate; choose another folder")
-    for path in present:
-        _remove(path)
-    marker.write_text("".join(f"{name}\n" for name in sorted({*ours, *names})))
 
 
 def _reserved(folder: Path) -> set[str]:

@@ -11,8 +11,7 @@ from pathlib import Path
 
 from trtllm_gate.records.run import FILE_NAME
 from trtllm_gate.storage.cache import MANIFEST, Entry, if_idle, last_used, lease, lease_file
-from trtllm_gate.storage.folders import MARKER, remove_reserved
-from trtllm_gate.util.errors import InputError
+from trtllm_gate.storage.folders import MARKER, remove_reserved, writing_to
 
 RUNS = "runs"
 _UNFINISHED = "(unfinished)"
@@ -91,8 +90,6 @@ def new_run_folder(cache: Path) -> Path:
             with suppress(OSError):
                 item.remove()
     folder = cache.absolute() / RUNS / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
-    try:
+    with writing_to(cache):
         lease(folder)
-    except OSError as error:
-        raise InputError(f"cannot write to {cache}: {error.strerror}") from error
     return folder
