@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -32,39 +32,34 @@ class Environment:
     def pytest(
         self, arguments: Sequence[str], timeout: float | None = None, output: int | None = None
     ) -> int:
+        """Run pytest on our terminal, and give its exit status. At `timeout` it is interrupted.
+
+        It prints to the file descriptor `output`, if there is one.
+        """
         command = [self.python, "-c", _PYTEST, *arguments]
-        return run_attached(command, os.environ | self.variables, timeout, output)
+        env = os.environ | self.variables
+        sys.stdout.flush()
+        with (
+            subprocess.Popen(
+                command, env=env, stdout=output, stderr=output, preexec_fn=die_with_parent
+            ) as process,
+            _passing_on_sigterm(process),
+        ):
+            try:
+                return process.wait(timeout)
+            except subprocess.TimeoutExpired:
+                process.send_signal(signal.SIGINT)
+                _let_it_finish(process)
+                return process.wait()
+            except KeyboardInterrupt:
+                _let_it_finish(process)
+                raise
 
 
 def in_front(variable: str, *entries: object) -> dict[str, str]:
     """A search path from our own environment, with `entries` before the rest."""
     joined = os.pathsep.join(str(e) for e in (*entries, os.environ.get(variable)) if e)
     return {variable: joined} if joined else {}
-
-
-def run_attached(
-    command: Sequence[str], env: Mapping[str, str], timeout: float | None, output: int | None = None
-) -> int:
-    """Run `command` on our terminal, and give its exit status. At `timeout` it is interrupted.
-
-    It prints to the file descriptor `output`, if there is one.
-    """
-    sys.stdout.flush()
-    with (
-        subprocess.Popen(
-            command, env=env, stdout=output, stderr=output, preexec_fn=die_with_parent
-        ) as process,
-        _passing_on_sigterm(process),
-    ):
-        try:
-            return process.wait(timeout)
-        except subprocess.TimeoutExpired:
-            process.send_signal(signal.SIGINT)
-            _let_it_finish(process)
-            return process.wait()
-        except KeyboardInterrupt:
-            _let_it_finish(process)
-            raise
 
 
 @contextmanager
