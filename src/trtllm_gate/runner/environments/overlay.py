@@ -34,7 +34,7 @@ def _make(folder: Path, host: Interpreter, wanted: list[str]) -> None:
     print(f"trtllm-gate: adding the suite's packages beside {host.python}", file=sys.stderr)
     uv = Uv(folder, pip_settings())
     uv.create(host.python)
-    if missing := _missing(uv, folder, _kept(host, wanted), wanted):
+    if missing := resolve_around(uv, folder, _kept(host, wanted), wanted):
         uv.pip("install", "--no-deps", *missing)
     lay_over(folder, host)
     store.link_libpython(folder, host.libpython)
@@ -70,20 +70,23 @@ def _usable(version: str) -> str:
         return _ANY_VERSION
 
 
-def _missing(uv: Uv, folder: Path, kept: dict[str, str], wanted: list[str]) -> list[str]:
-    """Resolve with an empty wheel in place of each kept package.
+def resolve_around(
+    uv: Uv, folder: Path, kept: dict[str, str], wanted: list[str], *options: str
+) -> list[str]:
+    """The pins that `wanted` needs beyond `kept`, with an empty wheel in place of each of those.
 
     The resolver then respects their versions, without looking for them on an index, where a
     vendor's builds are not, or following their own requirements, which images often leave unmet.
     """
-    pins = (f"{name} @ {placeholder(folder, name, version)}" for name, version in kept.items())
+    pins = (f"{name} @ {_placeholder(folder, name, version)}" for name, version in kept.items())
     (folder / "kept.txt").write_text("\n".join(pins))
     (folder / "wanted.txt").write_text("\n".join(wanted))
-    plan = uv.pip("compile", "wanted.txt", "-c", "kept.txt", "--no-header", "--no-annotate")
+    options = ("-c", "kept.txt", "--no-header", "--no-annotate", *options)
+    plan = uv.pip("compile", "wanted.txt", *options)
     return [line for line in plan.splitlines() if line and Requirement(line).name not in kept]
 
 
-def placeholder(folder: Path, name: str, version: str) -> str:
+def _placeholder(folder: Path, name: str, version: str) -> str:
     stem = f"{name.replace('-', '_')}-{version}"
     path = folder / "kept" / f"{stem}-py3-none-any.whl"
     path.parent.mkdir(exist_ok=True)

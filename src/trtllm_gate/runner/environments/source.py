@@ -3,12 +3,10 @@
 import sys
 from pathlib import Path
 
-from packaging.requirements import Requirement
-
 from trtllm_gate.runner.environments import store
 from trtllm_gate.runner.environments.environment import Environment, InstallError
 from trtllm_gate.runner.environments.interpreter import Interpreter, survey
-from trtllm_gate.runner.environments.overlay import lay_over, placeholder
+from trtllm_gate.runner.environments.overlay import lay_over, resolve_around
 from trtllm_gate.runner.environments.uv import Uv
 from trtllm_gate.standins import switch
 from trtllm_gate.storage.trees import source_tree, version_in
@@ -39,13 +37,9 @@ def _make(folder: Path, ours: Interpreter, wanted: list[str]) -> None:
     uv.create(ours.python)
     here = {f"{name}=={version}" for name, version in ours.distributions.items()}
     reused = {name: ours.distributions[name] for name in _REUSED if name in ours.distributions}
-    pins = (f"{name} @ {placeholder(folder, name, version)}" for name, version in reused.items())
-    (folder / "kept.txt").write_text("\n".join(pins))
-    (folder / "wanted.txt").write_text("\n".join(wanted))
     # uv keeps the versions in its output file where it can, so only what must differ is installed.
     (folder / "plan.txt").write_text("\n".join(sorted(here)))
-    options = ("-c", "kept.txt", "-o", "plan.txt", "--no-header", "--no-annotate")
-    plan = uv.pip("compile", "wanted.txt", *options).splitlines()
-    if new := [pin for pin in plan if pin not in here and Requirement(pin).name not in reused]:
+    plan = resolve_around(uv, folder, reused, wanted, "-o", "plan.txt")
+    if new := [pin for pin in plan if pin not in here]:
         uv.pip("install", "--no-deps", "--compile-bytecode", *new)
     lay_over(folder, ours)
