@@ -92,13 +92,20 @@ def test_medusa_drafts_are_accepted_to_several_depths_and_rejected(start, family
     assert {1, 2, 3} <= {len(step) for step in steps}
 
 
+def encoder_of_one_era(era):
+    checkpoint = encoder_checkpoint(tiny_whisper())
+    for name in list(checkpoint.tensors):
+        if era != ("1.x" if name.startswith("transformer.") else "0.x"):
+            del checkpoint.tensors[name]
+    return checkpoint
+
+
 @pytest.mark.parametrize(
     ("target", "own", "other"), [("sim:0.16", "0.x", "1.x"), ("sim", "1.x", "0.x")]
 )
 def test_a_dialect_loads_only_its_own_eras_names(tmp_path, target, own, other):
-    model = tiny_whisper()
-    assert build(tmp_path, encoder_checkpoint(model, [own]), target=target).returncode == 0
-    refused = build(tmp_path, encoder_checkpoint(model, [other]), target=target)
+    assert build(tmp_path, encoder_of_one_era(own), target=target).returncode == 0
+    refused = build(tmp_path, encoder_of_one_era(other), target=target)
     assert "Required but not provided tensors" in refused.stderr
 
 

@@ -21,13 +21,9 @@ from trtllm_gate.testkit.models.whisper import tiny_whisper
         (decoder_checkpoint, "final_layernorm.weight", "transformer.ln_f.weight"),
     ],
 )
-def test_whisper_has_the_names_of_one_era_or_of_both(write, old, new):
-    model = tiny_whisper()
-    both, before, after = write(model), write(model, ["0.x"]), write(model, ["1.x"])
-    assert both.tensors.keys() == before.tensors.keys() | after.tensors.keys()
-    assert old not in after.tensors
-    assert new not in before.tensors
-    assert np.array_equal(before.tensors[old], after.tensors[new])
+def test_whisper_has_the_names_of_both_eras(write, old, new):
+    tensors = write(tiny_whisper()).tensors
+    assert np.array_equal(tensors[old], tensors[new])
 
 
 def test_int8_is_left_to_the_loader(tmp_path):

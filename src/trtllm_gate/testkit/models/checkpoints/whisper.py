@@ -1,19 +1,14 @@
 """Whisper's two checkpoints.
 
 Upstream renamed their tensors somewhere between 0.17 and 1.0, and neither era loads the other's
-names. Every release ignores spare tensors, so by default a checkpoint holds both sets.
+names. Every release ignores spare tensors, so a checkpoint holds both sets.
 """
 
-import re
-from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 from trtllm_gate.testkit.models.checkpoints.checkpoint import Checkpoint, fused
 from trtllm_gate.testkit.models.weights import Weights
 from trtllm_gate.testkit.models.whisper import Whisper, sinusoids
-
-Era = Literal["0.x", "1.x"]
-BOTH_ERAS: tuple[Era, ...] = ("0.x", "1.x")
 
 # What `transformer.<name>` was called in 0.x, where that was not just `<name>`.
 OLD_ENCODER_NAMES = {"layers": "encoder_layers", "ln_f": "ln_post"}
@@ -25,7 +20,7 @@ OLD_DECODER_NAMES = {
 }
 
 
-def encoder_checkpoint(model: Whisper, eras: Sequence[Era] = BOTH_ERAS) -> Checkpoint:
+def encoder_checkpoint(model: Whisper) -> Checkpoint:
     weights, dims = model.weights, model.dims
     tensors = _renamed(weights, "encoder.ln_post", "ln_f")
     tensors["position_embedding.weight"] = sinusoids(dims["n_audio_ctx"], dims["n_audio_state"])
@@ -39,10 +34,10 @@ def encoder_checkpoint(model: Whisper, eras: Sequence[Era] = BOTH_ERAS) -> Check
         "n_mels": model.n_mels,
         "num_languages": model.num_languages,
     }
-    return Checkpoint(config, _in_eras(tensors, eras, OLD_ENCODER_NAMES))
+    return Checkpoint(config, _in_both_eras(tensors, OLD_ENCODER_NAMES))
 
 
-def decoder_checkpoint(model: Whisper, eras: Sequence[Era] = BOTH_ERAS) -> Checkpoint:
+def decoder_checkpoint(model: Whisper) -> Checkpoint:
     weights = model.weights
     tensors = _renamed(weights, "decoder.ln", "ln_f")
     tensors["vocab_embedding.weight"] = weights["decoder.token_embedding.weight"]
@@ -51,7 +46,7 @@ def decoder_checkpoint(model: Whisper, eras: Sequence[Era] = BOTH_ERAS) -> Check
     for layer in range(model.dims["n_text_layer"]):
         tensors |= _layer(weights, f"decoder.blocks.{layer}", layer, attentions)
     lm_head = {"lm_head.weight": tensors["vocab_embedding.weight"]}
-    tensors = _in_eras(tensors, eras, OLD_DECODER_NAMES) | lm_head
+    tensors = _in_both_eras(tensors, OLD_DECODER_NAMES) | lm_head
     return Checkpoint(_decoder_config(model.dims), tensors)
 
 
@@ -72,13 +67,13 @@ def _renamed(weights: Weights, source: str, target: str) -> Weights:
     return {f"{target}.{kind}": weights[f"{source}.{kind}"] for kind in ("weight", "bias")}
 
 
-def _in_eras(tensors: Weights, eras: Sequence[Era], old_names: dict[str, str]) -> Weights:
-    def name_in(era: Era, name: str) -> str:
-        if era == "1.x":
-            return f"transformer.{name}"
-        return re.sub(r"^\w+", lambda head: old_names.get(head[0], head[0]), name)
-
-    return {name_in(era, name): value for era in eras for name, value in tensors.items()}
+def _in_both_eras(tensors: Weights, old_names: dict[str, str]) -> Weights:
+    both = {}
+    for name, value in tensors.items():
+        head, dot, rest = name.partition(".")
+        both[old_names.get(head, head) + dot + rest] = value
+        both[f"transformer.{name}"] = value
+    return both
 
 
 def _shared_config(dims: dict[str, int], side: str) -> dict[str, Any]:
