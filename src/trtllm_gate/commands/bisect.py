@@ -105,8 +105,9 @@ class _Bisection:
         self._steps: list[str] = []
 
     def run(self, ends: list[str | Path], between: list[str]) -> ExitStatus:
-        if saved := [e for e in ends if isinstance(e, Path) and self._holds(e)]:
-            raise InputError(f"the new runs could replace the saved run {saved[0]}")
+        for end in ends:
+            if isinstance(end, Path) and end.resolve().parent == self._out.resolve():
+                raise InputError(f"the new runs could replace the saved run {end}")
         reserve_files(self._out, [_LISTING])
         only = [*self._pytest_args, f"--gate-only={self._out / _LISTING}"]
         launches = {it: Launch(it, self._folder(n, it), only) for n, it in enumerate(between, 1)}
@@ -118,9 +119,6 @@ class _Bisection:
         targets = [str(ends[0]), *launches, str(ends[1])]
         found = narrow(targets, lambda it: self._note(it, *symptom.examine(_tried(launches[it]))))
         return self._conclude(found, good.kind)
-
-    def _holds(self, folder: Path) -> bool:
-        return folder.resolve().parent == self._out.resolve()
 
     def _ends(self, ends: list[str | Path]) -> list[Run]:
         plans = [

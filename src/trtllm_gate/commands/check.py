@@ -64,7 +64,8 @@ def _compare(args: argparse.Namespace, locks: ExitStack) -> Report:
     _prepare(list(plans.values()), args, with_perf, locks)
     baseline, candidate = (_side(name, plan) for name, plan in plans.items())
     if with_perf and baseline.run.runtime and candidate.run.runtime:
-        _measure(list(plans.values()), args.pytest_args)
+        targets = {it.folder: it.target for it in plans.values() if isinstance(it, Launch)}
+        measure(targets, args.pytest_args)
     speed = load_speed(baseline.folder, candidate.folder) if with_perf else None
     verdict = judge(baseline.run, candidate.run, policy, speed)
     return Report(verdict, baseline, candidate, policy, speed)
@@ -113,7 +114,3 @@ def _side(name: str, plan: Side | Launch) -> Side:
     side = Side(plan.folder, plan.run())
     say("")
     return side
-
-
-def _measure(plans: list[Side | Launch], pytest_args: list[str]) -> None:
-    measure({plan.folder: plan.target for plan in plans if isinstance(plan, Launch)}, pytest_args)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from trtllm_gate.records.summary import identity, known_issues, outcome_counts
 from trtllm_gate.reports.evidence import rerun_command
 from trtllm_gate.reports.groups import ChangeGroup
-from trtllm_gate.reports.plots import Plot
 from trtllm_gate.reports.report import Report, describe
 from trtllm_gate.reports.text import counted, one_line
 
@@ -15,13 +14,15 @@ _LONGEST_LINE = 2000
 
 def render(report: Report) -> str:
     """Text from a log always follows a label, so it cannot pose as a line of ours or of CI's."""
+    speeds = [f"{plot.metric}: {plot.change}, {plot.standing}" for plot in report.plots]
+    untestable = [f"{counted(len(it.tests), 'test')}: {it.reason}" for it in report.not_testable]
     blocks = [
         list(_opening(report)),
         *(list(_group(group, report)) for group in report.groups),
         list(_rates(report)),
-        _titled("Speed and memory:", list(map(_ratio, report.plots))),
+        _titled("Speed and memory:", speeds),
         list(_drift(report)),
-        _titled("Not testable on this target:", _not_testable(report)),
+        _titled("Not testable on this target:", untestable),
         _titled("In the candidate:", known_issues(report.candidate.run)),
         _titled("Notes:", report.notes),
         [report.not_tested_line],
@@ -52,20 +53,12 @@ def _rates(report: Report) -> Iterator[str]:
         yield from _some([_with_rates(rates.test, report) for rates in report.failure_rates])
 
 
-def _not_testable(report: Report) -> list[str]:
-    return [f"{counted(len(it.tests), 'test')}: {it.reason}" for it in report.not_testable]
-
-
 def _opening(report: Report) -> Iterator[str]:
     yield report.headline
     for name, side in report.sides.items():
         yield from (f"{name}: {identity(side.run)}", f"  {outcome_counts(side.run)}")
     if report.policy.source:
         yield f"policy: {report.policy.source}"
-
-
-def _ratio(plot: Plot) -> str:
-    return f"{plot.metric}: {plot.change}, {plot.standing}"
 
 
 def _drift(report: Report) -> Iterator[str]:

@@ -98,7 +98,8 @@ def suite_arguments(root: Path, given: Sequence[str]) -> list[str]:
         elif before not in _TAKE_TEXT and (path := _in_suite(root, argument)):
             argument = path
             if before not in _TAKE_PATHS:
-                _must_exist(path)
+                if not Path(file := path.partition("::")[0]).exists():
+                    raise InputError(f"the suite has no {file}")
                 selects = True
         arguments.append(argument)
     # A later option replaces an earlier one, so the user's -n wins.
@@ -121,8 +122,3 @@ def _in_suite(root: Path, argument: str) -> str | None:
     name, separator, test = argument.partition("::")
     path = Path(os.path.normpath(root / name))
     return f"{path}{separator}{test}" if path.is_relative_to(root / "tests") else None
-
-
-def _must_exist(argument: str) -> None:
-    if not Path(path := argument.partition("::")[0]).exists():
-        raise InputError(f"the suite has no {path}")
