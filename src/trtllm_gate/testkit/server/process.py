@@ -5,7 +5,7 @@ import signal
 import socket
 import subprocess
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 import psutil
@@ -55,7 +55,12 @@ class ServerProcess:
 
     def wait(self, seconds: float) -> int | None:
         """The exit status, once all of its processes have gone. None if some are left."""
-        return self._child.wait() if _comes_true(lambda: not self.living(), seconds) else None
+        deadline = time.monotonic() + seconds
+        while self.living():
+            if time.monotonic() > deadline:
+                return None
+            time.sleep(0.1)
+        return self._child.wait()
 
     def stop(self, polite_seconds: float = POLITE_SECONDS) -> None:
         """Leave no process behind, whatever state the server is in."""
@@ -92,12 +97,3 @@ def _is_alive(process: psutil.Process) -> bool:
         return process.is_running() and not ended
     except psutil.Error:
         return False
-
-
-def _comes_true(condition: Callable[[], bool], seconds: float) -> bool:
-    deadline = time.monotonic() + seconds
-    while not condition():
-        if time.monotonic() > deadline:
-            return False
-        time.sleep(0.1)
-    return True
