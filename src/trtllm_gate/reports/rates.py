@@ -15,10 +15,6 @@ class Rates:
     def __str__(self) -> str:
         return f"failed {self.baseline} in the baseline, {self.candidate} in the candidate"
 
-    @property
-    def any_failed(self) -> bool:
-        return bool(self.baseline.failures or self.candidate.failures)
-
 
 def find_rates(baseline: Run, candidate: Run) -> dict[str, Rates]:
     """By test. Those whose rate rose most come first."""

@@ -118,7 +118,7 @@ class Report:
 
     @property
     def failure_rates(self) -> list[Rates]:
-        return [rates for rates in self.rates.values() if rates.any_failed]
+        return [it for it in self.rates.values() if it.baseline.failures or it.candidate.failures]
 
     @property
     def rates_summary(self) -> str:

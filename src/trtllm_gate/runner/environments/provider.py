@@ -13,8 +13,11 @@ from trtllm_gate.util.errors import InputError
 
 def provider(target: str, cache: Path) -> Callable[[], Environment]:
     """Refuse at once a `target` that cannot work. The function does the slow part, installing."""
+    if target == INSTALLED and not is_installed():
+        raise InputError(NOT_INSTALLED)
     if target == INSTALLED or is_simulator(target):
-        _check_our_own(target)
+        if not all(map(importlib.util.find_spec, ("pytest", "xdist"))):
+            raise InputError('running the suite needs its extra: pip install "trtllm-gate[suite]"')
         return Environment
     # Only here, since they take a third of every command's start-up.
     from trtllm_gate.runner.environments.interpreter import survey
@@ -32,10 +35,3 @@ def provider(target: str, cache: Path) -> Callable[[], Environment]:
     if not host.has_runtime:
         raise InputError(f"TensorRT-LLM is not installed for {target}")
     return partial(overlay, host, cache)
-
-
-def _check_our_own(target: str) -> None:
-    if target == INSTALLED and not is_installed():
-        raise InputError(NOT_INSTALLED)
-    if not all(map(importlib.util.find_spec, ("pytest", "xdist"))):
-        raise InputError('running the suite needs its extra: pip install "trtllm-gate[suite]"')
