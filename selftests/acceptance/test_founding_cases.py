@@ -9,6 +9,8 @@ import sys
 
 import pytest
 
+from trtllm_gate.records.run import Outcome, load_run
+
 CASES = {
     "whisper-position-broadcast": (
         "tests/whisper/test_output_length.py::test_the_reported_configuration[report]",
@@ -29,9 +31,10 @@ CASES = {
         "unschedulable",
     ),
 }
+UNHARMED = "tests/medusa/test_model_runner.py::test_medusa_with_prompt_tables[medusa_table-batch1]"
 # Each run imports torch twice, so faults share one where they can. The two of Whisper cannot.
 SLICE = "whisper-output-slice"
-GROUPS = ([fault for fault in CASES if fault != SLICE], [SLICE])
+OTHERS = [fault for fault in CASES if fault != SLICE]
 WITHOUT_RETRIES = """
 import sys
 from trtllm_gate import cli
@@ -41,28 +44,42 @@ sys.exit(cli.main(sys.argv[1:]))
 """
 
 
-def check(base, baseline, candidate, out, faults):
-    tests = [CASES[fault][0] for fault in faults]
+def check(base, baseline, candidate, out, tests=()):
     arguments = ["check", baseline, candidate, "--out", base / out]
-    options = ["--", "-n", "1", "-o", "gate_loop_grace=1", f"--gate-cache={base / 'cache'}", *tests]
-    command = [sys.executable, "-c", WITHOUT_RETRIES, *arguments, *options]
+    if tests:
+        arguments += ["--", "-n1", "-ogate_loop_grace=1", f"--gate-cache={base / 'cache'}", *tests]
+    command = [sys.executable, "-c", WITHOUT_RETRIES, *arguments]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     print(done.stdout + done.stderr)
     return done, json.loads((base / out / "verdict.json").read_text())
 
 
 @pytest.fixture(scope="module")
-def checks(tmp_path_factory):
+def base(tmp_path_factory):
+    return tmp_path_factory.mktemp("founding")
+
+
+@pytest.fixture(scope="module")
+def checks(base):
     """The finished command and its verdict, for each fault."""
-    base, results = tmp_path_factory.mktemp("founding"), {}
-    healthy, _ = check(base, "sim", "sim", "healthy", CASES)
-    assert healthy.returncode == 0
-    for faults in GROUPS:
-        result = check(
-            base, base / "healthy/baseline", "+".join(["sim", *faults]), faults[0], faults
-        )
-        results |= dict.fromkeys(faults, result)
-    return results
+    tests = [UNHARMED, *(test for test, _ in CASES.values())]
+    others = check(base, "sim", "+".join(["sim", *OTHERS]), "others", tests)
+    sliced = check(base, base / "others/baseline", f"sim+{SLICE}", "sliced", [CASES[SLICE][0]])
+    return dict.fromkeys(OTHERS, others) | {SLICE: sliced}
+
+
+def test_with_no_fault_the_cases_pass(base, checks):
+    healthy = base / "others/baseline"
+    done, verdict = check(base, healthy, healthy, "healthy")
+    assert (done.returncode, verdict["verdict"]) == (0, "pass")
+    outcomes = [attempt.outcome for attempt in load_run(healthy).decisive().values()]
+    assert outcomes == [Outcome.PASSED] * (len(CASES) + 1)
+
+
+def test_what_no_fault_touches_is_no_change(base, checks):
+    _, verdict = checks[OTHERS[0]]
+    assert load_run(base / "others/candidate").decisive()[UNHARMED].outcome is Outcome.PASSED
+    assert UNHARMED not in [change["test"] for change in verdict["changes"]]
 
 
 @pytest.mark.parametrize("fault", CASES)

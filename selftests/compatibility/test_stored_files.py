@@ -2,7 +2,7 @@
 
 That release's own code wrote the records and the verdict in written_by_0.1.0/, from seven tests
 of a simulated run. The candidate's were edited first, to give several kinds of change. Never update
-those files.
+those files. Its example of a user's tests is run by plugin/test_user_tests.py.
 """
 
 import json
@@ -13,7 +13,7 @@ import pytest
 from trtllm_gate.cli import main
 from trtllm_gate.commands.policy_file import read_policy
 from trtllm_gate.records.known_issues import read_issues
-from trtllm_gate.records.run import Outcome, load_run, save_run
+from trtllm_gate.records.run import load_run, save_run
 from trtllm_gate.testkit.engines.recipe import load_recipe
 
 STORED = Path(__file__).with_name("written_by_0.1.0")
@@ -65,13 +65,3 @@ def test_a_policy_may_still_require_each_known_issue_of_then(tmp_path):
     names = [issue.id for issue in read_issues(STORED / "known_issues.toml")]
     (tmp_path / "policy.toml").write_text(f"require = {json.dumps(names)}")
     assert read_policy(tmp_path / "policy.toml").require == tuple(names)
-
-
-def test_its_example_of_a_users_tests_still_passes(tmp_path, monkeypatch):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    monkeypatch.setenv("TRTLLM_GATE_CACHE", str(tmp_path / "cache"))
-    # One file of the suite is named, so that the rest need not be collected.
-    selection = ["tests/medusa/test_ngram.py", str(STORED / "own_tests"), "-k", "test_chat.py"]
-    assert main(["run", "sim", f"--out={tmp_path / 'run'}", "--", "-n1", *selection]) == 0
-    outcomes = [attempt.outcome for attempt in load_run(tmp_path / "run").decisive().values()]
-    assert outcomes == [Outcome.PASSED] * 3

@@ -1,13 +1,7 @@
 """pytest's own habits: debuggers, -s, -x, and listing the tests."""
 
-import importlib.util
-import subprocess
-import sys
-
 import pytest
 from rig import Suite
-
-from trtllm_gate.storage.suite import suite_root
 
 TESTS = """
 def test_print(runtime, pytestconfig):
@@ -106,12 +100,3 @@ def test_x_stops_at_the_first_failure_with_status_1(suite, first):
 def test_help_lists_our_options(suite):
     run = suite.run("--help")
     assert (run.status, "--llm-options" in run.output) == (0, True)
-
-
-@pytest.mark.skipif(bool(importlib.util.find_spec("tensorrt_llm")), reason="one is installed")
-def test_the_real_suite_is_listed_with_no_runtime():
-    command = [sys.executable, "-m", "pytest", "--collect-only", "-q", "--extended"]
-    done = subprocess.run(command, cwd=suite_root(), capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stdout + done.stderr
-    areas = {line.split("/")[1] for line in done.stdout.splitlines() if "::" in line}
-    assert areas == {path.parent.name for path in suite_root().glob("tests/*/test_*.py")}

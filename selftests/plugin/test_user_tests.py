@@ -1,4 +1,7 @@
-"""A project outside the checkout, with the example's tests and recipe, on the simulator."""
+"""A project outside the checkout, with the example's tests and recipe, on the simulator.
+
+Plain pytest runs today's example. The gate runs the first release's, which must keep working.
+"""
 
 import os
 import shlex
@@ -18,6 +21,7 @@ EXAMPLE = [
     "test_chat.py::test_an_overlong_conversation_is_refused[chat]",
     "test_chat.py::test_the_llm_class_gives_the_same_answers[high_level]",
 ]
+FIRST_EXAMPLE = "selftests/compatibility/written_by_0.1.0/own_tests"
 WITH_PLUGINS = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": ""}  # all that are installed, as a user has it
 
 
@@ -25,6 +29,7 @@ WITH_PLUGINS = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": ""}  # all that are installed,
 def project(tmp_path_factory):
     folder = tmp_path_factory.mktemp("project")
     shutil.copytree(suite_root() / "examples" / "own_tests", folder / "ci")
+    shutil.copytree(suite_root() / FIRST_EXAMPLE, folder / "first")
     return folder
 
 
@@ -50,7 +55,7 @@ def gated(project, plain):
     """The engine that the plain run built serves as one that the user built."""
     (engine,) = project.glob("cache/engines/*/rank0.engine")
     shutil.copytree(engine.parent, project / "built" / "chat")
-    options = ["--recipes", "ci", "--engine-dir=built", "-n1", "-k", "chat", "ci/test_chat.py"]
+    options = ["--recipes", "first", "--engine-dir=built", "-n1", "-k", "chat", "first"]
     return python(
         project, "trtllm_gate", "run", "sim", "--out", "gated", "--", *options, **WITH_PLUGINS
     )

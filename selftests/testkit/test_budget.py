@@ -1,5 +1,6 @@
 """On a real runner, starts and builds are nearly all of a run's time, so their number is capped."""
 
+import importlib.util
 import json
 import os
 import subprocess
@@ -88,6 +89,12 @@ def test_every_test_of_the_first_release_is_still_in_a_default_run(default_run):
 @pytest.fixture(scope="module")
 def ids(collect):
     return [test["id"] for test in collect("--extended")]
+
+
+@pytest.mark.skipif(bool(importlib.util.find_spec("tensorrt_llm")), reason="one is installed")
+def test_every_area_is_listed_with_no_runtime(ids):
+    areas = {test.split("/")[1] for test in ids}
+    assert areas == {path.parent.name for path in suite_root().glob("tests/*/test_*.py")}
 
 
 def test_no_helper_is_taken_for_a_test(ids):

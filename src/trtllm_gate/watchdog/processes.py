@@ -12,6 +12,7 @@ import time
 import uuid
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
@@ -53,12 +54,12 @@ def alive(process: psutil.Process) -> bool:
 
 
 def _tagged(tag: str) -> set[psutil.Process]:
-    found = set()
+    """Read from /proc, since psutil would decode every variable of every process."""
+    found, entry = set(), f"{TAG_VARIABLE}={tag}".encode()
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError):
-            process = psutil.Process(pid)
-            if process.environ().get(TAG_VARIABLE) == tag:
-                found.add(process)
+            if entry in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0"):
+                found.add(psutil.Process(pid))
     return found
 
 
