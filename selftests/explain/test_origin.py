@@ -84,6 +84,15 @@ def test_a_wheel_has_only_python(explain, tree):
     assert "Give a source tree" in explain("what(): task 12 was never stored", wheel)
 
 
+@pytest.mark.parametrize("named", ["env", "env/bin/python"])
+def test_an_editable_install_has_its_trees_cpp(explain, tree, tmp_path, named):
+    record = "env/lib/python3.12/site-packages/tensorrt_llm-1.0.0.dist-info/direct_url.json"
+    for name, text in {record: json.dumps({"url": tree.as_uri()}), "env/bin/python": ""}.items():
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text(text)
+    assert f"Source: {POOL}:7" in explain("what(): task 12 was never stored", tmp_path / named)
+
+
 def test_it_says_when_the_log_is_of_another_release(explain, tree):
     log = "TensorRT-LLM version: 0.16.0\n[E] The pool of 3 is empty"
     assert "The log is of 0.16.0, but the source is of 1.0.0" in explain(log, tree)

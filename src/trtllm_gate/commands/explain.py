@@ -7,11 +7,10 @@ from pathlib import Path
 from trtllm_gate.explain.analysis import Analysis, FirstError, analyse
 from trtllm_gate.explain.origin import NATIVE_SUFFIXES, find_origin, with_native_files
 from trtllm_gate.explain.output import SourceOfError, as_json, as_text
-from trtllm_gate.preflight.sources.environment import find_package, installed_package
 from trtllm_gate.preflight.sources.open import OpenedRelease, open_side
 from trtllm_gate.util.errors import ExitStatus, InputError
 from trtllm_gate.util.redact import without_ci_commands
-from trtllm_gate.util.release_files import Files, UnreachableError
+from trtllm_gate.util.release_files import UnreachableError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +32,7 @@ def run(args: argparse.Namespace) -> ExitStatus:
     analysis = _analyse(args.log)
     origin = SourceOfError()
     if side and analysis.first_error:
-        origin = _origin(analysis.first_error, side, args.release)
+        origin = _origin(analysis.first_error, side)
     output = as_json(analysis, origin) if args.json else as_text(analysis, origin)
     encoding = sys.stdout.encoding or "utf-8"
     print(output.encode(encoding, "replace").decode(encoding))
@@ -58,10 +57,11 @@ def _analyse(name: str | None) -> Analysis:
     return analysis
 
 
-def _origin(error: FirstError, side: OpenedRelease, target: str) -> SourceOfError:
+def _origin(error: FirstError, side: OpenedRelease) -> SourceOfError:
     if side.api is None:
         return SourceOfError(note=f"The source could not be searched: {side.trouble}.")
-    source = _source(side.api.package.files, target)
+    python, tree = side.api.package.files, side.api.tree
+    source = with_native_files(python, tree) if tree else python
     try:
         places = find_origin(error.message, error.frame, source)
     except (UnreachableError, InputError) as trouble:
@@ -77,13 +77,3 @@ def _origin(error: FirstError, side: OpenedRelease, target: str) -> SourceOfErro
     if version and error.release and version != error.release:
         notes.append(f"The log is of {error.release}, but the source is of {version}.")
     return SourceOfError(places, " ".join(notes))
-
-
-def _source(python: Files, target: str) -> Files:
-    """Only a source tree has C++, which lies beside its Python package."""
-    package = None
-    if Path(target).is_dir():
-        package = find_package(Path(target))
-    elif target == "installed":
-        package = installed_package()
-    return with_native_files(python, package.parent) if package else python

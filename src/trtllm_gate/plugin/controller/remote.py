@@ -168,12 +168,10 @@ def serve(channel: Any) -> None:
 
 
 def _open(remote: RemoteConfig, patch: pytest.MonkeyPatch) -> Machine:
-    _require_same(
-        "Python environment", sys.prefix, remote.prefix
-    )  # xdist sends the controller's sys.path
-    _require_same(
-        f"suite in {remote.root}", suite_id(Path(remote.root), remote.known_issues), remote.suite
-    )
+    # xdist sends the controller's sys.path to the workers.
+    _require_same("Python environment", sys.prefix, remote.prefix)
+    suite = suite_id(Path(remote.root), remote.known_issues)
+    _require_same(f"suite in {remote.root}", suite, remote.suite)
     patch.chdir(remote.folder)
     patch.setenv("PYTEST_ADDOPTS", remote.addopts)
     path = export(patch, remote.target, remote.workers, cache_root(remote.cache))

@@ -18,7 +18,12 @@ from trtllm_gate.util.release_files import PACKAGE
 class Api:
     package: Package = field(repr=False)
     metadata: Metadata
-    templates: Path | None = None  # where Triton's models are, if this is a source tree
+    tree: Path | None = None  # the folder around the package, which may hold its C++
+
+    @property
+    def templates(self) -> Path | None:
+        """Where Triton's models are, if this is a source tree."""
+        return self.tree / "triton_backend" / "all_models" if self.tree else None
 
     def find(self, dotted_name: str) -> "Definition | None":
         """What a name means after re-exports, or None if the release surely lacks it."""

@@ -82,8 +82,7 @@ def load_api(location: str | PathLike[str]) -> Api:
         raise InputError(f"{path}: holds no {PACKAGE} package; give {kinds}")
     files = in_folder(package_dir)
     native = partial(_native_modules, package_dir.parent / "cpp")
-    templates = package_dir.parent / "triton_backend" / "all_models"
-    return Api(Package(files, native), folder_metadata(package_dir, files), templates)
+    return Api(Package(files, native), folder_metadata(package_dir, files), package_dir.parent)
 
 
 def _from_archive(files: Files, path: Path) -> Api:
