@@ -5,6 +5,7 @@ from rig.bindings import BLOCK, admit, generating, manager_of, pretend_release, 
 
 from trtllm_gate.standins.bindings.enums import CapacitySchedulerPolicy as Policy
 from trtllm_gate.standins.bindings.enums import ContextChunkingPolicy
+from trtllm_gate.standins.bindings.request_options import KvCacheRetentionConfig
 from trtllm_gate.standins.bindings.schedulers import (
     CapacityScheduler,
     ContextChunkingConfig,
@@ -154,3 +155,13 @@ def test_generation_comes_first_and_a_prompt_gets_whole_blocks_of_the_rest():
 def test_without_chunking_a_prompt_over_the_budget_is_refused():
     with pytest.raises(RuntimeError, match="exceeds the limit value"):
         MicroBatchScheduler(None, 15)([request_of(0, range(16))], set(), 8, 15)
+
+
+@pytest.mark.parametrize(("end", "left"), [(None, 2 * BLOCK), (1, BLOCK)])
+def test_blocks_with_a_high_priority_are_evicted_last(end, left):
+    manager, kept = manager_of(event_manager=None), range(2 * BLOCK + 1)
+    config = KvCacheRetentionConfig([KvCacheRetentionConfig.TokenRangeRetentionConfig(0, end, 90)])
+    reused(manager, kept, kv_cache_retention_config=config)
+    for start in (100, 200, 300):
+        reused(manager, range(start, start + 4 * BLOCK))
+    assert reused(manager, kept) == left

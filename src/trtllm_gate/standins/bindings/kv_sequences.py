@@ -4,10 +4,10 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from trtllm_gate.simulator.kv.cache import BlockCache
 from trtllm_gate.simulator.kv.tree import Block, Key
+from trtllm_gate.standins.bindings.kv_retention import RetainingCache
 from trtllm_gate.standins.bindings.request import LlmRequest
-from trtllm_gate.standins.errors import check, refusal
+from trtllm_gate.standins.errors import NoStandIn, check, refusal
 from trtllm_gate.standins.release import at_least
 
 
@@ -32,7 +32,7 @@ class CachedSequence:
 
 
 class Sequences:
-    def __init__(self, cache: BlockCache, window: int, longest: int, spare_tokens: int) -> None:
+    def __init__(self, cache: RetainingCache, window: int, longest: int, spare_tokens: int) -> None:
         """`spare_tokens` may be held beyond the window while a prompt is computed."""
         self.cache, self.window, self.spare_tokens = cache, window, spare_tokens
         # Older releases write a long sequence round and round in one window's blocks.
@@ -60,6 +60,10 @@ class Sequences:
             reused = self.cache.reuse(sequence.blocks, key_of(request)[:reusable])
         self.missed += self.cache.blocks_for(length) - len(sequence.blocks)
         self._grow(sequence, length)
+        if retention := request.kv_cache_retention_config:
+            if reused % self.cache.block_size or sequence.other_beams:
+                raise NoStandIn("a retention with beams, or with a block that is reused in part")
+            self.cache.retain(sequence.blocks, retention)
         request.set_prepopulated_prompt_len(reused, self.cache.block_size)
 
     def shared_blocks(self, prompt_length: int) -> int:

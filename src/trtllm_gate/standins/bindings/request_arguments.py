@@ -5,14 +5,16 @@ from typing import Any
 
 from trtllm_gate.standins.bindings.conversion import Unsigned64
 from trtllm_gate.standins.bindings.enums import LlmRequestType
-from trtllm_gate.standins.bindings.request_options import GuidedDecodingParams
+from trtllm_gate.standins.bindings.request_options import (
+    GuidedDecodingParams,
+    KvCacheRetentionConfig,
+)
 from trtllm_gate.standins.bindings.runtime_options import SamplingConfig
 from trtllm_gate.standins.bindings.struct import Struct, field
 from trtllm_gate.standins.errors import NoStandIn
 
 # These would change what the native half does, and ours would ignore them.
 _UNSUPPORTED = (
-    "kv_cache_retention_config",
     "multimodal_hashes",
     "encoder_input_tokens",
     "encoder_input_features",
@@ -45,7 +47,7 @@ class LlmRequestArguments(Struct):
     lora_weights: Any = None
     lora_config: Any = None
     lookahead_config: Any = None
-    kv_cache_retention_config: Any = None
+    kv_cache_retention_config: KvCacheRetentionConfig | None = None
     return_log_probs: bool = False
     return_context_logits: bool = False
     return_generation_logits: bool = False

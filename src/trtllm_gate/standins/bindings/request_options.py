@@ -6,10 +6,11 @@ from typing import Any
 from trtllm_gate.standins.bindings.conversion import Unsigned64
 from trtllm_gate.standins.bindings.enums import NativeEnum, RequestType
 from trtllm_gate.standins.bindings.struct import REQUIRED, Struct, field, not_negative, positive
-from trtllm_gate.standins.errors import check, refusal
+from trtllm_gate.standins.errors import NoStandIn, check, refusal
 from trtllm_gate.standins.release import at_least
 
 MAX_BEAM_WIDTH = 1024
+DEFAULT_PRIORITY = 35
 
 
 class SamplingConfig(Struct, positional=1):
@@ -58,6 +59,27 @@ class OutputConfig(Struct):
     def __post_init__(self) -> None:
         for name in self.__fields__.keys() - {"additional_model_outputs"}:
             setattr(self, name, bool(getattr(self, name)))
+
+
+class KvCacheRetentionConfig(Struct):
+    class TokenRangeRetentionConfig(Struct):
+        token_start: int
+        token_end: int | None
+        priority: int = field(REQUIRED, lambda priority: 0 <= priority <= 100)
+        duration_ms: timedelta | None = None
+
+    token_range_retention_configs: list[TokenRangeRetentionConfig]
+    decode_retention_priority: int = DEFAULT_PRIORITY
+    decode_duration_ms: timedelta | None = None
+    transfer_mode: Any = None
+    directory: str | None = None
+
+    def __post_init__(self) -> None:
+        ranges = self.token_range_retention_configs
+        if len(ranges) != 1 or ranges[0].duration_ms is not None or self.transfer_mode is not None:
+            raise NoStandIn("a retention other than one range of tokens, for ever")
+        if self.decode_retention_priority != DEFAULT_PRIORITY:
+            raise NoStandIn("a priority for generated tokens")
 
 
 class PromptTuningConfig(Struct):
@@ -110,7 +132,7 @@ class Request(Struct, positional=2, extensible=True):
     mrope_config: Any = None
     lora_config: LoraConfig | None = None
     lookahead_config: Any = None
-    kv_cache_retention_config: Any = None
+    kv_cache_retention_config: KvCacheRetentionConfig | None = None
     logits_post_processor_name: str | None = None
     logits_post_processor: Any = None
     encoder_input_token_ids: list[int] | None = None
