@@ -1,4 +1,4 @@
-"""Cancelling a request in each phase but generation, which test_lifecycle.py has."""
+"""Cancelling a request in each phase. test_lifecycle.py has the neighbours of a running one."""
 
 import pytest
 
@@ -22,6 +22,7 @@ from fixtures.text import (
 )
 from trtllm_gate.records.signatures import CheckFailed
 from trtllm_gate.testkit.checks.outputs import (
+    assert_finish,
     assert_outputs,
 )
 from trtllm_gate.testkit.checks.scenario import (
@@ -80,6 +81,21 @@ def test_while_it_is_queued(client, oracle):
     assert_happened(cut_short, "the cancellation arrives in time")
     if not replies[1].done:
         raise CheckFailed("no-final-response", "a request that was cancelled in the queue hangs")
+
+
+@pytest.mark.parametrize("n", [1, 3], ids="n{}".format)
+@on(pytorch)
+def test_its_finish_reason_says_so(client, model, n):
+    request = TextRequest(prompt(model, 20, seed=73), 300, n, streaming=True, sampling=TOP_K)
+    for _ in range(5):  # the request may be over before the cancellation arrives
+        (reply,) = client.send([request])
+        client.wait_for_tokens(reply)
+        client.cancel(reply)
+        client.finish()
+        if in_time := all(len(output.tokens) < 300 for output in assert_outputs(reply, n)):
+            break
+    assert_happened(in_time, "the cancellation arrives in time")
+    assert_finish(reply.outputs, "cancelled")
 
 
 @on(*CHUNKING)

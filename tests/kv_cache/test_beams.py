@@ -6,8 +6,8 @@ The beams of a request share its prompt's blocks but the last, and each has its 
 import pytest
 
 from fixtures.beams import (
+    PROBE,
     STEP_TOKENS,
-    WIDTH,
     assert_beams,
     beams,
     executor_beams,
@@ -16,7 +16,7 @@ from fixtures.beams import (
     python_beams,
     pytorch_beams,
 )
-from fixtures.kv_cache import BLOCK, assert_gives_blocks_back, latest_step
+from fixtures.kv_cache import BLOCK, assert_gives_blocks_back, latest_step, settle_padding
 from fixtures.setups import on
 from fixtures.text import require_cancelling
 from trtllm_gate.plugin import unsupported
@@ -32,7 +32,6 @@ from trtllm_gate.testkit.models.inputs import prompt
 
 on_all = on(python_beams, pytorch_beams, executor_beams)
 on_pausing = on(pausing_python_beams, pausing_executor_beams)
-PROBE = TextRequest([5, 6, 7], max_tokens=2, n=WIDTH, beams=WIDTH)
 
 
 def assert_searched(client, oracle, prompts, max_tokens, **fields):
@@ -120,6 +119,7 @@ def test_prompts_of_whole_blocks_that_fill_the_pool(client, oracle, offset):
     """
     lengths = [3 * BLOCK - 1] * 3 + [BLOCK + offset]
     prompts = [prompt(oracle.model, each, seed=46 + i) for i, each in enumerate(lengths)]
+    settle_padding(client, PROBE)
     client.steps()
     _, steps = assert_searched(client, oracle, prompts, 24)
     assert_shared_a_step(steps, 3)

@@ -1,13 +1,11 @@
 """Eagle3, which Medusa's users move to, equals greedy decoding of its base model."""
 
-from pathlib import Path
-
 import pytest
-from tensorrt_llm import llmapi
 
+from fixtures.eagle3 import DRAFT_LENGTH, eagle3, eagle3_two_models
 from fixtures.kv_cache import assert_gives_blocks_back
-from fixtures.llm import BLOCK, CHUNKED, EXTENDED, llm_cache
-from fixtures.setups import on, setup_for
+from fixtures.llm import BLOCK
+from fixtures.setups import on
 from fixtures.speculation import assert_streams_greedily, each_ending, endings
 from trtllm_gate.testkit.checks.outputs import (
     assert_all_different,
@@ -21,44 +19,7 @@ from trtllm_gate.testkit.checks.scenario import (
     assert_shared_a_step,
 )
 from trtllm_gate.testkit.client import TextRequest
-from trtllm_gate.testkit.models.eagle3 import save_eagle3_head
 from trtllm_gate.testkit.models.inputs import prompt
-
-DRAFT_LENGTH = 3
-
-
-def with_head(engine, **options):
-    """Overlap, CUDA graphs, block reuse and the sampler are as the release has them."""
-    head = Path(f"{engine.decoder}-eagle3")
-    if not head.exists():
-        save_eagle3_head(engine.model, head)
-    config_class = getattr(llmapi, "Eagle3DecodingConfig", llmapi.EagleDecodingConfig)
-    return {
-        "speculative_config": config_class(
-            max_draft_len=DRAFT_LENGTH, speculative_model_dir=str(head), **options
-        ),
-        "max_batch_size": 4,
-        "max_seq_len": 512,
-        "kv_cache_config": llm_cache(96 * BLOCK),
-        "enable_iter_perf_stats": True,
-        **CHUNKED,
-    }
-
-
-@setup_for("llm", None, "eagle3", model="deep-llama")
-def eagle3(engine):
-    return with_head(engine)
-
-
-@setup_for("llm", None, "eagle3", "eagle3-two-models", model="deep-llama", marks=EXTENDED)
-def eagle3_two_models(engine):
-    """The head runs as a model of its own.
-
-    1.0 cannot overlap that, and with a small token budget its warm-up overruns a buffer.
-    """
-    options = {"disable_overlap_scheduler": True, "max_num_tokens": 4096}
-    return with_head(engine, eagle3_one_model=False) | options
-
 
 pytestmark = on(eagle3, eagle3_two_models)
 

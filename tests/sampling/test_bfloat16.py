@@ -1,25 +1,10 @@
 """A checkpoint in bfloat16, which most teams serve, takes other kernels than float16 does."""
 
-from fixtures.llm import BLOCK, CHUNKED, llm_cache
-from fixtures.setups import on, setup_for
-from trtllm_gate.testkit import compat
+from fixtures.llm import BLOCK, bfloat16
+from fixtures.setups import on
 from trtllm_gate.testkit.checks.scenario import assert_happened, assert_shared_a_step
 from trtllm_gate.testkit.client import TextRequest
 from trtllm_gate.testkit.models.inputs import prompt
-
-
-@setup_for("llm", None, "llm-pytorch", "bfloat16", model="bfloat16-llama")
-def bfloat16():
-    """With CUDA graphs and the autotuner, as by default. 1.0's default sampler does not sample."""
-    return {
-        "max_batch_size": 4,
-        "max_seq_len": 512,
-        "kv_cache_config": llm_cache(80 * BLOCK),
-        "enable_iter_perf_stats": True,
-        **CHUNKED,
-        **compat.pytorch_options(enable_trtllm_sampler=True),
-    }
-
 
 pytestmark = on(bfloat16)
 

@@ -23,13 +23,15 @@ from trtllm_gate.testkit.client import TextRequest
 from trtllm_gate.testkit.models.inputs import prompt
 
 NOT_SIMULATED = pytest.mark.needs("sampling-options")
-OUT_OF_RANGE = {
-    "top_k": -1,
-    "top_p": 1.5,
-    "temperature": -1.0,
-    "repetition_penalty": 0.0,
-    "min_tokens": -1,
-}
+OUT_OF_RANGE = [
+    ("top_k", -1),
+    ("top_p", 1.5),
+    ("temperature", -1.0),
+    ("repetition_penalty", 0.0),
+    ("min_tokens", -1),
+    ("top_p", float("nan")),
+    ("temperature", float("nan")),
+]
 
 
 def each_of(options):
@@ -97,7 +99,7 @@ def test_among_others(client, oracle, option):
 def test_a_value_out_of_range_is_refused_alone(client, oracle):
     """https://github.com/NVIDIA/TensorRT-LLM/issues/7692"""
     good = TextRequest(prompt(oracle.model, 9, seed=13), 2)
-    for field, value in OUT_OF_RANGE.items():
+    for field, value in OUT_OF_RANGE:
         assert_refused(client.generate([replace(good, sampling={field: value})])[0])
         (after,) = client.generate([good])
         if after.error:

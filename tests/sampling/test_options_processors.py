@@ -6,6 +6,7 @@ import pytest
 
 from fixtures.effects import assert_effect, assert_obeyed, require_fields
 from fixtures.history_processors import CountOn, Negate
+from fixtures.kv_cache import BLOCK
 from fixtures.llama import llama_logits
 from fixtures.llm import no_overlap, pytorch, tensorrt_logits
 from fixtures.processors import OnlyEvenTokens
@@ -13,6 +14,7 @@ from fixtures.sampling_options import Case, only_even_tokens
 from fixtures.setups import on
 from trtllm_gate.testkit.checks.options import with_sampling
 from trtllm_gate.testkit.checks.outputs import assert_outputs, assert_tokens
+from trtllm_gate.testkit.checks.scenario import assert_happened
 from trtllm_gate.testkit.client import TextRequest
 from trtllm_gate.testkit.executor_client import ExecutorClient
 from trtllm_gate.testkit.models.inputs import prompt
@@ -59,6 +61,17 @@ def test_it_is_shown_all_tokens_so_far(client):
     request = with_processor(client, TextRequest([5, 6, 7], 6), CountOn())
     (output,) = assert_outputs(client.generate([request])[0])
     assert_tokens(output, range(8, 14))
+
+
+@on(no_overlap)
+def test_it_runs_in_the_step_that_resumes_a_paused_request(client, model):
+    """The three prompts fill the pool, so one request is paused when they need another block."""
+    prompts = [[*prompt(model, 48 * BLOCK - 29, seed), 100] for seed in range(3)]
+    requests = [with_processor(client, TextRequest(tokens, 40), CountOn()) for tokens in prompts]
+    client.steps()
+    for reply in client.generate(requests):
+        assert_tokens(assert_outputs(reply)[0], range(101, 141))
+    assert_happened(any(step.paused for step in client.steps()), "a request is paused")
 
 
 @on(pytorch)

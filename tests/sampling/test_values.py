@@ -60,7 +60,7 @@ def test_of_an_output_that_stops(client, oracle, value):
 
 @on(defaults)
 def test_log_probs_with_the_default_settings(client, oracle):
-    """On PyTorch that means CUDA graphs, whose batches are padded and whose buffers are reused."""
+    """On PyTorch that means CUDA graphs, whose buffers serve one step after another."""
     batch = uneven_batch(oracle.model)
     requests = [replace(each, n=1, sampling={}, log_probs=True) for each in batch]
     oracle.assert_answers(requests, client.generate(requests))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from fixtures.beams import WIDTH, beams, python_beams
+from fixtures.beams import WIDTH, beams, python_beams, with_an_early_end
 from fixtures.effects import end_if_refused, not_simulated
 from fixtures.llama import llama_logits
 from fixtures.llm import tensorrt_logits
@@ -10,9 +10,7 @@ from fixtures.setups import on
 from trtllm_gate.records.signatures import CheckFailed
 from trtllm_gate.testkit.checks.options import drawn_tokens, with_sampling
 from trtllm_gate.testkit.checks.outputs import assert_all_different, assert_complete, assert_outputs
-from trtllm_gate.testkit.checks.scenario import assert_happened
-from trtllm_gate.testkit.checks.tokens import assert_close, log_probs_of
-from trtllm_gate.testkit.client import TextRequest
+from trtllm_gate.testkit.checks.tokens import assert_close
 from trtllm_gate.testkit.models.inputs import prompt
 
 
@@ -67,23 +65,6 @@ def test_log_probs_of_streamed_beams(client, oracle):
     request = beams(client, prompt(oracle.model, 9, seed=31), 8, streaming=True)
     for output in assert_complete(client.generate([request])[0], 8, WIDTH):
         oracle.assert_log_probs(request.prompt, output)
-
-
-def with_an_early_end(oracle):
-    """A request whose best beam of two tokens ends there, with a better score than a long one."""
-    for seed in range(40):
-        tokens = prompt(oracle.model, 9, seed)
-        firsts = oracle.reference.logits(tokens, [0])[0].argsort()[::-1].tolist()
-        paths = []
-        for first in firsts[: WIDTH + 2]:
-            logits = oracle.reference.logits(tokens, [first, 0])
-            path = [first, int(logits[1].argmax())]
-            paths.append((log_probs_of(path, logits).sum(), path))
-        (other, _), (score, best) = sorted(paths)[-2:]
-        clear = score - other > 2 * oracle.tolerance and best[0] == firsts[0]
-        if clear and best[1] not in firsts[: 4 * WIDTH]:
-            return TextRequest(tokens, 10, n=WIDTH, beams=WIDTH, end_id=best[1]), best
-    return assert_happened(False, "some prompt has a clear best beam")
 
 
 def best_beam(client, oracle, length_penalty):

@@ -1,6 +1,7 @@
 """Everything that differs between releases, decided by looking at the installed package."""
 
 import importlib
+import inspect
 from datetime import timedelta
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -45,6 +46,10 @@ def probe() -> dict[str, bool]:
     found["eagle3-two-models"] = found["eagle3"] and _has_module("_torch.speculative.model_drafter")
     found["lora"] = takes(_find("llmapi:TorchLlmArgs"), "lora_config")
     found["guided-decoding"] = takes(_find("llmapi:TorchLlmArgs"), "guided_decoding_backend")
+    found["graph-padding"] = takes(_find("llmapi:CudaGraphConfig"), "enable_padding")
+    found["cache-salt"] = _a_request_takes("cache_salt")
+    found["kv-retention"] = _a_request_takes("kv_cache_retention_config")
+    found["request-metrics"] = takes(_find(":SamplingParams"), "return_perf_metrics")
     found |= dict.fromkeys(ALWAYS_PRESENT, True)
     return found
 
@@ -140,6 +145,11 @@ def lets_responses_overtake(runtime: Any) -> bool:
 
 def _is_pytorch(runtime: Any) -> bool:
     return getattr(getattr(runtime, "args", None), "backend", None) == "pytorch"
+
+
+def _a_request_takes(keyword: str) -> bool:
+    send = _find(":LLM.generate_async")
+    return send is not None and keyword in inspect.signature(send).parameters
 
 
 def _has(path: str) -> bool:

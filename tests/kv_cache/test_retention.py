@@ -1,0 +1,48 @@
+"""Blocks that `kv_cache_retention_config` gives a high priority are the last to be evicted."""
+
+import pytest
+from tensorrt_llm import llmapi
+
+from fixtures.kv_cache import BLOCK, idle_step, latest_step
+from fixtures.llm import pytorch
+from fixtures.setups import on
+from trtllm_gate.records.signatures import CheckFailed
+from trtllm_gate.testkit.checks.scenario import assert_happened
+from trtllm_gate.testkit.client import TextRequest
+from trtllm_gate.testkit.models.inputs import prompt
+
+BLOCKS = 6
+DEFAULT_PRIORITY = 35
+
+
+def with_priority(tokens, priority):
+    """In 1.3 the default of `directory` is None, though its type is a string."""
+    whole_prompt = llmapi.KvCacheRetentionConfig.TokenRangeRetentionConfig(0, None, priority)
+    config = llmapi.KvCacheRetentionConfig([whole_prompt], directory="")
+    return TextRequest(tokens, 4, options={"kv_cache_retention_config": config})
+
+
+def blocks_reused_by(client, oracle, request):
+    before = latest_step(client).reused_blocks
+    oracle.assert_answers([request], client.generate([request]))
+    return latest_step(client).reused_blocks - before
+
+
+@on(pytorch)
+@pytest.mark.needs("kv-retention")
+def test_a_prompt_with_a_high_priority_outlasts_newer_ones(client, oracle):
+    """No other prompt starts with token 0. A block that is copied keeps its source's priority."""
+    kept = [0, *prompt(oracle.model, BLOCKS * BLOCK, seed=11892)]
+    ordinary = TextRequest(prompt(oracle.model, BLOCKS * BLOCK + 1, seed=11893), 4)
+    seeds = range(11900, 11901 + idle_step(client).max_blocks // 12)
+    flood = [TextRequest(prompt(oracle.model, 12 * BLOCK + 1, seed), 1) for seed in seeds]
+    for request in (with_priority(kept, 100), ordinary, *flood):
+        oracle.unrecorded().assert_answers([request], client.generate([request]))
+
+    # This also takes the priority back, so that later tests have the whole pool.
+    reused = blocks_reused_by(client, oracle, with_priority(kept, DEFAULT_PRIORITY))
+    assert_happened(blocks_reused_by(client, oracle, ordinary) < BLOCKS, "blocks are evicted")
+    if reused < BLOCKS:
+        raise CheckFailed(
+            "option-ignored", f"{reused} of {BLOCKS} blocks with priority 100 are left"
+        )

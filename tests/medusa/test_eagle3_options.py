@@ -1,0 +1,43 @@
+"""Eagle3 in its default form has a sampler of its own. Each option has its effect or is refused."""
+
+from dataclasses import replace
+
+import pytest
+
+from fixtures.eagle3 import eagle3
+from fixtures.effects import assert_effect, end_if_refused
+from fixtures.sampling_options import OPTIONS
+from fixtures.setups import on
+from trtllm_gate.records.signatures import CheckFailed
+from trtllm_gate.testkit.client import TextRequest
+from trtllm_gate.testkit.models.inputs import prompt
+
+pytestmark = on(eagle3)
+
+
+def reply_among_neighbours(client, oracle, request):
+    """Whatever becomes of the request, they get their answers."""
+    neighbours = [TextRequest(prompt(oracle.model, 9, seed), 48) for seed in (61, 62)]
+    before, reply, after = client.generate([neighbours[0], request, neighbours[1]])
+    if error := before.error or after.error:  # this signature has the runtime replaced
+        raise CheckFailed("engine-step", f"a step failed for every request in it: {error}")
+    oracle.assert_answers(neighbours, [before, after])
+    return reply
+
+
+@pytest.mark.parametrize(
+    "name", ["embedding_bias", "bad_tokens", "repetition_penalty", "min_tokens_above_the_prompt"]
+)
+def test_an_option(client, oracle, name):
+    case = OPTIONS[name].case(oracle, variant=0)
+    reply = reply_among_neighbours(client, oracle, case.request)
+    end_if_refused(reply.error, *OPTIONS[name].fields)
+    assert_effect(oracle, case, reply)
+
+
+@pytest.mark.parametrize("value", ["log_probs", pytest.param("logits", marks=pytest.mark.extended)])
+def test_a_value_for_each_token(client, oracle, value):
+    request = replace(TextRequest(prompt(oracle.model, 9, seed=63), 12), **{value: True})
+    reply = reply_among_neighbours(client, oracle, request)
+    end_if_refused(reply.error, value, value.replace("_", ""))
+    oracle.assert_answers([request], [reply])

@@ -1,0 +1,34 @@
+"""A value at the edge of its range is served or refused, and harms no other request."""
+
+import pytest
+
+from fixtures.effects import assert_obeyed, end_if_refused
+from fixtures.llm import no_flashinfer, pytorch
+from fixtures.setups import on
+from trtllm_gate.records.signatures import CheckFailed
+from trtllm_gate.testkit.client import TextRequest
+from trtllm_gate.testkit.models.inputs import prompt
+
+pytestmark = [on(pytorch, no_flashinfer), pytest.mark.needs("sampling-options")]
+
+
+def assert_served_or_refused(client, oracle, field, **sampling):
+    prompts = [prompt(oracle.model, 9, seed) for seed in range(80, 90)]
+    neighbour = TextRequest(prompts.pop(), 48)
+    requests = [TextRequest(tokens, 32, sampling=sampling) for tokens in prompts]
+    first, *replies = client.generate([neighbour, *requests])
+    if first.error:  # this signature has the runtime replaced
+        raise CheckFailed("engine-step", f"a step failed for every request in it: {first.error}")
+    oracle.assert_answers([neighbour], [first])
+    end_if_refused(replies[0].error, field)
+    assert_obeyed(oracle, requests, replies)
+
+
+def test_a_temperature_just_above_0(client, oracle):
+    """The logits that are divided by it must not overflow. It leaves only the best token."""
+    assert_served_or_refused(client, oracle, "temperature", temperature=1e-12, top_k=50)
+
+
+def test_top_p_just_below_1(client, oracle):
+    """In float32, all of a row's probabilities may add up to less than that."""
+    assert_served_or_refused(client, oracle, "top_p", top_p=0.9999999)
