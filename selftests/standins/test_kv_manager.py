@@ -157,7 +157,7 @@ def test_without_chunking_a_prompt_over_the_budget_is_refused():
         MicroBatchScheduler(None, 15)([request_of(0, range(16))], set(), 8, 15)
 
 
-@pytest.mark.parametrize(("end", "left"), [(None, 2 * BLOCK), (1, BLOCK)])
+@pytest.mark.parametrize(("end", "left"), [(2 * BLOCK, 2 * BLOCK), (1, BLOCK)])
 def test_blocks_with_a_high_priority_are_evicted_last(end, left):
     manager, kept = manager_of(event_manager=None), range(2 * BLOCK + 1)
     config = KvCacheRetentionConfig([KvCacheRetentionConfig.TokenRangeRetentionConfig(0, end, 90)])
@@ -165,3 +165,8 @@ def test_blocks_with_a_high_priority_are_evicted_last(end, left):
     for start in (100, 200, 300):
         reused(manager, range(start, start + 4 * BLOCK))
     assert reused(manager, kept) == left
+
+
+def test_a_range_with_no_end_is_refused_as_by_the_binding():
+    with pytest.raises(TypeError, match="incompatible function arguments"):
+        KvCacheRetentionConfig.TokenRangeRetentionConfig(0, None, 90)

@@ -16,9 +16,9 @@ DEFAULT_PRIORITY = 35
 
 
 def with_priority(tokens, priority):
-    """In 1.3 the default of `directory` is None, though its type is a string."""
-    whole_prompt = llmapi.KvCacheRetentionConfig.TokenRangeRetentionConfig(0, None, priority)
-    config = llmapi.KvCacheRetentionConfig([whole_prompt], directory="")
+    """1.3's bindings take None neither for the range's end nor for `directory`, its default."""
+    blocks = llmapi.KvCacheRetentionConfig.TokenRangeRetentionConfig(0, BLOCKS * BLOCK, priority)
+    config = llmapi.KvCacheRetentionConfig([blocks], directory="")
     return TextRequest(tokens, 4, options={"kv_cache_retention_config": config})
 
 

@@ -7,7 +7,7 @@ from trtllm_gate.standins.bindings.conversion import Unsigned64
 from trtllm_gate.standins.bindings.enums import NativeEnum, RequestType
 from trtllm_gate.standins.bindings.struct import REQUIRED, Struct, field, not_negative, positive
 from trtllm_gate.standins.errors import NoStandIn, check, refusal
-from trtllm_gate.standins.release import at_least
+from trtllm_gate.standins.release import at_least, is_known
 
 MAX_BEAM_WIDTH = 1024
 DEFAULT_PRIORITY = 35
@@ -67,6 +67,11 @@ class KvCacheRetentionConfig(Struct):
         token_end: int | None
         priority: int = field(REQUIRED, lambda priority: 0 <= priority <= 100)
         duration_ms: timedelta | None = None
+
+        def __post_init__(self) -> None:
+            # That release's nanobind takes None only for an argument whose default it is.
+            if self.token_end is None and is_known() and at_least("1.3"):
+                raise refusal(TypeError("__init__(): incompatible function arguments"))
 
     token_range_retention_configs: list[TokenRangeRetentionConfig]
     decode_retention_priority: int = DEFAULT_PRIORITY
