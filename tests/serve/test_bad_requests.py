@@ -10,6 +10,7 @@ import pytest
 from fixtures.server import SEQUENCE_LIMIT, body, served, served_in_bulk
 from fixtures.setups import on
 from fixtures.stop_strings import each_way
+from fixtures.tokenizer import conversation
 from trtllm_gate.records.signatures import CheckFailed
 from trtllm_gate.testkit.models.tokenizer import SIZE
 from trtllm_gate.testkit.server.answers import assert_client_error
@@ -20,6 +21,8 @@ MISTAKES = {
     "max-tokens-a-word": {"max_tokens": "many"},
     "best-of-below-n": {"n": 2, "best_of": 1, "top_k": 4},
     "bias-for-no-token": {"logit_bias": {str(SIZE): 1}},
+    "bias-for-a-word-in-a-chat": {"messages": conversation(0), "logit_bias": {"sun": 1}},
+    "bias-for-token-minus-1-in-a-chat": {"messages": conversation(0), "logit_bias": {"-1": 1}},
     "no-prompt": {"prompt": []},
     "no-such-token": {"prompt": [5, SIZE + 7]},
     "overlong-prompt": {"prompt": OVERLONG},
@@ -27,7 +30,15 @@ MISTAKES = {
     "message-with-no-role": {"messages": [{"content": "the sun"}]},
     "schema-missing": {"response_format": {"type": "json"}},
 }
-OUT_OF_RANGE = ({"top_k": -1}, {"top_p": 2}, {"temperature": -1}, {"max_tokens": -1})
+OUT_OF_RANGE = (
+    {"top_k": -1},
+    {"top_p": 2},
+    {"temperature": -1},
+    {"max_tokens": -1},
+    {"n": 0},
+    {"repetition_penalty": 0},
+    {"temperature": "NaN"},  # JSON has no NaN, but the server reads this as one
+)
 
 
 @pytest.fixture

@@ -3,7 +3,14 @@
 import pytest
 import tensorrt_llm
 
-from fixtures.server import NO_SAMPLES, body, served, served_in_bulk, unless_unsupported
+from fixtures.server import (
+    NO_SAMPLES,
+    body,
+    each_endpoint,
+    served,
+    served_in_bulk,
+    unless_unsupported,
+)
 from fixtures.setups import on
 from fixtures.stop_strings import each_way
 from fixtures.tokenizer import conversation, sentence
@@ -14,7 +21,6 @@ from trtllm_gate.testkit.models.tokenizer import PIECES, splits_a_character, tex
 from trtllm_gate.testkit.server.answers import assert_choices, assert_finishes_once, assert_usage
 
 SAMPLE_TOKENS = 6  # the search for the tokens behind a sampled text grows quickly with this
-each_endpoint = pytest.mark.parametrize("make", [sentence, conversation], ids=["text", "chat"])
 
 
 def depends_on_context(tokens):
@@ -61,6 +67,25 @@ def test_echo(server, reader, stream):
     prompt, tokens = reader.clear_case()
     (choice,) = assert_choices(server.ask(**body(prompt, len(tokens), stream, echo=True)))
     assert_text(choice.text, prompt + text_of(tokens))
+
+
+@each_way
+@on(served)
+def test_echo_of_a_prompt_of_tokens(server, reader, stream):
+    prompt = sentence(0)
+    given = reader.tokenizer.encode(prompt, add_special_tokens=False)
+    (choice,) = assert_choices(server.ask(**body(given, 1, stream, echo=True)))
+    assert_text(choice.text[: len(prompt)], prompt)
+
+
+@each_endpoint
+@on(served)
+def test_a_stream_has_no_usage_unless_it_is_wanted(server, make):
+    """The chunk with the usage has no choices, which breaks a client that does not expect it."""
+    answer = server.ask(**body(make(0), 4) | {"stream": True})
+    assert_choices(answer)
+    if answer.usage:
+        raise CheckFailed("wrong-usage", f"nobody asked for the usage, and got {answer.usage}")
 
 
 @each_way

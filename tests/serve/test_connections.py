@@ -10,6 +10,8 @@ from fixtures.server import SEQUENCE_LIMIT, SLOTS, body, served
 from fixtures.setups import on
 from fixtures.tokenizer import conversation, sentence
 from trtllm_gate.records.signatures import CheckFailed
+from trtllm_gate.testkit.checks.outputs import assert_outputs
+from trtllm_gate.testkit.checks.scenario import assert_happened
 from trtllm_gate.testkit.client import TextRequest
 from trtllm_gate.testkit.server.answers import assert_choices, assert_finishes_once, assert_usage
 
@@ -51,6 +53,32 @@ def test_clients_that_leave_free_their_slots(client, oracle):
     oracle.assert_answers([short], [waiting])
     del clock.outputs[0].tokens[200:]  # they are costly to judge
     oracle.unrecorded().assert_answers([long], [clock])
+
+
+def test_clients_that_time_out_free_their_slots(server, client):
+    """They do not stream, so no failed write tells the server that they have left."""
+
+    def times_out(_):
+        try:
+            assert_choices(server.ask(patience=0.5, **body([5, 6], LONG, ignore_eos=True)))
+        except CheckFailed as failure:
+            if failure.signature != "no-response":
+                raise
+            return True
+        return False
+
+    (clock,) = client.send([TextRequest([5, 6], LONG, streaming=True)])
+    client.wait_for_tokens(clock, 20)
+    with ThreadPoolExecutor(SLOTS) as threads:
+        left = list(threads.map(times_out, range(SLOTS - 1)))
+    (waiting,) = client.send([TextRequest([7, 8], 4)])
+    in_time = ends_within(client, waiting, clock, steps=LONG, seconds=0)
+    client.cancel(clock)
+    client.finish()
+    assert_happened(all(left), "the clients leave before their answers come")
+    if not in_time:
+        raise CheckFailed("not-cancelled", "requests kept their slots after their clients had left")
+    assert_outputs(waiting)
 
 
 def test_n_above_the_batch_size(server, client, assert_still_serves):

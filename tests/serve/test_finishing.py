@@ -1,8 +1,11 @@
 """Stop strings and stop tokens, through the server."""
 
-from fixtures.server import body, served
+import pytest
+
+from fixtures.server import body, each_endpoint, served
 from fixtures.setups import on
 from fixtures.stop_strings import NEVER, each_stop, each_way, stop_case
+from fixtures.tokenizer import conversation
 from trtllm_gate.testkit.checks.text import assert_text
 from trtllm_gate.testkit.models.tokenizer import text_of
 from trtllm_gate.testkit.server.answers import assert_choices, assert_finishes_once, assert_usage
@@ -41,5 +44,34 @@ def test_a_stop_token(server, reader, stream):
     prompt, tokens = reader.clear_case(lambda tokens: tokens[5] not in tokens[:5])
     answer = server.ask(**body(prompt, len(tokens), stream, stop_token_ids=[tokens[5]]))
     (choice,) = assert_choices(answer)
+    assert_finishes_once(choice, "stop")
+    assert_text(choice.text, text_of(tokens[:5]), "stop-text")
+
+
+@pytest.mark.parametrize("keep", [False, True], ids=["cut", "kept"])
+@each_endpoint
+def test_a_stop_string_that_is_not_in_a_list(server, reader, make, keep):
+    """Its last letter comes earlier too, where a server that loops over the string would stop."""
+    prompt, tokens = reader.clear_case(word_in, make)
+    stop = word_in(tokens)
+    answer = server.ask(**body(prompt, len(tokens), stop=stop, include_stop_str_in_output=keep))
+    (choice,) = assert_choices(answer)
+    before = text_of(tokens).partition(stop)[0]
+    assert_text(choice.text, before + stop if keep else before, "stop-text")
+    assert_finishes_once(choice, "stop")
+
+
+def word_in(tokens):
+    text = text_of(tokens[:-1])
+    for at in range(2, len(text) - 1):
+        pair = text[at : at + 2]
+        if pair.isascii() and text.index(pair) == at and pair[1] in text[:at]:
+            return pair
+    return None
+
+
+def test_a_stop_token_in_a_chat(server, reader):
+    messages, tokens = reader.clear_case(lambda tokens: tokens[5] not in tokens[:5], conversation)
+    (choice,) = assert_choices(server.ask(**body(messages, 12, stop_token_ids=[tokens[5]])))
     assert_finishes_once(choice, "stop")
     assert_text(choice.text, text_of(tokens[:5]), "stop-text")

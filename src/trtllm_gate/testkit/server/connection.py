@@ -39,6 +39,11 @@ class Server:
         *_, answer = self.follow(patience=patience, **body)
         return answer
 
+    def json_of(self, **body: Any) -> Any:
+        """All that an unstreamed request gets, for the fields that an `Answer` does not keep."""
+        with _named_failures(PATIENCE):
+            return self._create(body, PATIENCE).to_dict(warnings=False)
+
     def follow(self, *, patience: float = PATIENCE, **body: Any) -> Generator[Answer, None, None]:
         """The one answer, again after each chunk and at the end. Closing this disconnects."""
         answer = Answer()

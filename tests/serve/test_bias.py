@@ -1,0 +1,34 @@
+"""`logit_bias` is added to the logits of the tokens that it names, and of no others.
+
+The file's name puts it before the tests whose clients leave. Their requests run on for a second,
+and 1.3.0rc3 dies of a bias beside a request that has none.
+"""
+
+from fixtures.sampling_options import bias_for
+from fixtures.server import body, each_endpoint, served
+from fixtures.setups import on
+from trtllm_gate.testkit.checks.scenario import assert_happened
+from trtllm_gate.testkit.checks.text import Continuations, assert_text
+from trtllm_gate.testkit.models.tokenizer import PIECES, text_of
+from trtllm_gate.testkit.server.answers import assert_choices
+
+pytestmark = on(served)
+
+
+@each_endpoint
+def test_a_bias_of_100_forces_a_token(server, make):
+    token = PIECES.index(b"moon")
+    (choice,) = assert_choices(server.ask(**body(make(0), 3, logit_bias={str(token): 100})))
+    assert_text(choice.text, "moon" * 3)
+
+
+@each_endpoint
+def test_a_ban_and_many_small_biases(server, reader, oracle, make):
+    prompt, unbiased = reader.clear_case(make_prompt=make)
+    values = dict.fromkeys(range(50, 130, 2), 1.5) | {unbiased[0]: -100}
+    request = body(prompt, len(unbiased), logit_bias={str(t): each for t, each in values.items()})
+    (choice,) = assert_choices(server.ask(**request))
+    bias, logits = bias_for(oracle.model, values).numpy(), reader.after(prompt).logits
+    biased = Continuations(lambda tokens: logits(tokens) + bias, oracle.tolerance)
+    biased.assert_text(choice.text, len(unbiased))
+    assert_happened(choice.text != text_of(unbiased), "the bias changes the text")

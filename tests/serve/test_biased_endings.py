@@ -1,0 +1,49 @@
+"""The end token, and the fields that overrule it. The tiny model gives it only under a bias.
+
+As with test_bias.py, the file's name puts it before the tests whose clients leave.
+"""
+
+import pytest
+
+from fixtures.server import body, each_endpoint, served
+from fixtures.setups import on
+from trtllm_gate.records.signatures import CheckFailed
+from trtllm_gate.testkit.checks.text import assert_text
+from trtllm_gate.testkit.models.tokenizer import END_ID, SPECIAL
+from trtllm_gate.testkit.server.answers import assert_choices, assert_finishes_once, assert_usage
+
+pytestmark = on(served)
+
+EAGER_TO_END = {"logit_bias": {str(END_ID): 100}}
+
+
+@each_endpoint
+def test_the_end_token_ends_the_answer(server, make):
+    (choice,) = assert_choices(server.ask(**body(make(0), 8, **EAGER_TO_END)))
+    assert_finishes_once(choice, "stop")
+    assert_text(choice.text, "")
+
+
+@pytest.mark.parametrize("skip", [True, False], ids=["skipped", "shown"])
+@each_endpoint
+def test_ignore_eos(server, reader, make, skip):
+    request = body(make(0), 3, ignore_eos=True, skip_special_tokens=skip, **EAGER_TO_END)
+    answer = server.ask(**request)
+    (choice,) = assert_choices(answer)
+    assert_usage(answer, len(reader.tokens_of(make(0))), 3)
+    assert_finishes_once(choice, "length")
+    assert_text(choice.text.replace(" ", ""), "" if skip else SPECIAL[END_ID] * 3)
+
+
+@each_endpoint
+def test_min_tokens(server, reader, make):
+    """It exceeds the prompt's length, so that to count the prompt is not the same as to ignore it.
+
+    https://github.com/NVIDIA/TensorRT-LLM/issues/10824
+    """
+    least = len(reader.tokens_of(make(0))) + 8
+    answer = server.ask(**body(make(0), least, min_tokens=least, **EAGER_TO_END))
+    assert_choices(answer)
+    if (count := answer.usage["completion_tokens"]) != least:
+        signature = "option-ignored" if count <= 1 else "wrong-length"
+        raise CheckFailed(signature, f"with min_tokens = {least}, it gave {count} token(s)")

@@ -1,0 +1,27 @@
+"""What probes and dashboards read. The file's name puts it after the test of unread statistics."""
+
+from fixtures.server import body, served, served_in_bulk
+from fixtures.setups import on
+from fixtures.tokenizer import sentence
+from trtllm_gate.records.signatures import CheckFailed
+from trtllm_gate.testkit.server.answers import assert_choices
+
+
+@on(served)
+def test_the_probe_that_generates(server):
+    """It builds a chat request of its own, which must keep up with the protocol."""
+    server.get("/health_generate")
+
+
+@on(served_in_bulk)
+def test_metrics_show_a_requests_steps(server):
+    prompt = sentence(0, words=9)
+    server.get("/metrics")  # to read them is to remove them
+    assert_choices(server.ask(**body(prompt, 8, ignore_eos=True)))
+    steps = server.get("/metrics")
+    prompts = sum(step["inflightBatchingStats"]["numContextRequests"] for step in steps)
+    generating = sum(step["inflightBatchingStats"]["numGenRequests"] for step in steps)
+    if prompts != 1 or generating not in (7, 8):  # with overlap, one more step may begin
+        message = f"8 tokens took {prompts} step(s) for the prompt and {generating} more"
+        raise CheckFailed("wrong-stats", message)
+    assert all(step["kvCacheStats"]["maxNumBlocks"] > 0 for step in steps)

@@ -1,0 +1,22 @@
+"""The tokenizer's `vocab_size` is below the model's, as with Llama 3 and Qwen.
+
+https://github.com/NVIDIA/TensorRT-LLM/pull/13518
+
+A known issue kills the server. The file's name makes this its last test, which saves a start.
+"""
+
+from fixtures.server import body, served_in_bulk
+from fixtures.setups import on
+from fixtures.tokenizer import conversation, sentence
+from trtllm_gate.testkit.checks.text import assert_text
+from trtllm_gate.testkit.models.tokenizer import PIECES
+from trtllm_gate.testkit.server.answers import assert_choices
+
+
+@on(served_in_bulk)
+def test_a_bias_when_the_tokenizer_has_added_tokens(server, retire_server):
+    retire_server()
+    bias = {str(PIECES.index(b"moon")): 100}
+    for prompt in (conversation(0), sentence(0)):
+        (choice,) = assert_choices(server.ask(**body(prompt, 3, logit_bias=bias)))
+        assert_text(choice.text, "moon" * 3)
