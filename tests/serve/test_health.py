@@ -1,4 +1,7 @@
-"""What probes and dashboards read. The file's name puts it after the test of unread statistics."""
+"""What probes and dashboards read.
+
+The file's name puts it before test_memory.py, whose statistics could take minutes to fetch.
+"""
 
 from fixtures.server import body, served, served_in_bulk
 from fixtures.setups import on
@@ -15,9 +18,10 @@ def test_the_probe_that_generates(server):
 
 @on(served_in_bulk)
 def test_metrics_show_a_requests_steps(server):
-    prompt = sentence(0, words=9)
+    request = body(sentence(0), 8, ignore_eos=True)
+    assert_choices(server.ask(**request))  # they are promised only after a first request
     server.get("/metrics")  # to read them is to remove them
-    assert_choices(server.ask(**body(prompt, 8, ignore_eos=True)))
+    assert_choices(server.ask(**request))
     steps = server.get("/metrics")
     prompts = sum(step["inflightBatchingStats"]["numContextRequests"] for step in steps)
     generating = sum(step["inflightBatchingStats"]["numGenRequests"] for step in steps)
