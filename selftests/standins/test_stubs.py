@@ -88,6 +88,18 @@ def test_a_native_class_guards_its_methods(capfd):
     assert "stand-in failed: Handle.broken: KeyError" in capfd.readouterr().err
 
 
+def test_a_failure_in_the_releases_own_subclass_is_not_blamed_on_us(capfd):
+    class Request(Handle):
+        __module__ = "tensorrt_llm._torch.pyexecutor.llm_request"
+
+        def __init__(self):
+            raise ValueError("a ragged tensor")
+
+    with pytest.raises(ValueError, match="ragged"):
+        Request()
+    assert capfd.readouterr().err == ""
+
+
 def test_a_missing_member_is_no_stand_in_unless_it_is_only_probed(capfd):
     assert getattr(Handle(), "extra", 7) == 7
     with pytest.raises(AttributeError):

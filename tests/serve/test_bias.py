@@ -1,8 +1,6 @@
-"""`logit_bias` is added to the logits of the tokens that it names, and of no others.
+"""`logit_bias` is added to the logits of the tokens that it names, and of no others."""
 
-The file's name puts it before the tests whose clients leave. Their requests run on for a second,
-and 1.3.0rc3 dies of a bias beside a request that has none.
-"""
+import pytest
 
 from fixtures.sampling_options import bias_for
 from fixtures.server import body, each_endpoint, served
@@ -12,7 +10,7 @@ from trtllm_gate.testkit.checks.text import Continuations, assert_text
 from trtllm_gate.testkit.models.tokenizer import PIECES, text_of
 from trtllm_gate.testkit.server.answers import assert_choices
 
-pytestmark = on(served)
+pytestmark = [on(served), pytest.mark.usefixtures("alone")]
 
 
 @each_endpoint

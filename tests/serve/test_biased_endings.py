@@ -1,7 +1,4 @@
-"""The end token, and the fields that overrule it. The tiny model gives it only under a bias.
-
-As with test_bias.py, the file's name puts it before the tests whose clients leave.
-"""
+"""The end token, and the fields that overrule it. The tiny model gives it only under a bias."""
 
 import pytest
 
@@ -12,7 +9,7 @@ from trtllm_gate.testkit.checks.text import assert_text
 from trtllm_gate.testkit.models.tokenizer import END_ID, SPECIAL
 from trtllm_gate.testkit.server.answers import assert_choices, assert_finishes_once, assert_usage
 
-pytestmark = on(served)
+pytestmark = [on(served), pytest.mark.usefixtures("alone")]
 
 EAGER_TO_END = {"logit_bias": {str(END_ID): 100}}
 

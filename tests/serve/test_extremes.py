@@ -44,5 +44,9 @@ def test_numbers_at_the_edge(assert_survives):
         assert_survives(fields)
 
 
+def test_an_empty_stop_string(assert_survives):
+    assert_survives({"stop": ""})
+
+
 def test_more_log_probs_than_there_are_tokens(assert_survives):
     assert_survives({"logprobs": SIZE + 1})

@@ -27,5 +27,5 @@ def test_metrics_show_a_requests_steps(server):
     generating = sum(step["inflightBatchingStats"]["numGenRequests"] for step in steps)
     if prompts != 1 or generating not in (7, 8):  # with overlap, one more step may begin
         message = f"8 tokens took {prompts} step(s) for the prompt and {generating} more"
-        raise CheckFailed("wrong-stats", message)
+        raise CheckFailed("wrong-statistics", message)
     assert all(step["kvCacheStats"]["maxNumBlocks"] > 0 for step in steps)

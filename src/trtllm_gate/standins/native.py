@@ -20,6 +20,8 @@ class Native(metaclass=_NativeType):
     """
 
     def __init_subclass__(cls) -> None:
+        if cls.__module__.startswith("tensorrt_llm."):
+            return  # what the release's own subclass raises is no failure of ours
         for name, member in list(vars(cls).items()):
             is_called = name in ("__init__", "__call__") or not name.startswith("_")
             if is_called and isinstance(member, types.FunctionType):

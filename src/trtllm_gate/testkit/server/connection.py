@@ -1,5 +1,6 @@
 """Requests to a running server."""
 
+import time
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
@@ -12,12 +13,15 @@ from trtllm_gate.testkit.client import PATIENCE
 from trtllm_gate.testkit.server.answers import Answer
 from trtllm_gate.testkit.server.process import HOST, ServerProcess
 
+_ABORT_SECONDS = 3  # the server looks for clients that have left once a second
+
 
 class Server:
     """`url`, `model` and `openai` are public: docs/reference.md."""
 
     def __init__(self, process: ServerProcess, model: str) -> None:
         self.process, self.model = process, model
+        self._quiet_from = 0.0
         self.url = f"http://{HOST}:{process.port}"
         self.openai = openai.OpenAI(
             base_url=f"{self.url}/v1",
@@ -47,7 +51,7 @@ class Server:
     def follow(self, *, patience: float = PATIENCE, **body: Any) -> Generator[Answer, None, None]:
         """The one answer, again after each chunk and at the end. Closing this disconnects."""
         answer = Answer()
-        with _named_failures(patience):
+        with _named_failures(patience), self._noting_an_early_end():
             try:
                 response = self._create(body, patience)
                 if body.get("stream"):
@@ -68,6 +72,19 @@ class Server:
             with _named_failures(PATIENCE), suppress(openai.BadRequestError):
                 connection.enter_context(self._create(body | {"stream": True}, PATIENCE))
             yield
+        self._quiet_from = time.monotonic() + _ABORT_SECONDS
+
+    def wait_for_aborts(self) -> None:
+        """Until the requests of clients that have left are no longer in the batch."""
+        time.sleep(max(0, self._quiet_from - time.monotonic()))
+
+    @contextmanager
+    def _noting_an_early_end(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self._quiet_from = time.monotonic() + _ABORT_SECONDS
+            raise
 
     def _create(self, body: dict[str, Any], patience: float) -> Any:
         is_chat = "messages" in body
