@@ -5,10 +5,9 @@ from dataclasses import replace
 import pytest
 
 from fixtures.eagle3 import eagle3
-from fixtures.effects import assert_effect, end_if_refused
+from fixtures.effects import assert_effect, assert_unharmed, end_if_refused
 from fixtures.sampling_options import OPTIONS
 from fixtures.setups import on
-from trtllm_gate.records.signatures import CheckFailed
 from trtllm_gate.testkit.client import TextRequest
 from trtllm_gate.testkit.models.inputs import prompt
 
@@ -16,12 +15,9 @@ pytestmark = on(eagle3)
 
 
 def reply_among_neighbours(client, oracle, request):
-    """Whatever becomes of the request, they get their answers."""
     neighbours = [TextRequest(prompt(oracle.model, 9, seed), 48) for seed in (61, 62)]
     before, reply, after = client.generate([neighbours[0], request, neighbours[1]])
-    if error := before.error or after.error:  # this signature has the runtime replaced
-        raise CheckFailed("engine-step", f"a step failed for every request in it: {error}")
-    oracle.assert_answers(neighbours, [before, after])
+    assert_unharmed(oracle, neighbours, [before, after])
     return reply
 
 

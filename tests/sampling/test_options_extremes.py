@@ -2,10 +2,9 @@
 
 import pytest
 
-from fixtures.effects import assert_obeyed, end_if_refused
+from fixtures.effects import assert_obeyed, assert_unharmed, end_if_refused
 from fixtures.llm import no_flashinfer, pytorch
 from fixtures.setups import on, with_tiny_model
-from trtllm_gate.records.signatures import CheckFailed
 from trtllm_gate.testkit.client import TextRequest
 from trtllm_gate.testkit.models.inputs import prompt
 
@@ -17,16 +16,14 @@ def assert_served_or_refused(client, oracle, field, **sampling):
     neighbour = TextRequest(prompts.pop(), 48)
     requests = [TextRequest(tokens, 32, sampling=sampling) for tokens in prompts]
     first, *replies = client.generate([neighbour, *requests])
-    if first.error:  # this signature has the runtime replaced
-        raise CheckFailed("engine-step", f"a step failed for every request in it: {first.error}")
-    oracle.assert_answers([neighbour], [first])
+    assert_unharmed(oracle, [neighbour], [first])
     end_if_refused(replies[0].error, field)
     assert_obeyed(oracle, requests, replies)
 
 
 @on(with_tiny_model(pytorch, "pytorch"), no_flashinfer)
 def test_a_temperature_just_above_0(client, oracle):
-    """The logits that are divided by it must not overflow. It leaves only the best token.
+    """Only the best token can be drawn, and dividing the logits by it must not overflow.
 
     The model stays tiny: by its source, FlashInfer 0.6's softmax overflows at this temperature
     for a vocabulary of 24,576 tokens or more.

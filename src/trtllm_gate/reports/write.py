@@ -4,7 +4,7 @@ from pathlib import Path
 
 from trtllm_gate.reports import html, junit, markdown, verdict_json
 from trtllm_gate.reports.report import Report
-from trtllm_gate.util.errors import InputError
+from trtllm_gate.storage.folders import writing_to
 
 # The verdict comes last, so that whoever finds it can rely on the rest.
 FILES = {
@@ -18,9 +18,9 @@ FILES = {
 def write_reports(report: Report, folder: Path) -> None:
     for name, render in FILES.items():
         partial = folder / f".{name}.partial"
-        try:
-            partial.write_text(render(report), encoding="utf-8", errors="replace")
-            partial.replace(folder / name)
-        except OSError as error:
-            partial.unlink(missing_ok=True)
-            raise InputError(f"cannot write to {folder}: {error.strerror}") from error
+        with writing_to(folder):
+            try:
+                partial.write_text(render(report), encoding="utf-8", errors="replace")
+                partial.replace(folder / name)
+            finally:
+                partial.unlink(missing_ok=True)

@@ -69,7 +69,7 @@ class KvCacheRetentionConfig(Struct):
         duration_ms: timedelta | None = None
 
         def __post_init__(self) -> None:
-            # That release's nanobind takes None only for an argument whose default it is.
+            # In 1.3.0rc3, nanobind accepts None only for arguments that default to None.
             if self.token_end is None and is_known() and at_least("1.3"):
                 raise refusal(TypeError("__init__(): incompatible function arguments"))
 

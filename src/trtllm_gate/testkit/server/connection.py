@@ -21,7 +21,7 @@ class Server:
 
     def __init__(self, process: ServerProcess, model: str) -> None:
         self.process, self.model = process, model
-        self._quiet_from = 0.0
+        self._aborted_by = 0.0
         self.url = f"http://{HOST}:{process.port}"
         self.openai = openai.OpenAI(
             base_url=f"{self.url}/v1",
@@ -51,7 +51,7 @@ class Server:
     def follow(self, *, patience: float = PATIENCE, **body: Any) -> Generator[Answer, None, None]:
         """The one answer, again after each chunk and at the end. Closing this disconnects."""
         answer = Answer()
-        with _named_failures(patience), self._noting_an_early_end():
+        with _named_failures(patience):
             try:
                 response = self._create(body, patience)
                 if body.get("stream"):
@@ -63,28 +63,26 @@ class Server:
                     answer.add(response.to_dict(warnings=False))
             except openai.APIStatusError as error:
                 answer.status, answer.error = error.status_code, error.message
+            except BaseException:  # a timeout, or the caller has closed this generator
+                self._note_a_disconnect()
+                raise
         yield answer
 
     @contextmanager
     def waiting_for(self, **body: Any) -> Iterator[None]:
         """Hold a stream open, unread. It begins once the server has queued it, or refused it."""
         with ExitStack() as connection:
+            connection.callback(self._note_a_disconnect)
             with _named_failures(PATIENCE), suppress(openai.BadRequestError):
                 connection.enter_context(self._create(body | {"stream": True}, PATIENCE))
             yield
-        self._quiet_from = time.monotonic() + _ABORT_SECONDS
 
     def wait_for_aborts(self) -> None:
-        """Until the requests of clients that have left are no longer in the batch."""
-        time.sleep(max(0, self._quiet_from - time.monotonic()))
+        """Give the server time to abort the requests of clients that have left."""
+        time.sleep(max(0, self._aborted_by - time.monotonic()))
 
-    @contextmanager
-    def _noting_an_early_end(self) -> Iterator[None]:
-        try:
-            yield
-        except BaseException:
-            self._quiet_from = time.monotonic() + _ABORT_SECONDS
-            raise
+    def _note_a_disconnect(self) -> None:
+        self._aborted_by = time.monotonic() + _ABORT_SECONDS
 
     def _create(self, body: dict[str, Any], patience: float) -> Any:
         is_chat = "messages" in body
