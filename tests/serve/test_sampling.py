@@ -10,6 +10,7 @@ from trtllm_gate.records.signatures import CheckFailed
 from trtllm_gate.testkit.checks.options import adjusted
 from trtllm_gate.testkit.checks.scenario import assert_happened
 from trtllm_gate.testkit.checks.text import Continuations
+from trtllm_gate.testkit.checks.tokens import log_probs_of
 from trtllm_gate.testkit.models.tokenizer import BROKEN, END_ID, text_of
 from trtllm_gate.testkit.server.answers import assert_choices
 
@@ -29,7 +30,10 @@ def text_for(server, request):
 @each_endpoint
 def test_a_filter_that_leaves_only_the_best_token(server, reader, make, field):
     prompt, tokens = reader.clear_case(make_prompt=make)
-    text = text_for(server, body(prompt, len(tokens), temperature=2.0, **field))
+    heat = 2.0
+    chance = np.exp(log_probs_of(tokens, reader.after(prompt).logits(tokens) / heat).sum())
+    assert_happened(chance < 1e-3, "a sample with no filter is hardly ever the greedy text")
+    text = text_for(server, body(prompt, len(tokens), temperature=heat, **field))
     if text != text_of(tokens):
         message = f"with {field} the text is {text!r}, and should be {text_of(tokens)!r}"
         raise CheckFailed("option-ignored", message)

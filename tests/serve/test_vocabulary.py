@@ -14,7 +14,7 @@ from trtllm_gate.testkit.server.answers import assert_choices
 
 
 @on(served_in_bulk)
-def test_a_bias_when_the_tokenizer_has_added_tokens(server, retire_server):
+def test_a_bias_when_the_tokenizer_has_added_tokens(server, alone, retire_server):
     retire_server()
     bias = {str(PIECES.index(b"moon")): 100}
     for prompt in (conversation(0), sentence(0)):
