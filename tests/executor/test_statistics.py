@@ -23,7 +23,7 @@ def assert_counted(what, reported, least, most=None):
 
 
 def records_of(client, requests):
-    """On a busy machine, the last ones may come after a first wait is over."""
+    """It reads twice, since on a busy machine the last records may miss the first wait."""
     client.generate(requests)
     return drain(client.runtime.get_stats) + drain(client.runtime.get_stats)
 

@@ -16,7 +16,7 @@ DEFAULT_PRIORITY = 35
 
 
 def with_priority(tokens, priority):
-    """1.3's bindings take None neither for the range's end nor for `directory`, its default."""
+    """1.3's bindings refuse None as the range's end, and `directory` must be given as a string."""
     blocks = llmapi.KvCacheRetentionConfig.TokenRangeRetentionConfig(0, BLOCKS * BLOCK, priority)
     config = llmapi.KvCacheRetentionConfig([blocks], directory="")
     return TextRequest(tokens, 4, options={"kv_cache_retention_config": config})
@@ -31,7 +31,10 @@ def blocks_reused_by(client, oracle, request):
 @on(pytorch)
 @pytest.mark.needs("kv-retention")
 def test_a_prompt_with_a_high_priority_outlasts_newer_ones(client, oracle):
-    """No other prompt starts with token 0. A block that is copied keeps its source's priority."""
+    """The kept prompt starts with token 0, as no other prompt does.
+
+    One that began alike would copy its first block, and the copy would keep the high priority.
+    """
     kept = [0, *prompt(oracle.model, BLOCKS * BLOCK, seed=11892)]
     ordinary = TextRequest(prompt(oracle.model, BLOCKS * BLOCK + 1, seed=11893), 4)
     seeds = range(11900, 11901 + idle_step(client).max_blocks // 12)

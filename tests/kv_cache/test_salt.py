@@ -33,7 +33,7 @@ def test_one_prompt_with_two_salts_and_with_none(client, oracle):
 
 
 def test_what_each_sample_generated_has_the_salt(client, oracle):
-    """Without one, a request that goes on from a sample finds nothing, and with it all."""
+    """A request that continues a sample reuses its block only if it has the same salt."""
     tokens = prompt(oracle.model, BLOCK - 4, seed=7063)
     request = TextRequest(tokens, 16, n=2, sampling=TOP_K, options={"cache_salt": "tenant-a"})
     (reply,) = client.generate([request])

@@ -34,7 +34,8 @@ def test_ignore_eos(server, reader, make, skip):
 
 @each_endpoint
 def test_min_tokens(server, reader, make):
-    """It exceeds the prompt's length, so that to count the prompt is not the same as to ignore it.
+    """It exceeds the prompt's length, to tell a release that counts the prompt from one that
+    ignores the field.
 
     https://github.com/NVIDIA/TensorRT-LLM/issues/10824
     """

@@ -52,8 +52,8 @@ def test_a_stop_token(server, reader, stream):
 @each_endpoint
 def test_a_stop_string_that_is_not_in_a_list(server, reader, make, keep):
     """Its last letter comes earlier too, where a server that loops over the string would stop."""
-    prompt, tokens = reader.clear_case(word_in, make)
-    stop = word_in(tokens)
+    prompt, tokens = reader.clear_case(two_letter_stop, make)
+    stop = two_letter_stop(tokens)
     answer = server.ask(**body(prompt, len(tokens), stop=stop, include_stop_str_in_output=keep))
     (choice,) = assert_choices(answer)
     before = text_of(tokens).partition(stop)[0]
@@ -61,7 +61,8 @@ def test_a_stop_string_that_is_not_in_a_list(server, reader, make, keep):
     assert_finishes_once(choice, "stop")
 
 
-def word_in(tokens):
+def two_letter_stop(tokens):
+    """The first pair of characters that is new to the text, though its second one is not."""
     text = text_of(tokens[:-1])
     for at in range(2, len(text) - 1):
         pair = text[at : at + 2]

@@ -12,7 +12,7 @@ from trtllm_gate.testkit.server.answers import assert_choices
 
 @on(served)
 def test_the_probe_that_generates(server):
-    """It builds a chat request of its own, which must keep up with the protocol."""
+    """The server sends itself a chat request, which must get status 200, or `get` fails."""
     server.get("/health_generate")
 
 
