@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import InvalidVersion, Version
 
 from trtllm_gate.records.releases import in_range
-from trtllm_gate.records.run import SIMULATOR, Runtime
+from trtllm_gate.records.run import SIMULATOR, Issue, Runtime
 from trtllm_gate.util.errors import InputError
 from trtllm_gate.util.tomlfile import Types, check_table, read_toml
 
@@ -25,6 +26,13 @@ _REQUIRED: Types = {
     **dict.fromkeys(("id", "feature", "link", "versions", "evidence"), str),
     "signature": (str, list),
     "tests": list,
+}
+_TEXTS = ("note", "fix", "remedy")
+_OPTIONAL: Types = {
+    **dict.fromkeys(_TEXTS, str),
+    "seen": list,
+    "ignores": dict,
+    "intermittent": bool,
 }
 
 
@@ -46,6 +54,7 @@ class KnownIssue:
     feature: str
     link: str
     versions: str
+    """The range of releases that are taken to have it."""
     evidence: str
     signatures: tuple[str, ...]
     tests: tuple[str, ...]
@@ -53,6 +62,12 @@ class KnownIssue:
     ignores: IgnoredOptions | None = None
     intermittent: bool = False
     """It shows only now and then, so its failures are retried to see whether they still do."""
+    seen: tuple[str, ...] = ()
+    """The releases on which it was reproduced, read or reported. In the others it is presumed."""
+    fix: str = ""
+    """A link to upstream's fix."""
+    remedy: str = ""
+    """What a user can do, in one short sentence. Issues with the same remedy are shown together."""
 
     def lists(self, test: str) -> bool:
         return any(matches(pattern, test) for pattern in self.tests)
@@ -60,6 +75,24 @@ class KnownIssue:
     def applies_to(self, runtime: Runtime) -> bool:
         has_the_bugs = runtime.kind != SIMULATOR or runtime.stock
         return has_the_bugs and in_range(runtime.version, self.versions)
+
+    def is_presumed_in(self, version: str) -> bool:
+        """An entry without `seen` gives its evidence for the whole of its range."""
+        return bool(self.seen) and not any(in_range(version, f"=={it}") for it in self.seen)
+
+    def as_recorded(self, version: str, selected: Iterable[str]) -> Issue:
+        """The entry for the record of a run of the `selected` tests on this version."""
+        return Issue(
+            self.id,
+            self.feature,
+            self.link,
+            self.evidence,
+            tests=list(filter(self.lists, selected)),
+            intermittent=self.intermittent,
+            presumed=self.is_presumed_in(version),
+            seen=list(self.seen),
+            fix=self.fix,
+        )
 
 
 def matches(pattern: str, text: str) -> bool:
@@ -90,7 +123,7 @@ def read_issues(path: Path) -> list[KnownIssue]:
 def _parse(table: Any, where: str) -> KnownIssue:
     if not isinstance(table, dict):
         raise InputError(f"{where}: must be an [[issue]] table")
-    check_table(table, where, _REQUIRED, {"note": str, "ignores": dict, "intermittent": bool})
+    check_table(table, where, _REQUIRED, _OPTIONAL)
     if not table["id"]:
         raise InputError(f"{where}: 'id' is empty")
     if table["evidence"] not in EVIDENCE:
@@ -103,10 +136,23 @@ def _parse(table: Any, where: str) -> KnownIssue:
         **{key: table[key] for key in ("id", "feature", "link", "versions", "evidence")},
         signatures=_strings(table, "signature", where),
         tests=_strings(table, "tests", where),
-        note=table.get("note", ""),
+        **{key: table.get(key, "") for key in _TEXTS},
+        seen=_seen(table, where),
         ignores=_ignored(table["ignores"], f"{where}: 'ignores'") if "ignores" in table else None,
         intermittent=table.get("intermittent", False),
     )
+
+
+def _seen(table: dict[str, Any], where: str) -> tuple[str, ...]:
+    versions = _strings(table, "seen", where) if "seen" in table else ()
+    for version in versions:
+        try:
+            Version(version)
+        except InvalidVersion as error:
+            raise InputError(f"{where}: 'seen' holds {version!r}, which is no version") from error
+        if not in_range(version, table["versions"]):
+            raise InputError(f"{where}: it was seen on {version}, which 'versions' leaves out")
+    return versions
 
 
 def _ignored(table: dict[str, Any], where: str) -> IgnoredOptions:

@@ -74,6 +74,15 @@ class Runtime:
             object.__setattr__(self, "kind", SIMULATOR)
 
 
+@dataclass(frozen=True)
+class Failure:
+    """A further check that failed in a test which went on."""
+
+    signature: str
+    message: str = ""
+    known_issue: str = ""
+
+
 @dataclass
 class Attempt:
     outcome: Outcome
@@ -86,6 +95,10 @@ class Attempt:
     log: str = ""
     outputs: dict[str, Any] = field(default_factory=dict)
     details: dict[str, str] = field(default_factory=dict)  # `backend`, `sampler`, `kv_manager`
+    errors: list[str] = field(default_factory=list)
+    """The kinds of error with which the release answered, such as `RequestError` or `HTTP 400`."""
+    also: list[Failure] = field(default_factory=list)
+    """The test's other failures, besides the one that `signature` names."""
 
     @property
     def not_testable(self) -> bool:
@@ -103,6 +116,12 @@ class Result:
     attempts: list[Attempt] = field(default_factory=list)
     needs: list[str] | None = None
     """The capabilities that the test needs. Older records do not say."""
+    setup: str = ""
+    """The name of the runtime configuration that it runs on."""
+    service: str = ""
+    """The service of the policy that it belongs to."""
+    own_input: bool = False
+    """It runs on something that the user gave, such as options, a recipe, a model or clips."""
 
     @property
     def decisive(self) -> Attempt | None:
@@ -146,6 +165,10 @@ class Issue:
     evidence: str
     tests: list[str]
     intermittent: bool = False
+    presumed: bool = False
+    """This release is in the issue's range, but is not one of those on which it was seen."""
+    seen: list[str] = field(default_factory=list)
+    fix: str = ""
 
 
 @dataclass(frozen=True)
