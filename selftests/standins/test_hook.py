@@ -140,3 +140,8 @@ def test_the_worker_is_a_process_that_keeps_none_of_its_parents_files(run):
 )
 def test_each_release_gets_its_transformers(version, pin):
     assert f"transformers=={pin}" in switch.requirements(version)
+
+
+def test_a_real_gpu_is_hidden_from_a_source_target(monkeypatch, tmp_path):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1")
+    assert switch.environment(tmp_path, tmp_path)["CUDA_VISIBLE_DEVICES"] == ""

@@ -9,8 +9,7 @@ and takes over blocks with no event, and drops events when their buffer is full.
 scheduling, CUDA graphs and weight streaming, and does nothing for them. Its KV manager V2 is V1
 with a larger pool and a host tier.
 
-The stand-ins for `source:` targets share its block cache (`kv/`) and its scheduling rules
-(`runtime/policies.py`).
+Its block cache and its scheduling rules are those of the stand-ins (`standins/kv/`).
 
 When it gains a class that it returns but does not export, add upstream's name for that class to
 `HOMES` in tools/upstream/source.py.

@@ -1,15 +1,6 @@
-"""Errors and logging as the C++ runtime does them: past `sys.stderr`, to the file descriptor."""
+"""TensorRT's errors about shapes, raised and logged as the C++ runtime does it."""
 
-import os
-
-
-def log(level: str, message: str) -> None:
-    os.write(2, f"[TensorRT-LLM][{level}] {message}\n".encode())
-
-
-def check(condition: object, message: str) -> None:
-    if not condition:
-        raise RuntimeError(f"[TensorRT-LLM][ERROR] Assertion failed: {message}")
+from trtllm_gate.standins.errors import log
 
 
 class InvalidShape(RuntimeError):

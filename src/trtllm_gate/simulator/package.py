@@ -16,8 +16,8 @@ from trtllm_gate.simulator.api import (
     sampling_params,
     session,
 )
-from trtllm_gate.simulator.kv import cache, events
 from trtllm_gate.simulator.runtime import job, results
+from trtllm_gate.standins.kv import cache, events
 
 Layout = dict[str, dict[str, object]]
 

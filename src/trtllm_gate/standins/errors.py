@@ -40,6 +40,11 @@ def check(condition: object, message: str) -> None:
         raise refusal(RuntimeError(f"[TensorRT-LLM][ERROR] Assertion failed: {message}"))
 
 
+def log(level: str, message: str) -> None:
+    """Log as the C++ runtime does: past `sys.stderr`, to the file descriptor."""
+    os.write(2, f"[TensorRT-LLM][{level}] {message}\n".encode())
+
+
 def entry_point(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
     """For what the release calls: any exception but a refusal is logged as our own failure."""
 

@@ -28,6 +28,8 @@ def environment(tree: Path, cache: Path) -> dict[str, str]:
         TREE_VARIABLE: str(tree.resolve()),
         BYTECODE_VARIABLE: str(cache.resolve() / "bytecode"),
         "TRTLLM_GATE_SOURCE_PYTHON": sys.executable,
+        # The stand-ins compute on the CPU. With no GPU in sight, none is used, locked or recorded.
+        "CUDA_VISIBLE_DEVICES": "",
         "PYTHONPATH": _in_front(SITE, "PYTHONPATH"),
         "PATH": _in_front(SITE / "bin", "PATH"),
     }

@@ -10,11 +10,11 @@ import torch
 from trtllm_gate.simulator.active import DIALECT
 from trtllm_gate.simulator.api.options import ExecutorConfig, OutputConfig, Request, SamplingConfig
 from trtllm_gate.simulator.api.startup import start
-from trtllm_gate.simulator.kv.events import EventQueue, KVCacheEvent
-from trtllm_gate.simulator.native import check
 from trtllm_gate.simulator.network.engine import DEVICE, DTYPE, Engine
 from trtllm_gate.simulator.runtime.job import Job
 from trtllm_gate.simulator.runtime.results import IterationStats, Response
+from trtllm_gate.standins.errors import check
+from trtllm_gate.standins.kv.events import EventQueue, KVCacheEvent
 
 ModelType = Enum("ModelType", "DECODER_ONLY ENCODER_DECODER")
 

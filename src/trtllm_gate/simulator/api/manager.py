@@ -3,10 +3,11 @@
 from enum import Enum
 
 from trtllm_gate.simulator.api import options, startup
-from trtllm_gate.simulator.kv.cache import Cache, CacheSettings, KvCacheStats
 from trtllm_gate.simulator.network.engine import Engine
+from trtllm_gate.simulator.runtime.cache import Cache
 from trtllm_gate.simulator.runtime.job import Job, Sequence
 from trtllm_gate.simulator.runtime.memory import Memory
+from trtllm_gate.standins.kv.cache import CacheSettings, KvCacheStats
 
 CacheType = Enum("CacheType", "SELF")
 

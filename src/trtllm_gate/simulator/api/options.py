@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from trtllm_gate.simulator.active import DIALECT
 from trtllm_gate.simulator.dialects import CapacitySchedulerPolicy
-from trtllm_gate.simulator.native import check
+from trtllm_gate.standins.errors import check
 
 
 class Options:

@@ -7,12 +7,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from trtllm_gate.simulator.kv.cache import CacheSettings
 from trtllm_gate.simulator.native import InvalidShape
 from trtllm_gate.simulator.network.engine import DEVICE, DTYPE, Engine
 from trtllm_gate.simulator.runtime.job import Job, Sequence, sequences_of
 from trtllm_gate.simulator.runtime.model import Model
 from trtllm_gate.simulator.runtime.settings import Settings
+from trtllm_gate.standins.kv.cache import CacheSettings
 
 Choices = list[list[int]] | None
 

@@ -4,12 +4,12 @@ from typing import Any
 
 from trtllm_gate.simulator.api.options import KvCacheConfig, Options
 from trtllm_gate.simulator.dialects import CapacitySchedulerPolicy
-from trtllm_gate.simulator.kv.cache import CacheSettings
-from trtllm_gate.simulator.native import check, log
 from trtllm_gate.simulator.network.engine import Engine
 from trtllm_gate.simulator.runtime.batcher import Batcher
 from trtllm_gate.simulator.runtime.server import RequestLoop
 from trtllm_gate.simulator.runtime.settings import Settings
+from trtllm_gate.standins.errors import check, log
+from trtllm_gate.standins.kv.cache import CacheSettings
 
 UNCAPPED_TOKENS = 1 << 16
 # Manager V2 is V1 here, but for what a test can see: a larger pool, and a host tier unasked.

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from trtllm_gate.simulator.native import check
+from trtllm_gate.standins.errors import check
 
 HEAD_SIZES = (32, 48, 64, 80, 96, 104, 112, 128, 144, 160, 192, 224, 256)
 

@@ -7,13 +7,14 @@ from typing import Any
 from trtllm_gate.simulator.api import startup
 from trtllm_gate.simulator.api.options import LlmKvCacheConfig, Options
 from trtllm_gate.simulator.faults.patch import Healthy, disable, replaces
-from trtllm_gate.simulator.kv import cache
-from trtllm_gate.simulator.kv.allocator import Allocator
-from trtllm_gate.simulator.kv.tree import Block, Key, Tree
-from trtllm_gate.simulator.native import check
+from trtllm_gate.simulator.runtime.cache import Cache
 from trtllm_gate.simulator.runtime.job import Sequence
 from trtllm_gate.simulator.runtime.memory import Memory
 from trtllm_gate.simulator.runtime.scheduler import Scheduler
+from trtllm_gate.standins.errors import check
+from trtllm_gate.standins.kv import cache
+from trtllm_gate.standins.kv.allocator import Allocator
+from trtllm_gate.standins.kv.tree import Block, Key, Tree
 
 PAUSE_LIMIT = 2048
 
@@ -66,8 +67,8 @@ def kv_wrong_parent_hash() -> None:
 def kv_ignores_parents() -> None:
     """A full block is found by its own tokens, whatever came before them."""
 
-    @replaces(cache.Cache, "store")
-    def _(healthy: Healthy, self: cache.Cache, blocks: list[Block], tokens: Key) -> None:
+    @replaces(Cache, "store")
+    def _(healthy: Healthy, self: Cache, blocks: list[Block], tokens: Key) -> None:
         healthy(self, blocks, tokens)
         for block in blocks[1 : len(tokens) // self.block_size]:
             if block.key and block.key not in self.tree.root.children:
@@ -98,8 +99,8 @@ def kv_onboard_race() -> None:
 def kv_offload_miscounts() -> None:
     """An offloaded block is counted as free on both levels."""
 
-    @replaces(cache.Cache, "stats")
-    def _(healthy: Healthy, self: cache.Cache) -> Any:
+    @replaces(Cache, "stats")
+    def _(healthy: Healthy, self: Cache) -> Any:
         stats, allocator = healthy(self), self.allocator
         moved = max(0, allocator.allocated - allocator.size) if allocator.host_size else 0
         free = stats.free_num_blocks + moved

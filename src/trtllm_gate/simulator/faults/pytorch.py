@@ -4,12 +4,12 @@ from typing import Any
 
 from trtllm_gate.simulator.faults.patch import Healthy, replaces
 from trtllm_gate.simulator.faults.whisper import whisper_reuse_ignores_audio
-from trtllm_gate.simulator.kv.cache import Cache
-from trtllm_gate.simulator.kv.tree import Block
-from trtllm_gate.simulator.native import check
+from trtllm_gate.simulator.runtime.cache import Cache
 from trtllm_gate.simulator.runtime.job import Sequence
 from trtllm_gate.simulator.runtime.model import Model
 from trtllm_gate.simulator.runtime.ngram import NGram
+from trtllm_gate.standins.errors import check
+from trtllm_gate.standins.kv.tree import Block
 
 
 def llm_whisper_reuses_prompt() -> None:

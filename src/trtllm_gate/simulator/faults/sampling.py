@@ -6,7 +6,6 @@ from typing import Any
 
 from trtllm_gate.simulator.api.outputs import RequestOutput
 from trtllm_gate.simulator.faults.patch import Healthy, disable, replaces
-from trtllm_gate.simulator.native import log
 from trtllm_gate.simulator.runtime.admission import Admission
 from trtllm_gate.simulator.runtime.batcher import Batcher
 from trtllm_gate.simulator.runtime.beams import BeamSearch
@@ -15,6 +14,7 @@ from trtllm_gate.simulator.runtime.model import Model
 from trtllm_gate.simulator.runtime.results import Reporter
 from trtllm_gate.simulator.runtime.sampling import Sampler
 from trtllm_gate.simulator.runtime.scheduler import Scheduler
+from trtllm_gate.standins.errors import log
 
 
 def n_unscheduled() -> None:

@@ -5,7 +5,6 @@ from typing import Any
 
 from trtllm_gate.simulator.api import startup
 from trtllm_gate.simulator.faults.patch import Healthy, replaces
-from trtllm_gate.simulator.native import check
 from trtllm_gate.simulator.network.attention import StepTokens
 from trtllm_gate.simulator.runtime.admission import Admission
 from trtllm_gate.simulator.runtime.batcher import Batcher
@@ -13,6 +12,7 @@ from trtllm_gate.simulator.runtime.job import Beam, Job, Sequence
 from trtllm_gate.simulator.runtime.memory import Memory
 from trtllm_gate.simulator.runtime.model import Model
 from trtllm_gate.simulator.runtime.scheduler import Scheduler
+from trtllm_gate.standins.errors import check
 
 
 def late_cancel_hits_another() -> None:

@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 
 from trtllm_gate.simulator.faults.patch import Healthy, disable, replaces
-from trtllm_gate.simulator.native import check
 from trtllm_gate.simulator.network.attention import StepTokens
 from trtllm_gate.simulator.network.whisper import WhisperEncoder
 from trtllm_gate.simulator.runtime.admission import Admission
 from trtllm_gate.simulator.runtime.job import Job, Sequence
 from trtllm_gate.simulator.runtime.memory import Memory
 from trtllm_gate.simulator.runtime.model import Model
+from trtllm_gate.standins.errors import check
 
 
 def whisper_position_broadcast() -> None:

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
-from trtllm_gate.simulator.kv.pool import Pool
 from trtllm_gate.simulator.network.engine import DEVICE
+from trtllm_gate.simulator.network.pool import Pool
 
 
 @dataclass

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from trtllm_gate.simulator.active import DIALECT
-from trtllm_gate.simulator.native import check
+from trtllm_gate.standins.errors import check
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 DTYPE = torch.float16 if DEVICE == "cuda" else torch.float32

@@ -5,9 +5,9 @@ from torch import Tensor
 from torch.nn.functional import silu
 
 from trtllm_gate.simulator import native
-from trtllm_gate.simulator.kv.pool import Pool
 from trtllm_gate.simulator.network.attention import SelfAttention, StepTokens, ints
 from trtllm_gate.simulator.network.engine import DEVICE, DTYPE, Engine
+from trtllm_gate.simulator.network.pool import Pool
 from trtllm_gate.simulator.network.rope import scaled
 
 

@@ -2,10 +2,10 @@
 
 import torch
 
-from trtllm_gate.simulator.native import check, log
 from trtllm_gate.simulator.network.engine import Engine
 from trtllm_gate.simulator.runtime.job import Job
 from trtllm_gate.simulator.runtime.settings import Settings
+from trtllm_gate.standins.errors import check, log
 
 
 class Admission:

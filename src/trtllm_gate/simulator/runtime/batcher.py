@@ -4,7 +4,6 @@ from collections import deque
 
 import torch
 
-from trtllm_gate.simulator.native import log
 from trtllm_gate.simulator.network.engine import Engine
 from trtllm_gate.simulator.runtime.admission import Admission
 from trtllm_gate.simulator.runtime.job import FinishReason, Job, Sequence, sequences_of
@@ -17,6 +16,7 @@ from trtllm_gate.simulator.runtime.results import (
 )
 from trtllm_gate.simulator.runtime.scheduler import Scheduler
 from trtllm_gate.simulator.runtime.settings import Settings
+from trtllm_gate.standins.errors import log
 
 
 class Batcher:

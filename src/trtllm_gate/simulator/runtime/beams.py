@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from trtllm_gate.simulator.kv.pool import Pool
+from trtllm_gate.simulator.network.pool import Pool
 from trtllm_gate.simulator.runtime.job import Beam, FinishReason, Logits, Sequence
 from trtllm_gate.simulator.runtime.sampling import Sampler, log_softmax
 

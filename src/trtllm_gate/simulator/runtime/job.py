@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from trtllm_gate.simulator.kv.tree import Block, Key
+from trtllm_gate.standins.kv.tree import Block, Key
 
 Logits = NDArray[np.float32]
 FinishReason = Enum("FinishReason", "NOT_FINISHED END_ID STOP_WORDS LENGTH CANCELLED")

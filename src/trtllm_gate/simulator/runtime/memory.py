@@ -1,6 +1,6 @@
 """A sequence's blocks, from its first step to its last."""
 
-from trtllm_gate.simulator.kv.cache import Cache
+from trtllm_gate.simulator.runtime.cache import Cache
 from trtllm_gate.simulator.runtime.job import Sequence
 
 

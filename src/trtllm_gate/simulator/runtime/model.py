@@ -4,19 +4,20 @@ from itertools import accumulate
 
 from torch import Tensor
 
-from trtllm_gate.simulator.kv.cache import Cache, CacheSettings
-from trtllm_gate.simulator.native import check
 from trtllm_gate.simulator.network.attention import StepTokens, ints
 from trtllm_gate.simulator.network.engine import Engine
 from trtllm_gate.simulator.network.llama import LlamaNetwork
 from trtllm_gate.simulator.network.whisper import WhisperDecoder, WhisperEncoder
 from trtllm_gate.simulator.runtime.beams import BeamSearch, running
+from trtllm_gate.simulator.runtime.cache import Cache
 from trtllm_gate.simulator.runtime.job import Beam, Logits, Sequence
 from trtllm_gate.simulator.runtime.medusa import Medusa
 from trtllm_gate.simulator.runtime.memory import Memory
 from trtllm_gate.simulator.runtime.ngram import NGram
 from trtllm_gate.simulator.runtime.sampling import Sampler
 from trtllm_gate.simulator.runtime.settings import Settings
+from trtllm_gate.standins.errors import check
+from trtllm_gate.standins.kv.cache import CacheSettings
 
 
 class Model:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from trtllm_gate.simulator.kv.cache import KvCacheStats
-from trtllm_gate.simulator.native import check
 from trtllm_gate.simulator.runtime.job import FinishReason, Sequence
+from trtllm_gate.standins.errors import check
+from trtllm_gate.standins.kv.cache import KvCacheStats
 
 
 @dataclass

@@ -1,10 +1,10 @@
 """Chooses the sequences of a step: first by cache blocks, then by the token budget."""
 
-from trtllm_gate.simulator.kv.cache import Cache
-from trtllm_gate.simulator.kv.tree import Block
-from trtllm_gate.simulator.runtime import policies
+from trtllm_gate.simulator.runtime.cache import Cache
 from trtllm_gate.simulator.runtime.job import Sequence
 from trtllm_gate.simulator.runtime.settings import Settings
+from trtllm_gate.standins.kv import policies
+from trtllm_gate.standins.kv.tree import Block
 
 
 class Scheduler:

@@ -4,10 +4,10 @@ import itertools
 import threading
 from collections import deque
 
-from trtllm_gate.simulator.native import check, log
 from trtllm_gate.simulator.runtime.batcher import Batcher
 from trtllm_gate.simulator.runtime.job import Job
 from trtllm_gate.simulator.runtime.results import IterationStats, Response
+from trtllm_gate.standins.errors import check, log
 
 KEPT_STATS = 1000
 

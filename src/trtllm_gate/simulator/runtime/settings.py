@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from trtllm_gate.simulator.kv.cache import CacheSettings
+from trtllm_gate.standins.kv.cache import CacheSettings
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,11 @@
 from collections import OrderedDict
 from typing import Any
 
-from trtllm_gate.simulator.kv.allocator import Allocator
-from trtllm_gate.simulator.kv.cache import BlockCache
-from trtllm_gate.simulator.kv.tree import Block
 from trtllm_gate.standins.bindings.request_options import DEFAULT_PRIORITY, KvCacheRetentionConfig
 from trtllm_gate.standins.errors import NoStandIn
+from trtllm_gate.standins.kv.allocator import Allocator
+from trtllm_gate.standins.kv.cache import BlockCache
+from trtllm_gate.standins.kv.tree import Block
 
 
 class _Allocator(Allocator):

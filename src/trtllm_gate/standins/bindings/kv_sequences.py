@@ -1,13 +1,11 @@
 """Which blocks each of the release's sequences holds, and what it leaves for reuse."""
 
-import contextlib
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from trtllm_gate.simulator.kv.tree import Block, Key
 from trtllm_gate.standins.bindings.kv_retention import RetainingCache
 from trtllm_gate.standins.bindings.request import LlmRequest
-from trtllm_gate.standins.errors import NoStandIn, check, refusal
+from trtllm_gate.standins.errors import NoStandIn, check
+from trtllm_gate.standins.kv.tree import Block, Key
 from trtllm_gate.standins.release import at_least
 
 
@@ -56,8 +54,7 @@ class Sequences:
             return
         # The last token is always computed, for its logits.
         reusable = length - 1 if beams == 1 else shared * self.cache.block_size
-        with _cache_assertions():
-            reused = self.cache.reuse(sequence.blocks, key_of(request)[:reusable])
+        reused = self.cache.reuse(sequence.blocks, key_of(request)[:reusable])
         self.missed += self.cache.blocks_for(length) - len(sequence.blocks)
         self._grow(sequence, length)
         if retention := request.kv_cache_retention_config:
@@ -103,10 +100,9 @@ class Sequences:
         self.cache.allocator.release(sequence.held)
 
     def _grow(self, sequence: CachedSequence, tokens: int) -> None:
-        with _cache_assertions():
-            self.cache.grow(sequence.blocks, tokens)
-            for own in sequence.other_beams:
-                self.cache.grow(own, tokens - sequence.shared * self.cache.block_size)
+        self.cache.grow(sequence.blocks, tokens)
+        for own in sequence.other_beams:
+            self.cache.grow(own, tokens - sequence.shared * self.cache.block_size)
 
     def _shares_blocks(self, sequence: CachedSequence) -> bool:
         has_wrapped = self.is_cyclic and sequence.length >= self.window
@@ -114,17 +110,6 @@ class Sequences:
 
     def _may_store(self, sequence: CachedSequence, request: LlmRequest) -> bool:
         return self._shares_blocks(sequence) and not request.is_dummy_request
-
-
-@contextlib.contextmanager
-def _cache_assertions() -> Iterator[None]:
-    """Running out of blocks is the fault of the release, which took on too much."""
-    try:
-        yield
-    except RuntimeError as error:
-        if "No free block found" in str(error):
-            refusal(error)
-        raise
 
 
 def key_of(request: LlmRequest) -> Key:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from trtllm_gate.simulator.runtime import policies
 from trtllm_gate.standins.bindings.enums import (
     CapacitySchedulerPolicy,
     ContextChunkingPolicy,
@@ -14,6 +13,7 @@ from trtllm_gate.standins.bindings.kv_sequences import Sequences, key_of
 from trtllm_gate.standins.bindings.request import LlmRequest
 from trtllm_gate.standins.bindings.struct import Struct
 from trtllm_gate.standins.errors import NoStandIn, check
+from trtllm_gate.standins.kv import policies
 from trtllm_gate.standins.release import at_least
 
 Requests = list[LlmRequest]

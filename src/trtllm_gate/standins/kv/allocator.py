@@ -5,8 +5,8 @@ from typing import Protocol
 
 from torch import Tensor
 
-from trtllm_gate.simulator.kv.tree import Block, Tree
-from trtllm_gate.simulator.native import check
+from trtllm_gate.standins.errors import check
+from trtllm_gate.standins.kv.tree import Block, Tree
 
 
 class Slots(Protocol):

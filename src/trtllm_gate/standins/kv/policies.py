@@ -1,4 +1,4 @@
-"""The scheduler's rules, for any kind of sequence. The stand-ins use them too.
+"""The scheduler's rules, for any kind of sequence.
 
 Sequences come in order of arrival, and the older one always has the better claim.
 """
@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-from trtllm_gate.simulator.kv.tree import Block
+from trtllm_gate.standins.kv.tree import Block
 
 T = TypeVar("T")
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from trtllm_gate.simulator.kv import events
-from trtllm_gate.simulator.native import check
+from trtllm_gate.standins.errors import check
+from trtllm_gate.standins.kv import events
 
 # A block's tokens. Each comes with its extra id, and then whatever else its keys depend on.
 Key = tuple[tuple[int, ...], ...]

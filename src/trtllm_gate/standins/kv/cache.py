@@ -1,14 +1,10 @@
 """The KV cache manager: which blocks a sequence gets, and what it leaves for reuse."""
 
-import math
 from dataclasses import dataclass
 
-from trtllm_gate.simulator.active import DIALECT
-from trtllm_gate.simulator.kv.allocator import Allocator, Slots
-from trtllm_gate.simulator.kv.events import EventQueue, KVCacheCreatedData
-from trtllm_gate.simulator.kv.pool import Pool
-from trtllm_gate.simulator.kv.tree import Block, Key, Tree, best_partial_match
-from trtllm_gate.simulator.network.engine import Engine
+from trtllm_gate.standins.kv.allocator import Allocator, Slots
+from trtllm_gate.standins.kv.events import EventQueue, KVCacheCreatedData
+from trtllm_gate.standins.kv.tree import Block, Key, Tree, best_partial_match
 
 
 @dataclass(frozen=True)
@@ -33,7 +29,7 @@ class KvCacheStats:
 
 
 class BlockCache:
-    """Knows nothing of models, so that the stand-ins for `source:` targets use it too."""
+    """The blocks of one cache. It knows nothing of models, or of how its memory is laid out."""
 
     def __init__(
         self,
@@ -129,21 +125,3 @@ class BlockCache:
 
     def _keys(self, tokens: Key) -> list[Key]:
         return [tokens[at : at + self.block_size] for at in range(0, len(tokens), self.block_size)]
-
-
-class Cache(BlockCache):
-    """The cache of one of the simulator's engines."""
-
-    def __init__(self, engine: Engine, settings: CacheSettings) -> None:
-        block_size: int = engine.limits["tokens_per_block"]
-        token_bytes = len(engine.layers) * 2 * engine.kv_heads * engine.head_size * 2
-        host_size = settings.host_bytes // (token_bytes * block_size)
-        size = math.ceil(settings.max_tokens / block_size)
-        self.pool = Pool(engine, size + host_size, block_size)
-        super().__init__(
-            self.pool,
-            settings,
-            block_size=block_size,
-            host_size=host_size,
-            evicts_children_first=DIALECT.evicts_children_first,
-        )

@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from dataclasses import dataclass
 
-from trtllm_gate.simulator.native import log
+from trtllm_gate.standins.errors import log
 
 
 @dataclass

@@ -1,1 +1,0 @@
-"""The paged KV cache: memory, the reuse tree, allocation and events."""

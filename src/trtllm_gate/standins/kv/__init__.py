@@ -1,0 +1,1 @@
+"""The paged KV cache: the reuse tree, allocation, events, and the rules for sharing it out."""
