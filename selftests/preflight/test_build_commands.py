@@ -174,7 +174,7 @@ def test_flags_that_could_not_be_read_are_not_called_removed(check, old, tmp_pat
     package = {**releases.NEW, "plugin.py": "from elsewhere import add_plugin_argument"}
     odd = releases.write(tmp_path / "odd", releases.distribution(package, "1.0.0"))
     result = check("trtllm-build --moe_plugin auto", "a.sh", sides=(old, odd))
-    assert (result.breaking, result.unresolved) == ([], [1])
+    assert (result.breaking, result.status) == ([], 3)
 
 
 @pytest.mark.parametrize(

@@ -42,6 +42,15 @@ def calls(node: ast.AST) -> Iterator[ast.Call]:
     return (child for child in ast.walk(node) if isinstance(child, ast.Call))
 
 
+def strings(node: ast.AST) -> list[str]:
+    values = map(constant, ast.walk(node))
+    return [value for value in values if isinstance(value, str)]
+
+
+def imported_from(node: ast.ImportFrom) -> str:
+    return "." * node.level + (node.module or "")
+
+
 def statements(body: Iterable[ast.AST]) -> Iterator[ast.AST]:
     """The statements of one scope, through every branch, with fallbacks before what they back."""
     for node in body:

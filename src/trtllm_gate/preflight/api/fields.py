@@ -7,6 +7,7 @@ from trtllm_gate.preflight import syntax
 from trtllm_gate.preflight.api import foreign
 from trtllm_gate.preflight.api.model import REQUIRED, CallSignature, Computed, Parameter, Symbol
 from trtllm_gate.preflight.api.package import Package
+from trtllm_gate.preflight.api.validators import taken_by_validators
 from trtllm_gate.preflight.syntax import constant, last_name
 
 _FIELD_CALLS = ("field", "Field", "PrivateAttr")
@@ -59,7 +60,13 @@ def _evaluate_reference(package: Package, node: ast.expr, module: str, hops: int
         ):
             value = evaluate(package, inner, module, hops)
             return list(value) if isinstance(value, dict | list | tuple) else REQUIRED
+        case ast.BinOp(left=left, op=ast.Add(), right=right):
+            start, end = (evaluate(package, part, module, hops) for part in (left, right))
+            return start + end if isinstance(start, list) and isinstance(end, list) else REQUIRED
         case ast.Attribute(value=ast.Subscript(value=table, slice=key), attr="default"):
+            named = package.resolve(table, module) if isinstance(table, ast.Name) else None
+            if named and named.value:  # as after `FIELDS = Args.model_fields`
+                table, module = named.value, named.module
             if isinstance(table, ast.Attribute) and table.attr == "model_fields":
                 node = ast.Attribute(table.value, str(syntax.constant(key)))
     return _named_value(package, node, module, hops)
@@ -124,8 +131,13 @@ def _parameter(package: Package, field: Symbol, positional: bool) -> Parameter:
 def _pydantic(package: Package, lineage: list[Symbol]) -> CallSignature:
     fields = {m.name: m for cls in reversed(lineage) for m in cls.members.values() if m.is_field}
     public = [f for name, f in fields.items() if name[0] != "_" and name != "model_config"]
-    signature = CallSignature(tuple(_pydantic_field(package, field) for field in public))
+    parameters = {field.name: _pydantic_field(package, field) for field in public}
+    taken = taken_by_validators(package, lineage)
+    parameters |= {it.name: it for it in taken or () if it.name not in parameters}
+    signature = CallSignature(tuple(parameters.values()))
     extra = next(filter(None, (_extra(package, cls) for cls in lineage)), "ignore")
+    if taken is None:
+        return replace(signature, other_keywords="unknown")
     if extra == "forbid":
         return signature
     return replace(signature, other_keywords="ignored" if extra == "ignore" else "unknown")

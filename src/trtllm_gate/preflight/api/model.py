@@ -37,6 +37,7 @@ class Parameter:
     aliases: tuple[str, ...] = ()
     annotation: ast.expr | None = field(default=None, compare=False, repr=False)
     module: str = field(default="", compare=False, repr=False)  # where the annotation is written
+    retired: bool = False  # no field has this name, and a validator takes it out of the input
 
 
 @dataclass(frozen=True)

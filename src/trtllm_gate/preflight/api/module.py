@@ -4,6 +4,7 @@ import ast
 import re
 
 from trtllm_gate.preflight import syntax
+from trtllm_gate.preflight.api.lazy import add_lazy_names
 from trtllm_gate.preflight.api.model import FunctionNode, Symbol
 from trtllm_gate.preflight.syntax import last_name
 
@@ -18,7 +19,9 @@ def read_module(name: str, source: bytes, is_package: bool) -> Symbol:
     except syntax.PARSE_ERRORS:
         module.open = True
         return module
-    _read_body(module, body, package=name if is_package else name.rpartition(".")[0])
+    package = name if is_package else name.rpartition(".")[0]
+    _read_body(module, body, package)
+    add_lazy_names(module, body, package)
     return module
 
 

@@ -5,8 +5,9 @@ from functools import cached_property
 from pathlib import Path
 
 from trtllm_gate.preflight.api import llm
+from trtllm_gate.preflight.api.command import Command
 from trtllm_gate.preflight.api.fields import field_default
-from trtllm_gate.preflight.api.flags import Command, read_command
+from trtllm_gate.preflight.api.flags import read_command
 from trtllm_gate.preflight.api.model import CallSignature, Kind, Symbol
 from trtllm_gate.preflight.api.package import Package
 from trtllm_gate.preflight.api.signatures import signatures

@@ -88,10 +88,9 @@ class _SignatureReader:
                 return deeper._inherited_constructor(owner, symbol)
             case ast.Name(id="cls") if owner:
                 return deeper.of(owner)
-            case ast.Attribute(attr="from_kwargs") if owner:
-                arguments = llm.arguments_class(self.package, owner, symbol.module)
-                return deeper.of(arguments) if arguments else []
         target = self.package.resolve(call.func, symbol.module)
+        if owner and symbol.name == "__init__":  # `LLM` picks the class at run time
+            target = llm.arguments_class(self.package, owner, symbol.module) or target
         return deeper.of(target) if target and target.kind == "class" else []
 
     def _inherited_constructor(self, owner: Symbol, method: Symbol) -> list[CallSignature]:

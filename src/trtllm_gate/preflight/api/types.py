@@ -69,7 +69,13 @@ def annotated(package: Package, node: ast.expr, module: str) -> list[Instance]:
         case ast.Subscript(value=generic):
             return annotated(package, generic, module)
     cls = package.resolve(node, module)
-    if cls and isinstance(cls.value, ast.Subscript) and last_name(cls.value) in _TRANSPARENT:
+    if cls and cls.value and _is_union(cls.value):
         return annotated(package, cls.value, cls.module)  # another name for a union
     evident = cls and cls.kind in ("class", "opaque") and cls.name not in ("Any", "object")
     return [Instance(cls)] if cls and evident else []
+
+
+def _is_union(node: ast.expr) -> bool:
+    if isinstance(node, ast.BinOp):
+        return isinstance(node.op, ast.BitOr)
+    return isinstance(node, ast.Subscript) and last_name(node) in _TRANSPARENT

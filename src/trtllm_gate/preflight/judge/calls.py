@@ -12,7 +12,7 @@ from trtllm_gate.preflight.judge.renames import likely_name
 from trtllm_gate.preflight.judge.routes import Found, Routes
 from trtllm_gate.preflight.judge.values import ENGINE_LLM, is_engine
 from trtllm_gate.preflight.report import Kind, UpgradeFinding
-from trtllm_gate.preflight.scan.uses import CallUse, Keyword, Unresolved
+from trtllm_gate.preflight.scan.uses import CallUse, Keyword, Unread, Unresolved
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,10 @@ def judge_call(use: CallUse, old: Routes, new: Routes, assigned: set[str]) -> It
     yield from compare(list(_to_values(before, old)), list(_to_values(after, new)))
     if was:
         yield from _backend_change(use, llm.backend(old.package, was.symbol), callee, new)
-    yield from _unnamed_keywords(before, after)
+    if after.unnamed and _hides_its_options(use, callee, new):
+        yield Unread(use.place, after.name(), values.UNREAD_OPTIONS)
+    else:
+        yield from _unnamed_keywords(before, after)
     yield from _default_changes(before, after, assigned)
     if use.more_keywords or use.more_positional:
         yield Unresolved(use.place, after.name(), "not all of its arguments are evident")
@@ -119,6 +122,12 @@ def _switches_backend(use: CallUse, callee: Found, routes: Routes) -> bool:
     """Another backend than the class's own takes other keywords, which we have not read."""
     chosen = [keyword.text for keyword in use.keywords if keyword.name == "backend"]
     return bool(chosen) and llm.backend(routes.package, callee.symbol) not in (None, *chosen)
+
+
+def _hides_its_options(use: CallUse, callee: Found, routes: Routes) -> bool:
+    """Whether this is the release's `LLM`, and we cannot see where its keywords go."""
+    is_llm = routes.follow(values.MAIN_LLM) == callee and not _switches_backend(use, callee, routes)
+    return is_llm and routes.overloads(callee)[0].other_keywords == "unknown"
 
 
 def _reordered(before: CallBinding, after: CallBinding) -> Iterator[Objection]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from trtllm_gate.preflight.api.flags import Command
+from trtllm_gate.preflight.api.command import Command
 from trtllm_gate.preflight.api.model import Flag
 from trtllm_gate.preflight.judge import values
 from trtllm_gate.preflight.judge.objections import Objection, Result, compare, default_change
@@ -12,7 +12,7 @@ from trtllm_gate.preflight.judge.renames import likely_name
 from trtllm_gate.preflight.judge.routes import Routes
 from trtllm_gate.preflight.report import Kind, UpgradeFinding
 from trtllm_gate.preflight.scan.commands import program
-from trtllm_gate.preflight.scan.uses import HOLE, CommandUse, Unresolved, Word
+from trtllm_gate.preflight.scan.uses import HOLE, CommandUse, Unread, Unresolved, Word
 
 _IS_FLAG = re.compile(r"--?[A-Za-z_\ufffc]")
 _SEVERAL = re.compile(rf"{HOLE}(@|\w*(args|flags|opts|options))$", re.IGNORECASE)
@@ -83,6 +83,9 @@ class _Parse:
     def _read(self, command: Command, words: list[Word]) -> None:
         self.flags |= command.flags
         self.own_options = command.own_options
+        if command.is_unread:
+            self._unread(self.use.command, self.name, "no flag of it could be read in the release")
+            return
         if command.subcommands and not words:
             self._doubt(self.use.command, self.name, "gets its arguments elsewhere")
         while words:
@@ -111,6 +114,9 @@ class _Parse:
     def _doubt(self, word: Word, name: str, reason: str) -> None:
         self.unresolved.append(Unresolved(word.place, name.replace(HOLE, "$"), reason))
 
+    def _unread(self, word: Word, name: str, reason: str) -> None:
+        self.unresolved.append(Unread(word.place, name, reason))
+
     def _option(self, command: Command, word: Word, rest: list[Word]) -> None:
         """Takes the flag's values off the front of `rest`."""
         name, equals, attached = word.text.partition("=")
@@ -123,8 +129,10 @@ class _Parse:
             rest.pop(0)
         if command.default and name in command.default.flags:
             self._refuse(word, name, "rejected", "flags must come after the model")
-        elif HOLE in name or not (matches or command.complete):
-            self._doubt(word, name, "this flag, or the release's list of flags, is computed")
+        elif HOLE in name:
+            self._doubt(word, name, "this flag is known only at run time")
+        elif not (matches or command.complete):
+            self._unread(word, name, "it is not among those of the release's flags that were read")
         elif matches:
             names = ", ".join(flag.names[0] for flag in matches)
             self._refuse(word, name, "rejected", f"ambiguous: it could be {names}")

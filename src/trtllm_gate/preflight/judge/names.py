@@ -8,14 +8,14 @@ from trtllm_gate.preflight.judge import renames
 from trtllm_gate.preflight.judge.objections import Objection, Result, compare
 from trtllm_gate.preflight.judge.routes import Found, Missing, Objects, Routes, Unsure
 from trtllm_gate.preflight.report import UpgradeFinding
-from trtllm_gate.preflight.scan.uses import NameUse, Ref, Unresolved
+from trtllm_gate.preflight.scan.uses import NameUse, Ref, Unread, Unresolved
 
 
 def judge_name(use: NameUse, old: Routes, new: Routes, assigned: set[str]) -> Iterator[Result]:
     """`assigned` names the attributes that the code itself sets on the same object."""
     outcome = new.follow(use.ref)
     if isinstance(outcome, Unsure):
-        yield Unresolved(use.place, str(use.ref), outcome.reason)
+        yield (Unread if outcome.unread else Unresolved)(use.place, str(use.ref), outcome.reason)
     elif not isinstance(outcome, Missing):
         return
     elif use.ref.step in assigned and not _refuses(outcome.owner, use.ref.step, new):

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from trtllm_gate.preflight.api.flags import Command, read_command
+from trtllm_gate.preflight.api.command import Command
+from trtllm_gate.preflight.api.flags import read_command
 from trtllm_gate.preflight.api.model import ANYTHING, CallSignature, Symbol
 from trtllm_gate.preflight.api.package import Package
 from trtllm_gate.preflight.api.signatures import signatures
@@ -37,6 +38,7 @@ class Missing:
 @dataclass(frozen=True)
 class Unsure:
     reason: str
+    unread: bool = False  # the release's module could not be read, which rules out a pass
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,10 @@ class Routes:
         member = self.package.member(owner, name)
         if member is None or _is_typing_only(owner, name):
             return Missing(owner)
+        is_hidden = owner.kind == "module" and owner.open and name not in owner.members
+        is_python = self.package.file_of(owner.path) and not name.startswith("__")
+        if is_hidden and is_python and member.kind == "opaque":
+            return Unsure(f"the names that {owner.path} offers could not be read", unread=True)
         return self._found(member, owner if owner.kind == "class" else None)
 
     def _in_objects(self, objects: Objects, name: str) -> Outcome:

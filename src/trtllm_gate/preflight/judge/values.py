@@ -14,10 +14,12 @@ from trtllm_gate.preflight.judge.objections import Objection, Result, compare
 from trtllm_gate.preflight.judge.renames import likely_name
 from trtllm_gate.preflight.judge.routes import Found, Objects, Routes
 from trtllm_gate.preflight.report import Kind
-from trtllm_gate.preflight.scan.uses import HOLE, Keyword, Place, Ref
+from trtllm_gate.preflight.scan.uses import HOLE, Keyword, Place, Ref, Unread
 from trtllm_gate.preflight.syntax import constant, last_name
 
+MAIN_LLM = Ref("LLM", Ref("tensorrt_llm"))
 ENGINE_LLM = Ref("LLM", Ref("tensorrt_llm._tensorrt_engine"))
+UNREAD_OPTIONS = "the options of the release's LLM could not be read"
 Options = tuple[Keyword, ...]
 Objections = list[Objection]
 # A folder or variable that is named for engines, unless models or checkpoints are kept below it.
@@ -32,6 +34,8 @@ def to_value(routes: Routes, to: Parameter, given: Keyword, name: str) -> Iterat
     if choices and given.text and given.text not in choices:
         message = f"{given.text} is not among the choices: {', '.join(choices)}"
         yield Objection(given.place, name, "rejected", message)
+    elif to.retired:
+        yield Objection(given.place, name, "ignored", "no longer an option, but still accepted")
     if not (to.annotation and (given.value or given.nested)):
         return
     declared = annotated(routes.package, to.annotation, to.module)
@@ -67,8 +71,15 @@ def _to_nested(routes: Routes, classes: list[Symbol], given: Keyword, name: str)
     labels = [(c, o) for c in classes for o in given.nested if o.name in c.members]
     labels = [(c, o) for c, o in labels if not c.members[o.name].is_field]
     picked = [c for c, o in labels if constant(c.members[o.name].value) == o.text]
+    picked = picked or [c for c in classes if any(_is_tag(c, option) for option in given.nested)]
     rest = tuple(option for option in given.nested if all(option != o for _, o in labels))
     return min((_to_options(routes, cls, rest, f"{name}.") for cls in picked or classes), key=len)
+
+
+def _is_tag(cls: Symbol, option: Keyword) -> bool:
+    """Whether `cls` has a field of this name that can have no other value."""
+    member = cls.members.get(option.name)
+    return any(_choices(it) == [option.text] for it in (member.annotations if member else ()))
 
 
 def _class_of(routes: Routes, given: Keyword) -> Symbol | None:
@@ -98,6 +109,8 @@ def judge_options(
     options: Options, old: Routes, new: Routes, backends: tuple[str, str] = ("", "")
 ) -> Iterator[Result]:
     """`backends` are those that get the options on each side, where that is known."""
+    if options and not _reads_options(new):
+        return iter([Unread(options[0].place, "LLM", UNREAD_OPTIONS)])
     before, after = _objections(options, old, backends[0]), _objections(options, new, backends[1])
     always_before, always_after = _on_any_backend(options, old), _on_any_backend(options, new)
     if after is None:  # some keys may be for another backend, or another program
@@ -107,6 +120,11 @@ def judge_options(
     return compare(always_before + kept, after)
 
 
+def _reads_options(routes: Routes) -> bool:
+    found = routes.follow(MAIN_LLM)
+    return isinstance(found, Found) and routes.overloads(found)[0].other_keywords != "unknown"
+
+
 def _on_any_backend(options: Options, routes: Routes) -> Objections:
     each = [_objections(options, routes, backend) for backend in ("pytorch", "tensorrt")]
     known = [objections for objections in each if objections is not None]
@@ -114,7 +132,7 @@ def _on_any_backend(options: Options, routes: Routes) -> Objections:
 
 
 def _objections(options: Options, routes: Routes, backend: str) -> Objections | None:
-    for ref in (Ref("LLM", Ref("tensorrt_llm")), ENGINE_LLM):
+    for ref in (MAIN_LLM, ENGINE_LLM):
         found = routes.follow(ref)
         if isinstance(found, Found) and llm.backend(routes.package, found.symbol) == backend:
             return _to_options(routes, found.symbol, options)

@@ -83,7 +83,19 @@ def with_options(use: uses.CommandUse, documents: list[Document]) -> Iterator[us
             note = uses.Unresolved if HOLE in Path(path.text).name else uses.Unread
             reason = f"the options could not be read: {' '.join(str(error).split())}"
             yield note(path.place, path.text.replace(HOLE, "$"), reason)
-    yield use
+    yield replace(use, options=(*use.options, *_overrides(use.arguments)))
+
+
+def _overrides(arguments: tuple[Word, ...]) -> Iterator[Keyword]:
+    """The options that are given as `--set kv_cache_config.dtype=fp8`."""
+    for flag, word in pairwise(arguments):
+        path, _, text = word.text.partition("=")
+        if flag.text == "--set" and HOLE not in path:
+            *outer, name = path.split(".")
+            option = Keyword(name, word.place, None if HOLE in text else text)
+            for name in reversed(outer):
+                option = Keyword(name, word.place, nested=(option,))
+            yield option
 
 
 def _find(path: Word, documents: list[Document]) -> Document:
