@@ -104,39 +104,49 @@ def test_the_record_names_the_configuration_and_selection(run):
     assert run.record.selection == ["-m", "whisper"]
 
 
-def test_workers_take_turns_on_the_gpu(tmp_path):
+@pytest.fixture(scope="module")
+def two_workers(tmp_path_factory):
     fixtures = """
     @runtime_fixture(params=range(6))
     def slow():
-        event("in")
-        time.sleep(0.2)
-        event("out")
+        event("turn in")
+        time.sleep(0.1)
+        event("turn out")
         yield
     """
-    suite = Suite(tmp_path, "def test_it(slow): pass", fixtures)
-    assert suite.run("-n", "2").status == 0
-    assert len(suite.events()) == 12
-    assert all(one != other for one, other in pairwise(suite.events()))
-
-
-def test_a_runtime_that_cannot_start_is_given_up(tmp_path):
-    fixtures = """
-    @runtime_fixture()
-    def doomed():
-        yield trt.segfault()
-    """
     tests = """
-    @pytest.mark.parametrize("n", range(6))
-    def test_it(doomed, n): pass
-    def test_other(runtime): pass
-    def test_two_runtimes(runtime, doomed): pass
+    def busy(name):
+        event(f"{name} in")
+        time.sleep(0.1)
+        event(f"{name} out")
+
+    @pytest.mark.alone
+    @pytest.mark.timeout(1, func_only=True)
+    @pytest.mark.parametrize("runtime", "ab", indirect=True)
+    def test_alone(runtime): busy("alone")
+
+    def test_it(slow, request):
+        busy("test")
+        if request.node.name == "test_it[5]":
+            time.sleep(1.1)
+            event("test late")
     """
-    run = Suite(tmp_path, tests, fixtures, issue("test_it[5]", "segfault")).run()
-    signatures = [run[f"test_it[{n}]"].signature for n in range(6)]
-    assert signatures == ["segfault"] * 3 + ["not-run"] * 2 + ["segfault"]
-    assert run["test_it[5]"].known_issue
-    assert run.says("test_other") == ("passed", "")
-    assert "a test can use one runtime" in run["test_two_runtimes"].message
+    suite = Suite(tmp_path_factory.mktemp("sharing"), tests, fixtures)
+    assert suite.run("-n", "2").status == 0
+    return suite.events()
+
+
+def test_workers_take_turns_on_the_gpu(two_workers):
+    assert [event for event in two_workers if "turn" in event] == 6 * ["turn in", "turn out"]
+
+
+def test_nothing_runs_beside_a_test_that_is_alone_and_its_wait_is_off_the_clock(two_workers):
+    after_entering = [other for one, other in pairwise(two_workers) if one == "alone in"]
+    assert after_entering == 2 * ["alone out"]
+    running = 0
+    for event in two_workers:
+        running += {"test in": 1, "test out": -1}.get(event, 0)
+        assert not (running and event == "alone in")
 
 
 DIED = Attempt(Outcome.HUNG, "timeout", configuration="c")
@@ -157,6 +167,6 @@ PASSED = Attempt(Outcome.PASSED, configuration="c")
 def test_deaths_in_tests_rarely_condemn_a_runtime(tmp_path, history, abandoned):
     counter = CrashCounter(lambda configuration: abandon(tmp_path, configuration))
     for test, attempt in history:
-        counter.count(test, attempt, starting=False)
+        counter.count(test, attempt)
     check_not_abandoned(tmp_path, "another")
     assert bool(list(tmp_path.iterdir())) == abandoned

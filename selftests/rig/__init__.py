@@ -32,6 +32,7 @@ import pytest
 import tensorrt_llm as trt
 from trtllm_gate.records.signatures import CheckFailed
 from trtllm_gate.plugin import runtime_fixture, unsupported
+from trtllm_gate.testkit.checks.going_on import go_on
 
 def event(text):
     with open(os.environ["EVENTS"], "a") as file:

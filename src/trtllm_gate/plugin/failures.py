@@ -123,7 +123,9 @@ def show_failure(report: pytest.TestReport, before: Attempt, attempt: Attempt) -
         report.longrepr = headline
     else:
         _redact_traceback(report)
-        report.sections.append(("Diagnosis", headline.partition("\n")[0]))
+        shown = headline if attempt.also else headline.partition("\n")[0]
+        report.sections.append(("Diagnosis", shown))
+    report.sections += [(f"Also failed [{it.signature}]", it.message) for it in attempt.also]
     report.outcome = "failed"
     if attempt.known_issue and before.known_issue:
         report.outcome, report.longrepr = "passed", None  # counted once already

@@ -25,6 +25,9 @@ _MARKERS = (
     "private_api: the test is not applicable where the private API that it uses has changed",
     "extended: the test is off unless --extended, -m or its own id asks for it",
     "gpus(count): the test uses that many GPUs, and is not testable where there are fewer",
+    "alone: no other test of this run uses the GPU during this one's body and teardown",
+    "service(name): the test belongs to that service of the policy",
+    "own_input: the test runs on something that the user gave, such as options or clips",
     "smoke: a first answer with the fewest engines",
     *(f"{area}: the tests under tests/{area}" for area in AREAS),
 )
@@ -40,6 +43,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--gpus-per-worker", type=_count, default=1, metavar="N", help="for tests marked `gpus`")
     add("--gate-workers", action="store_true", help=argparse.SUPPRESS)  # never in one process
     add("--gate-only", help=argparse.SUPPRESS)  # a JSON file that lists the only tests to run
+    add("--gate-starts", help=argparse.SUPPRESS)  # the folder of an earlier round's failed starts
     # It has no default here, since it outranks pytest-timeout's ini option only if it was given.
     text = (
         f"the deadline for each of a test's set-up, call and teardown (default: {TEST_TIMEOUT:g})"

@@ -35,6 +35,8 @@ class WorkerConfig:
     path: list[str]
     run_dir: str
     status_dir: str
+    starts_dir: str
+    """Where the failed starts are kept."""
     devices: list[str]
     """This worker's GPUs, as CUDA_VISIBLE_DEVICES names them."""
     has_terminal: bool = False
@@ -42,10 +44,20 @@ class WorkerConfig:
 
 
 @dataclass(frozen=True)
+class Description:
+    """One selected test. `Result` in records/run.py describes the fields."""
+
+    needs: list[str]
+    setup: str
+    service: str
+    own_input: bool
+
+
+@dataclass(frozen=True)
 class Collected:
     """What a worker found out by collecting the tests. records/run.py describes the fields."""
 
-    needs: dict[str, list[str]]
+    tests: dict[str, Description]
     left_out: list[str]
     extended_off: int
     inputs: dict[str, str]

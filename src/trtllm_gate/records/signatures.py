@@ -30,6 +30,7 @@ API_MISMATCH = "api-mismatch"
 INPUT_REJECTED = "input-rejected"
 NOT_IN_SIMULATOR = "not-in-simulator"
 MISSING_LIBRARY, THIRD_PARTY = "missing-library", "third-party-package"
+CANNOT_START, NOT_STARTED = "cannot-start", "not-started"
 
 # Causes come before their consequences: the first that was seen names the failure.
 CATALOGUE = (

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from trtllm_gate.records.run import Attempt, Outcome, Run, save_run
+from trtllm_gate.records.signatures import NOT_STARTED
 from trtllm_gate.runner.pytest_process import JUNIT, PytestProcess
 from trtllm_gate.util.console import say, warn
 from trtllm_gate.util.errors import InputError
@@ -20,10 +21,12 @@ MOST_TESTS = 20
 MOST_SECONDS = 900.0
 
 _OUT_OF_MEMORY = "out-of-memory"
+_NOT_RUN = ("not-run", NOT_STARTED)
 # A retry would only say the same, or take as long as a whole build is allowed.
 _SETTLED = (
     *("api-mismatch", "input-rejected", "not-in-simulator", "no-stand-in"),
-    *("build-timeout", "disk-full", "no-permission", "no-gpu", "not-run"),
+    *("build-timeout", "disk-full", "no-permission", "no-gpu"),
+    *_NOT_RUN,
 )
 
 
@@ -36,7 +39,7 @@ def repeat(
     for number in range(2, times + 1):
         say(f"Round {number} of {times}")
         place = folder / "work" / f"repeat-{number}"
-        again = session.in_round(number).run(place, [*arguments, f"--junitxml={place / JUNIT}"])
+        again = session.in_round(number).run(place, [*arguments, *_in_place(place)])
         for test, attempt in again.decisive().items():
             _add_attempt(run, test, attempt, place.relative_to(folder))
         run.problems += [problem for problem in again.problems if problem not in run.problems]
@@ -65,7 +68,7 @@ def retry_failures(
             return
         for test, attempt in retry.decisive().items():
             judged = attempt.outcome is Outcome.PASSED or attempt.outcome.failing
-            if judged and attempt.signature != "not-run":
+            if judged and attempt.signature not in _NOT_RUN:
                 _add_attempt(run, test, attempt, place.relative_to(folder))
         save_run(run, folder)
 
@@ -100,7 +103,12 @@ def _only(tests: list[str], place: Path) -> list[str]:
     listing = place.with_suffix(".json")
     write_json(listing, tests)
     alone = ("--numprocesses=1", "--maxfail=0")
-    return [*alone, f"--gate-only={listing}", f"--junitxml={place / JUNIT}"]
+    return [*alone, f"--gate-only={listing}", *_in_place(place)]
+
+
+def _in_place(place: Path) -> list[str]:
+    """`place` is in the first round's work folder, which has the starts that failed there."""
+    return [f"--junitxml={place / JUNIT}", f"--gate-starts={place.parent}"]
 
 
 def _add_attempt(run: Run, test: str, attempt: Attempt, place: Path) -> None:

@@ -56,7 +56,7 @@ class Clock:
         finally:
             if before.deadline is not None:
                 before = replace(before, deadline=before.deadline + time.monotonic() - since)
-            self.update(**vars(before))
+            self.update(**vars(replace(before, findings=self._state.findings)))
 
 
 def _start_watchdog(status_dir: StatusDir) -> "subprocess.Popen[bytes]":

@@ -27,6 +27,7 @@ class State:
     grace: float | None = None  # how long the activity may outlast the runtime's event loop
     test: str = ""
     configuration: str = ""
+    findings: str = ""  # the test's failures so far, as JSON
     began: float = 0.0
     log_start: int = 0
     pid: int = 0

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -48,7 +49,9 @@ class Controller:
         )
         self._recorder = open_record(config, target, len(config.option.tx) or 1)
         self._runtime = identify_runtime(config, path, self._recorder)
-        here = Machine(self._runtime, path, self._recorder.work_dir, gpus_per_worker(config))
+        work_dir = self._recorder.work_dir
+        starts_dir = Path(config.getoption("gate_starts") or work_dir)
+        here = Machine(self._runtime, path, work_dir, gpus_per_worker(config), starts_dir)
         self._pool = WorkerPool(self._recorder, here)
         config.add_cleanup(here.close)
         config.add_cleanup(self._pool.retire_all)

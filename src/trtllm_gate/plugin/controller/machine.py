@@ -3,6 +3,7 @@
 What its methods take and give is JSON data, since the controller may be on another machine.
 """
 
+import json
 import os
 import time
 from contextlib import suppress
@@ -14,9 +15,12 @@ import psutil
 
 from trtllm_gate.plugin import protocol
 from trtllm_gate.plugin.controller.placement import Placement
+from trtllm_gate.plugin.failed_starts import FailedStarts
+from trtllm_gate.plugin.findings import Findings
 from trtllm_gate.plugin.protocol import WorkerConfig
 from trtllm_gate.records.run import Attempt, Runtime
 from trtllm_gate.records.signatures import CATALOGUE, Sightings, find
+from trtllm_gate.util.jsonfile import decode
 from trtllm_gate.util.logs import excerpt
 from trtllm_gate.watchdog.log_scanner import LogScanner
 from trtllm_gate.watchdog.processes import TAG_VARIABLE, new_tag
@@ -30,6 +34,7 @@ class CrashReport:
     seconds: float  # since the worker's last test began
     lines: dict[str, str]  # for each signature that was seen, the line that showed it
     log_end: int
+    findings: Findings  # of that test, before the death
 
     @property
     def seen(self) -> Sightings:
@@ -47,8 +52,11 @@ class Machine:
     environment. So this process's environment always holds the tag for the next worker.
     """
 
-    def __init__(self, runtime: Runtime, path: list[str], work_dir: Path, gpus: int) -> None:
+    def __init__(
+        self, runtime: Runtime, path: list[str], work_dir: Path, gpus: int, starts_dir: Path
+    ) -> None:
         """Each worker gets `gpus` GPUs, if there are as many."""
+        self._starts_dir = starts_dir
         self._runtime, self._path, self._work_dir = runtime, path, work_dir
         self._placement = Placement(list(runtime.devices), gpus)
         self._status_dirs: dict[str, StatusDir] = {}
@@ -61,9 +69,8 @@ class Machine:
         runtime, devices = self._runtime, self._placement.place(worker)
         if devices:
             runtime = replace(runtime, gpu_id=runtime.devices[devices[0]])
-        return WorkerConfig(
-            runtime, self._path, str(self._work_dir), str(status_dir.folder), devices
-        )
+        folders = str(self._work_dir), str(status_dir.folder), str(self._starts_dir)
+        return WorkerConfig(runtime, self._path, *folders, devices)
 
     def notes(self, worker: str) -> list[dict[str, Any]]:
         return self._status_dirs[worker].new_notes()
@@ -74,6 +81,10 @@ class Machine:
     def abandon(self, configuration: str) -> None:
         protocol.abandon(self._work_dir, configuration)
 
+    def add_failed_start(self, configuration: str, failure: str) -> None:
+        """`failure` is an `Attempt`, as JSON."""
+        FailedStarts(self._starts_dir).add(configuration, decode(Attempt, json.loads(failure)))
+
     def examine(self, worker: str) -> CrashReport:
         """Find out why a worker died, once nothing that it started is left."""
         status_dir = self._status_dirs[worker]
@@ -81,10 +92,12 @@ class Machine:
         status = _exit_status(state.pid)
         self.stop(worker)
         death = status_dir.cause_of_death(status)
-        scanner = LogScanner(status_dir.log, state.log_start)
+        findings = decode(Findings, json.loads(state.findings or "{}"))
+        scanner = LogScanner(status_dir.log, max(state.log_start, findings.log_start))
         seen = find(death.message.partition("\n\n")[0]) | scanner.advance()
         lines = {signature.id: line for signature, line in seen.items()}
-        return CrashReport(death, state, time.monotonic() - state.began, lines, scanner.end)
+        seconds = time.monotonic() - state.began
+        return CrashReport(death, state, seconds, lines, scanner.end, findings)
 
     def stop(self, worker: str) -> int:
         """End a worker and all that it started. Gives the size of its log."""

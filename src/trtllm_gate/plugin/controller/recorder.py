@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from trtllm_gate.plugin.options import area_of
-from trtllm_gate.plugin.protocol import Collected
+from trtllm_gate.plugin.protocol import Collected, Description
 from trtllm_gate.records.known_issues import KnownIssue
-from trtllm_gate.records.run import Attempt, Issue, Problem, Result, Run, Span, save_run
+from trtllm_gate.records.run import Attempt, Problem, Result, Run, Span, save_run
 from trtllm_gate.util.jsonfile import decode
 from trtllm_gate.util.redact import redact
 
@@ -28,7 +28,7 @@ class Recorder:
         (folder / "logs").mkdir()
         self._outputs: dict[str, dict[str, Any]] = defaultdict(dict)
         self._details: dict[str, dict[str, str]] = defaultdict(dict)
-        self._needs: dict[str, list[str]] = {}
+        self.descriptions: dict[str, Description] = {}
         self._timer: threading.Timer | None = None
         self._lock = threading.RLock()  # the timer's thread must not save a half-made change
         self._began = self._next_save = time.monotonic()
@@ -37,14 +37,15 @@ class Recorder:
     def expect(self, tests: Sequence[str], issues: list[KnownIssue]) -> None:
         if self.run.tests:
             return
-        self.run.tests = {
-            test: Result(area_of(test), needs=self._needs.get(test)) for test in tests
-        }
-        self.run.known_issues = [
-            Issue(i.id, i.feature, i.link, i.evidence, list(filter(i.lists, tests)), i.intermittent)
-            for i in issues
-        ]
+        self.run.tests = {test: self._new_result(test) for test in tests}
+        version = self.run.runtime.version if self.run.runtime else ""
+        self.run.known_issues = [issue.as_recorded(version, tests) for issue in issues]
         self.save()
+
+    def _new_result(self, test: str) -> Result:
+        if (it := self.descriptions.get(test)) is None:
+            return Result(area_of(test))
+        return Result(area_of(test), [], it.needs, it.setup, it.service, it.own_input)
 
     def add_problem(self, kind: str, message: str, signature: str = "") -> None:
         problem = Problem(kind, redact(message), signature or kind)
@@ -100,7 +101,7 @@ class Recorder:
             self.run.starts.append(Span(**note))
 
     def _add_collected(self, collected: Collected) -> None:
-        self._needs = collected.needs
+        self.descriptions = collected.tests
         self.run.left_out, self.run.extended_off = collected.left_out, collected.extended_off
         self.run.inputs |= collected.inputs
         for problem in collected.problems:

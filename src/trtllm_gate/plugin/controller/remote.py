@@ -182,7 +182,7 @@ def _open(remote: RemoteConfig, patch: pytest.MonkeyPatch) -> Machine:
         _require_same(f"runtime's {name}", getattr(found, name), getattr(remote.runtime, name))
     reserve_files(folder := new_run_folder(cache_root(remote.cache)), RUN_FILES)
     (folder / "work").mkdir()
-    return Machine(found, path, folder / "work", remote.gpus_per_worker)
+    return Machine(found, path, folder / "work", remote.gpus_per_worker, folder / "work")
 
 
 def _require_same(what: str, there: object, here: object) -> None:

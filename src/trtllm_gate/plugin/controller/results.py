@@ -10,7 +10,8 @@ from trtllm_gate.plugin.controller.crash_counter import CrashCounter
 from trtllm_gate.plugin.controller.machine import CrashReport
 from trtllm_gate.plugin.controller.recorder import Recorder
 from trtllm_gate.plugin.controller.workers import WorkerPool
-from trtllm_gate.plugin.failures import SHOWN_LOG_BYTES, attach_log, diagnose, show_failure
+from trtllm_gate.plugin.failures import SHOWN_LOG_BYTES, attach_log, show_failure
+from trtllm_gate.plugin.findings import Findings
 from trtllm_gate.plugin.protocol import STARTING, THIS_PROCESS, Progress
 from trtllm_gate.plugin.rejections import collection_problem
 from trtllm_gate.records.known_issues import KnownIssue
@@ -72,6 +73,10 @@ class Results:
         crash = self._crashes[worker] = self._pool.workers[worker].examine(worker)
         if not crash.state.test:
             self._died_outside_a_test(worker, crash)
+        elif crash.state.activity == STARTING:  # now, before another worker is given its tests
+            crash.findings.in_start, start = True, Findings(in_start=True)
+            start.add(crash.state.test, crash.death, crash.seen, [])
+            self._pool.add_failed_start(crash.state.configuration, start.latest)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport) -> None:
@@ -80,7 +85,8 @@ class Results:
             return
         reports, state = self._reports.pop(crashitem, []), crash.state
         before = _progress(reports[-1]).attempt if reports else Attempt(Outcome.PASSED)
-        attempt = diagnose(crashitem, before, crash.death, crash.seen, self._issues)
+        crash.findings.add(crashitem, crash.death, crash.seen, self._issues)
+        attempt = crash.findings.attempt()
         if state.test == crashitem:
             attempt.seconds = round(crash.seconds, 3)
             attempt.configuration = state.configuration
@@ -88,14 +94,12 @@ class Results:
         report.when, report.longrepr = "teardown" if counted else "call", None
         show_failure(report, before, attempt)
         attach_log(report, self._pool.log(worker, crash.span, SHOWN_LOG_BYTES))
-        self._finish(report, attempt, crash.span, starting=state.activity == STARTING)
+        self._finish(report, attempt, crash.span)
 
-    def _finish(
-        self, report: pytest.TestReport, attempt: Attempt, span: range, starting: bool = False
-    ) -> None:
+    def _finish(self, report: pytest.TestReport, attempt: Attempt, span: range) -> None:
         worker = _worker(report)
         self._pool.read_notes(worker)
-        self._crash_counter.count(report.nodeid, attempt, starting)
+        self._crash_counter.count(report.nodeid, attempt)
         self._recorder.add_attempt(report.nodeid, attempt, self._pool.log(worker, span))
         if attempt.seconds or not attempt.outcome.died:
             self._deaths_outside_tests = 0

@@ -5,6 +5,8 @@ from contextlib import suppress
 from trtllm_gate.plugin.controller.machine import Machine
 from trtllm_gate.plugin.controller.recorder import Recorder
 from trtllm_gate.plugin.protocol import WorkerConfig
+from trtllm_gate.records.run import Attempt
+from trtllm_gate.util.jsonfile import to_json
 from trtllm_gate.util.logs import KEPT_LOG_BYTES
 from trtllm_gate.util.redact import redact
 
@@ -31,6 +33,10 @@ class WorkerPool:
     def abandon(self, configuration: str) -> None:
         for machine in self.machines.values():
             machine.abandon(configuration)
+
+    def add_failed_start(self, configuration: str, failure: Attempt) -> None:
+        for machine in self.machines.values():
+            machine.add_failed_start(configuration, to_json(failure))
 
     def retire(self, worker: str) -> None:
         """End a worker and all that it started, and keep its whole log."""

@@ -10,10 +10,9 @@ from pathlib import Path
 import pytest
 
 from trtllm_gate.plugin.options import AREAS, area_of
-from trtllm_gate.plugin.worker.runtimes import Configuration, configuration_of
+from trtllm_gate.plugin.worker.runtimes import CONFIGURATION_NAME, Configuration, configuration_of
 from trtllm_gate.plugin.worker.timeouts import timeouts_of
-
-CONFIGURATION_NAME = pytest.StashKey[str]()
+from trtllm_gate.testkit.setups import Setup
 
 
 class Collector:
@@ -55,15 +54,12 @@ class Collector:
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         """Group by runtime, in order of first use, which is the same in every worker."""
-        groups: dict[Configuration | None, list[pytest.Item]] = {}
+        _name_configurations(items)
+        groups: dict[tuple[bool, str], list[pytest.Item]] = {}
         for item in self._wanted(items):
             timeouts_of(item)  # so that a bad one is refused before any test runs
-            groups.setdefault(_hashable(configuration_of(item)), []).append(item)
-        items.clear()
-        for number, (configuration, group) in enumerate(groups.items()):
-            items.extend(group)
-            for item in group:
-                item.stash[CONFIGURATION_NAME] = _name(configuration, number)
+            groups.setdefault((is_alone(item), item.stash[CONFIGURATION_NAME]), []).append(item)
+        items[:] = [item for key in sorted(groups, key=lambda key: key[0]) for item in groups[key]]
 
     def _wanted(self, items: list[pytest.Item]) -> list[pytest.Item]:
         if not self._fixtures_loaded:
@@ -94,9 +90,22 @@ def _hashable(configuration: Configuration | None) -> Configuration | None:
     return configuration
 
 
-def _name(configuration: Configuration | None, number: int) -> str:
-    if configuration is None:
-        return ""
+def is_alone(item: pytest.Item) -> bool:
+    return item.get_closest_marker("alone") is not None
+
+
+def _name_configurations(items: list[pytest.Item]) -> None:
+    """Give each runtime a name of its own. A retry of a few of these tests finds the same names."""
+    names: dict[Configuration | None, str] = {None: ""}
+    for item in items:
+        if (configuration := _hashable(configuration_of(item))) and configuration not in names:
+            label = _label(configuration)
+            names[configuration] = f"{label}#{len(names)}" if label in names.values() else label
+        item.stash[CONFIGURATION_NAME] = names[configuration]
+
+
+def _label(configuration: Configuration) -> str:
     fixture, param = configuration
-    label = param if isinstance(param, str | int) else f"#{number}"
-    return fixture if param is None else f"{fixture}[{label}]"
+    if isinstance(param, Setup):
+        return f"{param.runtime}/{param.name}"
+    return f"{fixture}[{param}]" if isinstance(param, str | int) else fixture

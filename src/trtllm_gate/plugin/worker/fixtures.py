@@ -10,9 +10,11 @@ from pathlib import Path
 import pytest
 from filelock import BaseFileLock, FileLock
 
+from trtllm_gate.plugin.failed_starts import FailedStarts
 from trtllm_gate.plugin.options import cache_dir
 from trtllm_gate.plugin.protocol import WorkerConfig
 from trtllm_gate.plugin.worker.requirements import not_testable
+from trtllm_gate.plugin.worker.sharing import GpuShare
 from trtllm_gate.watchdog.deadlines import Clock
 from trtllm_gate.watchdog.status_dir import StatusDir
 
@@ -36,6 +38,9 @@ class Worker:
         self.clock = Clock(self.status_dir, config.getoption("startup_timeout"), watched)
         self._gpu_ids = [self.runtime.devices[device] for device in worker_config.devices]
         self._gpus_in_use = 1
+        self.failed_starts = FailedStarts(Path(worker_config.starts_dir))
+        self.gpu_share = GpuShare(self.run_dir, self._gpu_ids)
+        config.add_cleanup(self.gpu_share.close)
 
     def off_the_clock(self) -> AbstractContextManager[None]:
         """Suspend the deadline, for a wait or a job that has a limit of its own."""

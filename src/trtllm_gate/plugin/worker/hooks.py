@@ -10,14 +10,22 @@ import pytest
 
 from trtllm_gate.plugin.options import configured_issues, loop_grace
 from trtllm_gate.plugin.protocol import Progress, WorkerConfig, check_not_abandoned
-from trtllm_gate.plugin.worker.collection import CONFIGURATION_NAME, Collector
+from trtllm_gate.plugin.worker.collection import Collector, is_alone
 from trtllm_gate.plugin.worker.fixtures import WORKER, Worker
 from trtllm_gate.plugin.worker.inventory import Inventory
-from trtllm_gate.plugin.worker.outcome import OutcomeTracker
+from trtllm_gate.plugin.worker.late_reports import LateReports
+from trtllm_gate.plugin.worker.outcome import NotStarted, OutcomeTracker
 from trtllm_gate.plugin.worker.output import flush
 from trtllm_gate.plugin.worker.requirements import require
-from trtllm_gate.plugin.worker.runtimes import LIVE_RUNTIME, LiveRuntime, configuration_of, needs_of
+from trtllm_gate.plugin.worker.runtimes import (
+    CONFIGURATION_NAME,
+    LIVE_RUNTIME,
+    LiveRuntime,
+    configuration_of,
+    needs_of,
+)
 from trtllm_gate.plugin.worker.timeouts import timeouts_of
+from trtllm_gate.testkit.checks.going_on import kept_by
 from trtllm_gate.util.jsonfile import to_json
 
 _EXIT_TIMEOUT = 30.0
@@ -43,6 +51,7 @@ class WorkerHooks(Collector):
         self._log_end = 0
         self._tracker: OutcomeTracker
         config.pluginmanager.register(Inventory(config, self._worker))
+        config.pluginmanager.register(LateReports(self._issues))
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_timeout_set_timer(self) -> bool | None:
@@ -59,9 +68,12 @@ class WorkerHooks(Collector):
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         self._tracker = OutcomeTracker(item, self._worker, self._log_end, self._issues)
         name = item.stash.get(CONFIGURATION_NAME, "")
+        self._worker.gpu_share.take()
         self._worker.clock.update(test=item.nodeid, configuration=name, began=time.monotonic())
         self._worker.clock.allow("set-up", timeouts_of(item).fixtures, self._grace)
-        result = yield
+        with kept_by(self._tracker.keep):
+            result = yield
+        self._worker.gpu_share.release()
         self._log_end = self._tracker.scanner.end
         self._wait_for_next_test()
         return result
@@ -74,11 +86,18 @@ class WorkerHooks(Collector):
         if gpus > 1:
             details = {"gpus": str(gpus)}
             self._worker.status_dir.add_note("details", test=item.nodeid, details=details)
+        name = item.stash.get(CONFIGURATION_NAME, "")
+        is_alive = configuration_of(item) == self._live_runtime.configuration
+        if not is_alive and (first := self._worker.failed_starts.reason_to_give_up(name)):
+            raise NotStarted(first)
         if not any(issue.lists(item.nodeid) for issue in self._issues):
-            check_not_abandoned(self._worker.run_dir, item.stash.get(CONFIGURATION_NAME, ""))
+            check_not_abandoned(self._worker.run_dir, name)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
+        if is_alone(item):
+            with self._worker.off_the_clock():
+                self._worker.gpu_share.take_all()
         self._worker.clock.allow("the test", timeouts_of(item).call, self._grace)
         return (yield)
 
@@ -120,5 +139,9 @@ class WorkerHooks(Collector):
     def _wait_for_next_test(self) -> None:
         """Waiting for the next test has no deadline. What is printed meanwhile is that test's."""
         self._worker.clock.update(
-            activity="a pause between tests", deadline=None, test="", log_start=self._log_end
+            activity="a pause between tests",
+            deadline=None,
+            test="",
+            findings="",
+            log_start=self._log_end,
         )

@@ -11,9 +11,9 @@ import pytest
 from trtllm_gate.plugin.protocol import Collected
 from trtllm_gate.plugin.user_tests import own_name, own_paths
 from trtllm_gate.plugin.worker.collection import is_off_by_default
+from trtllm_gate.plugin.worker.descriptions import describe
 from trtllm_gate.plugin.worker.fixtures import Worker
 from trtllm_gate.plugin.worker.own_files import files_under, own_digests
-from trtllm_gate.plugin.worker.runtimes import needs_of
 from trtllm_gate.records.run import Problem
 
 _DEFINES_A_TEST = re.compile(rb"^(?:async )?def test|^class Test", re.MULTILINE)
@@ -42,7 +42,7 @@ class Inventory:
         dropped = [item for item in self._items if item not in selected]
         unselected = [item.nodeid for item in dropped if not is_off_by_default(item)]
         collected = Collected(
-            needs={item.nodeid: sorted(set(needs_of(item))) for item in session.items},
+            tests={item.nodeid: describe(item) for item in session.items},
             left_out=sorted({*unselected, *self._missed_functions(), *self._unread_files()}),
             extended_off=len(dropped) - len(unselected),
             inputs=own_digests(self._config, self._items),

@@ -1,23 +1,50 @@
 """One test in a worker: what each of its phases adds to its outcome."""
 
 import os
+from dataclasses import replace
 
 import pytest
 
 from trtllm_gate.plugin import failures
 from trtllm_gate.plugin.failures import SHOWN_LOG_BYTES, attach_log, show_failure
+from trtllm_gate.plugin.findings import Findings, not_started
 from trtllm_gate.plugin.rejections import with_blame
 from trtllm_gate.plugin.worker.fixtures import Worker
+from trtllm_gate.plugin.worker.output import flush
 from trtllm_gate.plugin.worker.requirements import NotTestable, Unsupported
+from trtllm_gate.plugin.worker.runtimes import CONFIGURATION_NAME, LIVE_RUNTIME, LiveRuntime
 from trtllm_gate.records.known_issues import KnownIssue
 from trtllm_gate.records.run import NOT_TESTABLE, Attempt, Outcome
-from trtllm_gate.records.signatures import API_MISMATCH, Sightings, Trait, find, having
+from trtllm_gate.records.signatures import (
+    API_MISMATCH,
+    CANNOT_START,
+    CheckFailed,
+    Sightings,
+    Trait,
+    find,
+    having,
+)
+from trtllm_gate.util.jsonfile import to_json
 from trtllm_gate.util.logs import excerpt
 from trtllm_gate.util.redact import redact
 from trtllm_gate.watchdog.log_scanner import FLOOD_MESSAGE, LogScanner
 
 # After these, requests or blocks may be left in the runtime, and would fail the next test.
 _LEAVE_WORK_BEHIND = ("no-response", "extra-response", "kv-leak", "timeout", "engine-step")
+# After these too, a shutdown that fails or hangs is no new finding.
+_HARM_THE_RUNTIME = (
+    *_LEAVE_WORK_BEHIND,
+    *("no-final-response", "queue-blocked", "request-hangs", "response-error"),
+    *("server-down", "cut-connection"),
+)
+
+
+class NotStarted(Exception):
+    """Ends a test whose runtime has had all its tries."""
+
+    def __init__(self, first: Attempt) -> None:
+        super().__init__("its runtime could not start, and is not tried again")
+        self.first = first
 
 
 class OutcomeTracker:
@@ -26,17 +53,25 @@ class OutcomeTracker:
     ) -> None:
         self._item, self._worker, self._issues = item, worker, issues
         self.scanner = LogScanner(worker.status_dir.log, log_start)
-        self.attempt = Attempt(Outcome.PASSED)
-        self._seen: Sightings = {}
+        self._findings = Findings(log_start=log_start)
+        self._shown = Attempt(Outcome.PASSED)  # what the reports so far have said
+        self._since_settled = LogScanner(worker.status_dir.log, log_start)
+        self._seen: Sightings = {}  # since the last settled failure
+        self._fatal: set[str] = set()  # in the whole test
+
+    @property
+    def attempt(self) -> Attempt:
+        return self._findings.attempt()
 
     @property
     def runtime_is_suspect(self) -> bool:
         """A start takes a minute, so a runtime that failed only as it is known to is kept."""
-        if failures.fatal(self._seen | self.scanner.advance()):
+        if self._fatal or failures.fatal(self.scanner.advance()):
             return True
-        if self.attempt.known_issue:
-            return self.attempt.signature in _LEAVE_WORK_BEHIND or self._issue_can_be_fatal()
-        return self.attempt.outcome.failing
+        if (attempt := self.attempt).known_issue:
+            signatures = {attempt.signature, *(each.signature for each in attempt.also)}
+            return not signatures.isdisjoint(_LEAVE_WORK_BEHIND) or self._issue_can_be_fatal()
+        return attempt.outcome.failing
 
     def _issue_can_be_fatal(self) -> bool:
         """Such a bug damages the runtime even when it shows only as a wrong token."""
@@ -44,39 +79,103 @@ class OutcomeTracker:
         issue = next(each for each in self._issues if each.id == self.attempt.known_issue)
         return not fatal.isdisjoint(issue.signatures)
 
+    def keep(self, error: CheckFailed) -> None:
+        """Judge a failure that the test goes on from. With the loop dead, it cannot go on."""
+        __tracebackhide__ = True
+        flush()
+        self._look(error)
+        if having(Trait.DEAD_LOOP, self._seen) or having(Trait.POISON, self._seen):
+            raise error
+        self._add(failures.from_exception(error))
+        self._settle()
+
     def judge(self, report: pytest.TestReport, error: BaseException | None) -> None:
-        already_fatal = failures.fatal(self._seen)
-        raised = find(failures.exception_text(error)) if error else {}
-        self._seen = raised | self.scanner.advance() | self._seen
+        newly_fatal = self._look(error)
+        started = report.when == "setup" and self._live.started_for is self._item
+        is_up = self._live.configuration is not None and not having(Trait.DEAD_LOOP, self._seen)
+        if failed_start := started and not is_up and (report.failed or newly_fatal):
+            self._fail_to_start(report, error)
+        elif started and is_up:
+            self._worker.failed_starts.forget(self._item.stash[CONFIGURATION_NAME])
         self._exit_if_unusable(report)
-        newly_fatal = failures.fatal(self._seen) - already_fatal
+        if isinstance(error, NotStarted):
+            self._findings.latest = not_started(self._item.nodeid, error.first, self._issues)
+            report.longrepr = None
+        elif not failed_start:
+            self._judge_phase(report, error, newly_fatal)
+        self._show(report)
+
+    def _judge_phase(
+        self, report: pytest.TestReport, error: BaseException | None, newly_fatal: bool
+    ) -> None:
         if report.failed and not newly_fatal and self._private_api_changed(error):
             self._mark_not_applicable(report, error)
         elif report.failed or newly_fatal:
             self._fail(report, error)
-        elif report.skipped and not self.attempt.outcome.failing:
-            self.attempt = _from_skip(error)
+        elif report.skipped and not self._findings.latest.outcome.failing:
+            self._findings.latest = _from_skip(error)
+
+    @property
+    def _live(self) -> LiveRuntime:
+        return self._item.config.stash[LIVE_RUNTIME]
+
+    def _look(self, error: BaseException | None) -> bool:
+        """Take in the error and the log. Says whether they hold a fatal signature that is new."""
+        self.scanner.advance()
+        raised = find(failures.exception_text(error)) if error else {}
+        self._seen = raised | self._since_settled.advance() | self._seen
+        new = failures.fatal(self._seen) - self._fatal
+        self._fatal |= new
+        return bool(new)
 
     def _fail(self, report: pytest.TestReport, error: BaseException | None) -> None:
-        failure = Attempt(Outcome.FAILED, "failed", report.longreprtext)
-        if error and report.failed:
-            failure = failures.from_exception(error)
-        before, test = self.attempt, self._item.nodeid
-        self.attempt = failures.diagnose(test, before, failure, self._seen, self._issues)
-        log = excerpt(self.scanner.path, self.scanner.start, self.scanner.end, SHOWN_LOG_BYTES)
-        if self.attempt.signature == API_MISMATCH and not self.attempt.known_issue:
-            self.attempt = with_blame(self.attempt, log, self._item, self._worker.runtime)
-        show_failure(report, before, self.attempt)
-        if self._worker.clock.watched:  # otherwise pytest has shown or captured the output itself
-            attach_log(report, log)
+        self._add(_failure_of(report, error))
+        latest = self._findings.latest
+        harmless = not self._fatal and latest.signature not in _HARM_THE_RUNTIME
+        if latest.known_issue and harmless:
+            self._settle()
+
+    def _fail_to_start(self, report: pytest.TestReport, error: BaseException | None) -> None:
+        self._findings.in_start, failure = True, _failure_of(report, error)
+        is_unnamed = failure.signature == type(error).__name__
+        self._add(replace(failure, signature=CANNOT_START) if is_unnamed else failure)
+        name = self._item.stash[CONFIGURATION_NAME]
+        self._worker.failed_starts.add(name, self._findings.latest)
+
+    def _add(self, failure: Attempt) -> None:
+        findings = self._findings
+        findings.add(self._item.nodeid, failure, self._seen, self._issues)
+        if findings.latest.signature == API_MISMATCH and not findings.latest.known_issue:
+            runtime = self._worker.runtime
+            findings.latest = with_blame(findings.latest, self._log(), self._item, runtime)
+        self._worker.clock.update(findings=to_json(findings))  # in case the worker dies
+
+    def _settle(self) -> None:
+        self._findings.settle(end := self._since_settled.end)
+        self._since_settled, self._seen = LogScanner(self.scanner.path, end), {}
+        self._worker.clock.update(findings=to_json(self._findings))
+
+    def _show(self, report: pytest.TestReport) -> None:
+        attempt = self.attempt
+        if attempt.outcome.failing and (report.failed or attempt != self._shown):
+            if report.when == "setup" and report.passed and not self._fatal:
+                return  # a fixture went on past a failure, and so does the test
+            show_failure(report, self._shown, attempt)
+            if self._worker.clock.watched:  # otherwise pytest has shown or captured the output
+                attach_log(report, self._log())
+            self._shown = attempt
+
+    def _log(self) -> str:
+        return excerpt(self.scanner.path, self.scanner.start, self.scanner.end, SHOWN_LOG_BYTES)
 
     def _private_api_changed(self, error: BaseException | None) -> bool:
         private = self._item.get_closest_marker("private_api") is not None
-        return private and not self.attempt.outcome.failing and failures.is_rejected_call(error)
+        failed = self._findings.latest.outcome.failing
+        return private and not failed and failures.is_rejected_call(error)
 
     def _mark_not_applicable(self, report: pytest.TestReport, error: BaseException | None) -> None:
         reason = redact(f"the private API has changed: {error!r}")
-        self.attempt = Attempt(Outcome.NOT_APPLICABLE, message=reason)
+        self._findings.latest = Attempt(Outcome.NOT_APPLICABLE, message=reason)
         report.outcome = "skipped"
         report.longrepr = (str(self._item.path), (report.location[1] or 0) + 1, reason)
 
@@ -98,6 +197,12 @@ class OutcomeTracker:
             return
         self._worker.status_dir.announce_death(death)
         os._exit(1)
+
+
+def _failure_of(report: pytest.TestReport, error: BaseException | None) -> Attempt:
+    if error and report.failed:
+        return failures.from_exception(error)
+    return Attempt(Outcome.FAILED, "failed", report.longreprtext)
 
 
 def _from_skip(error: BaseException | None) -> Attempt:

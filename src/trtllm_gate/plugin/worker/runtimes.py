@@ -17,6 +17,8 @@ from trtllm_gate.plugin.worker.requirements import require
 NEEDS: dict[str, Sequence[str]] = {}
 """The capabilities that each runtime fixture needs, by its name."""
 
+CONFIGURATION_NAME = pytest.StashKey[str]()
+
 Starter = Callable[..., Iterator[Any]]
 
 
@@ -85,6 +87,8 @@ class LiveRuntime:
         self._current_test: object = None
         self._shutdown = ExitStack()
         self._holds_memory = False
+        self.started_for: object = None
+        """The test for which a runtime was last started, or tried to be."""
 
     def get(
         self, start: Starter, request: pytest.FixtureRequest, fixtures: dict[str, Any], turn: bool
@@ -124,7 +128,8 @@ class LiveRuntime:
     ) -> None:
         extra = {"request": request} if "request" in inspect.signature(start).parameters else {}
         self._holds_memory, self._worker.details = True, {}
-        with self._timed(start.__name__):
+        self.started_for = request.node
+        with self._timed(request.node.stash.get(CONFIGURATION_NAME, start.__name__)):
             self._runtime = self._shutdown.enter_context(contextmanager(start)(**fixtures, **extra))
         # At the session's end it must stop before the fixtures that it was given.
         request.session.addfinalizer(self._stop)

@@ -1,0 +1,31 @@
+"""What a worker tells the controller about a collected test, for the record and the schedule."""
+
+from pathlib import Path
+
+import pytest
+
+from trtllm_gate.plugin.protocol import Description
+from trtllm_gate.plugin.user_inputs import USER_INPUTS
+from trtllm_gate.plugin.worker.runtimes import CONFIGURATION_NAME, needs_of
+from trtllm_gate.testkit.setups import setup_of
+
+
+def describe(item: pytest.Item) -> Description:
+    service = item.get_closest_marker("service")
+    return Description(
+        needs=sorted(set(needs_of(item))),
+        setup=item.stash.get(CONFIGURATION_NAME, ""),
+        service=str(service.args[0]) if service else "",
+        own_input=_has_own_input(item),
+    )
+
+
+def _has_own_input(item: pytest.Item) -> bool:
+    if item.get_closest_marker("own_input"):
+        return True
+    if (setup := setup_of(item)) is None:
+        return False
+    if setup.prebuilt or isinstance(setup.recipe, Path):
+        return True
+    # The user's models replace these two kinds. A setup that names none may have either.
+    return setup.model in USER_INPUTS.models if setup.model else bool(USER_INPUTS.models)
