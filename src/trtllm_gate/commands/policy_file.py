@@ -8,35 +8,22 @@ from typing import Any
 
 from trtllm_gate.records.perf import QUANTITIES
 from trtllm_gate.records.releases import CAPABILITIES
+from trtllm_gate.services.policy_table import find_policy_file, read_policy_table
 from trtllm_gate.storage.suite import suite_areas, suite_issues
 from trtllm_gate.util.errors import InputError, suggestion
-from trtllm_gate.util.tomlfile import Types, check_table, read_toml
+from trtllm_gate.util.tomlfile import Types, check_table
 from trtllm_gate.verdict.policy import EVERY_METRIC, Policy, Waiver
 
-_TOOL = "trtllm-gate"
-_OWN_FILE, _PROJECT_FILE = f"{_TOOL}.toml", "pyproject.toml"
-_KEYS: Types = {"areas": list, "require": list, "accept": list, "thresholds": dict, "waiver": list}
 _WAIVER: Types = {"test": str, "signature": str, "reason": str, "expires": (date, datetime, str)}
 
 
 def find_policy(start: Path) -> Policy:
     """The nearest policy at or above `start`, within its git checkout."""
-    folders = [start, *start.parents]
-    top = next((at for at, folder in enumerate(folders) if (folder / ".git").exists()), 0)
-    for folder in folders[: top + 1]:
-        paths = [path for name in (_OWN_FILE, _PROJECT_FILE) if (path := folder / name).exists()]
-        found = [path for path in paths if _table(path) is not None]
-        if len(found) > 1:
-            raise InputError(f"{found[0]} and {found[1]} both hold a policy; keep one")
-        if found:
-            return read_policy(found[0])
-    return Policy()
+    return read_policy(path) if (path := find_policy_file(start)) else Policy()
 
 
 def read_policy(path: Path) -> Policy:
-    if (table := _table(path)) is None:
-        raise InputError(f"{path}: no [tool.{_TOOL}] table")
-    check_table(table, str(path), {}, _KEYS)
+    table = read_policy_table(path)
     known = set(suite_areas())
     areas = _names(table, "areas", known, path)
     if "areas" in table and not areas:
@@ -66,22 +53,6 @@ def percent(value: object, where: str) -> float:
     if 0 < number < 1 and not text.endswith("%"):
         raise InputError(f'{where}: {text} is ambiguous; write "{text}%" or "{number * 100:g}%"')
     return number
-
-
-def _table(path: Path) -> dict[str, Any] | None:
-    document = read_toml(path)
-    tools = document.get("tool")
-    tools = tools if isinstance(tools, dict) else {}
-    for name in tools.keys() - {_TOOL}:
-        if "".join(filter(str.isalpha, name.lower())) in ("trtllmgate", "trtlmgate"):
-            raise InputError(f"{path}: unknown table [tool.{name}]. Did you mean [tool.{_TOOL}]?")
-    if _TOOL not in tools:
-        return None if path.name == _PROJECT_FILE else document
-    if not isinstance(table := tools[_TOOL], dict):
-        raise InputError(f"{path}: tool.{_TOOL} must be a table")
-    if stray := sorted(document.keys() & _KEYS.keys()):
-        raise InputError(f"{path}: {stray[0]!r} is outside the policy; use tool.{_TOOL}.{stray[0]}")
-    return table
 
 
 def _names(table: dict[str, Any], key: str, known: Collection[str], path: Path) -> tuple[str, ...]:
