@@ -1,7 +1,7 @@
 """The GPU kernels that the PyTorch backend launches, in plain torch."""
 
 from trtllm_gate.standins.cuda.device import always
-from trtllm_gate.standins.kernels import attention, layers, lora, sampling, triton
+from trtllm_gate.standins.kernels import attention, layers, lora, qk_norm, sampling, triton
 from trtllm_gate.standins.stubs import provide
 
 OPERATORS = "torch.ops.trtllm"
@@ -13,6 +13,7 @@ def install() -> None:
     provide(OPERATORS, attention.attention_inplace, sampling.logits_bitmask)
     provide(OPERATORS, lora.lora_grouped_gemm, lora.lora_grouped_gemm_cuda_graph)
     provide(OPERATORS, lora.lora_group_gemm_param_fill_row_reorder_fusion)
+    provide(OPERATORS, qk_norm.fused_qk_norm_rope)
     provide(OPERATORS, attention_supports_nvfp4_output=always(False))
     provide("tensorrt_llm._torch.cute_dsl_kernels.argmax", layers.argmax)
     provide("flashinfer", __version__="0.6.0")

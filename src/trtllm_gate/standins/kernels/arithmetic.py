@@ -1,8 +1,10 @@
-"""The arithmetic of attention, shared by the PyTorch backend's kernel and the engines' plugins."""
+"""Arithmetic that the PyTorch backend's kernels share, some of it with the engines' plugins."""
 
 import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
+
+from trtllm_gate.standins.errors import check
 
 
 def attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, scale: float) -> Tensor:
@@ -33,3 +35,14 @@ def rotate(x: Tensor, cos_sin: Tensor, neox: bool) -> Tensor:
     rotated[..., left] = x[..., left] * cos - x[..., right] * sin
     rotated[..., right] = x[..., right] * cos + x[..., left] * sin
     return rotated
+
+
+def normalized(x: Tensor, weight: Tensor, eps: float) -> Tensor:
+    """RMS norm over the last dimension."""
+    return x * torch.rsqrt(x.square().mean(-1, keepdim=True) + eps) * weight
+
+
+def check_input(name: str, tensor: Tensor, dtype: torch.dtype) -> None:
+    """What an operator's `CHECK_INPUT` asks of a tensor."""
+    check(tensor.is_contiguous(), f"{name} must be contiguous")
+    check(tensor.dtype == dtype, f"{name} dtype is {tensor.dtype}, while {dtype} is expected")

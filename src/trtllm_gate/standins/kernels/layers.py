@@ -7,12 +7,13 @@ from torch import Tensor
 
 from trtllm_gate.standins.cuda.graphs import kernel
 from trtllm_gate.standins.errors import NoStandIn, refusal
+from trtllm_gate.standins.kernels.arithmetic import normalized
 
 
 @kernel
 def rmsnorm(input: Tensor, weight: Tensor, eps: float = 1e-6, *, enable_pdl: Any = None) -> Tensor:
     _check_16_bits(input)
-    return _normalized(input.float(), weight, eps).to(input.dtype)
+    return normalized(input.float(), weight, eps).to(input.dtype)
 
 
 @kernel
@@ -23,7 +24,7 @@ def fused_add_rmsnorm(
     _check_16_bits(input)
     total = input.float() + residual
     residual.copy_(total)
-    input.copy_(_normalized(total, weight, eps))
+    input.copy_(normalized(total, weight, eps))
 
 
 @kernel
@@ -43,10 +44,6 @@ def argmax(x: Tensor) -> Tensor:
     """For each row, its largest value and that value's index, both of the row's type."""
     values, indices = x.max(-1)
     return torch.stack([values, indices.to(x.dtype)], -1)
-
-
-def _normalized(x: Tensor, weight: Tensor, eps: float) -> Tensor:
-    return x * torch.rsqrt(x.square().mean(-1, keepdim=True) + eps) * weight
 
 
 def _check_16_bits(x: Tensor) -> None:

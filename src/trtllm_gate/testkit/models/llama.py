@@ -1,15 +1,13 @@
 """Llama-like models, with Hugging Face's names for the configuration and tensors."""
 
-import json
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 import torch
-from safetensors.torch import save_file
 
+from trtllm_gate.testkit.models.text import TextModel
 from trtllm_gate.testkit.models.weights import Array, Draw, Weights, as_float16, digest_of
 
 # Head size 128 has a Medusa (XQA) kernel in every release; int8 needs multiples of 64.
@@ -21,38 +19,14 @@ Family = Literal["llama", "qwen2"]
 
 
 @dataclass(frozen=True, eq=False)
-class Llama:
-    name: str
-    config: dict[str, Any]
-    weights: Weights
+class Llama(TextModel):
+    """A model that the suite can also convert to an engine's checkpoint."""
+
     medusa_heads: Weights = field(default_factory=dict)  # with TensorRT-LLM's names
 
     @cached_property
     def digest(self) -> str:
         return digest_of(self.config, self.weights | self.medusa_heads)
-
-    @property
-    def vocab_size(self) -> int:
-        return int(self.config["vocab_size"])
-
-    @property
-    def hidden_size(self) -> int:
-        return int(self.config["hidden_size"])
-
-    @property
-    def end_id(self) -> int:
-        return int(self.config["eos_token_id"])
-
-    @property
-    def is_bfloat16(self) -> bool:
-        return self.config.get("dtype") == "bfloat16"
-
-    def save_pretrained(self, folder: Path) -> None:
-        """Write the base model as a Hugging Face folder, without a tokenizer."""
-        (folder / "config.json").write_text(json.dumps(self.config, indent=2))
-        dtype = torch.bfloat16 if self.is_bfloat16 else torch.float16
-        tensors = {name: torch.tensor(value, dtype=dtype) for name, value in self.weights.items()}
-        save_file(tensors, folder / "model.safetensors", metadata={"format": "pt"})
 
 
 def tiny_llama(
@@ -84,7 +58,7 @@ def tiny_llama(
     config = _config(family, layers, "bfloat16" if bfloat16 else "float16")
     if bfloat16:  # float16 holds these values exactly, and numpy has no bfloat16
         weights = {k: torch.tensor(v).bfloat16().float().numpy() for k, v in weights.items()}
-    return Llama(name, config, as_float16(weights), as_float16(heads))
+    return Llama(name, config, as_float16(weights), medusa_heads=as_float16(heads))
 
 
 def _of_predecessors(rows: Array, order: np.ndarray[Any, Any]) -> Array:

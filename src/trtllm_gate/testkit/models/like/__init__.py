@@ -1,0 +1,1 @@
+"""Tiny random models of any architecture, made from a `config.json`."""
