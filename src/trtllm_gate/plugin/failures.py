@@ -122,7 +122,6 @@ def show_failure(report: pytest.TestReport, before: Attempt, attempt: Attempt) -
     if not report.failed or report.longrepr is None:
         report.longrepr = headline
     else:
-        _redact_traceback(report)
         shown = headline if attempt.also else headline.partition("\n")[0]
         report.sections.append(("Diagnosis", shown))
     report.sections += [(f"Also failed [{it.signature}]", it.message) for it in attempt.also]
@@ -139,8 +138,11 @@ def attach_log(report: pytest.TestReport, log: str) -> None:
         report.sections.append(("Captured stdout and stderr, native code included", text))
 
 
-def _redact_traceback(report: pytest.TestReport) -> None:
-    """Tracebacks show arguments, such as a child's environment."""
-    text = str(report.longrepr)
-    if (clean := redact(text)) != text:
+def redact_report(report: pytest.TestReport) -> None:
+    """Tracebacks show arguments, such as a child's environment, and a skip may quote an error."""
+    if isinstance(report.longrepr, tuple):
+        path, line, reason = report.longrepr
+        report.longrepr = path, line, redact(reason)
+    elif report.longrepr is not None and (clean := redact(text := str(report.longrepr))) != text:
         report.longrepr = clean
+    report.sections = [(title, redact(content)) for title, content in report.sections]

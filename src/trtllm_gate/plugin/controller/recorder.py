@@ -14,7 +14,7 @@ from trtllm_gate.plugin.protocol import Collected, Description
 from trtllm_gate.records.known_issues import KnownIssue
 from trtllm_gate.records.run import Attempt, Problem, Result, Run, Span, save_run
 from trtllm_gate.util.jsonfile import decode
-from trtllm_gate.util.redact import redact
+from trtllm_gate.util.redact import redact, redact_data
 
 # The record is rewritten whole, so a large one is saved a moment after a test, and not at once.
 _SHARE_OF_TIME = 0.05
@@ -57,8 +57,8 @@ class Recorder:
         """Record a finished test and its output. Add its worker's notes first."""
         with self._lock:
             attempts = self.run.tests.setdefault(test, Result(area_of(test))).attempts
-            attempt.outputs = self._outputs.pop(test, {})
-            attempt.details = self._details.pop(test, {})
+            attempt.outputs = redact_data(self._outputs.pop(test, {}))
+            attempt.details = redact_data(self._details.pop(test, {}))
             attempt.log = self.keep_log(f"{test}-{len(attempts) + 1}", log)
             attempts.append(attempt)
             self._save_soon()

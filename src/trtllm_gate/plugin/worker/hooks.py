@@ -3,11 +3,13 @@
 import os
 import sys
 import time
+import warnings
 from collections.abc import Generator
 from pathlib import Path
 
 import pytest
 
+from trtllm_gate.plugin.failures import redact_report
 from trtllm_gate.plugin.options import configured_issues, loop_grace
 from trtllm_gate.plugin.protocol import Progress, WorkerConfig, check_not_abandoned
 from trtllm_gate.plugin.worker.collection import Collector, is_alone
@@ -27,6 +29,7 @@ from trtllm_gate.plugin.worker.runtimes import (
 from trtllm_gate.plugin.worker.timeouts import timeouts_of
 from trtllm_gate.testkit.checks.going_on import kept_by
 from trtllm_gate.util.jsonfile import to_json
+from trtllm_gate.util.redact import redact
 
 _EXIT_TIMEOUT = 30.0
 # Even a healthy shutdown waits for the MPI child to exit, which takes longer than a response does.
@@ -128,9 +131,15 @@ class WorkerHooks(Collector):
         flush()
         tracker, name = self._tracker, item.stash.get(CONFIGURATION_NAME, "")
         tracker.judge(report, call.excinfo.value if call.excinfo else None)
+        redact_report(report)
         progress = Progress(tracker.attempt, name, tracker.scanner.start, tracker.scanner.end)
         vars(report)["gate"] = to_json(progress)
         return report
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_warning_recorded(self, warning_message: warnings.WarningMessage) -> None:
+        if (clean := redact(text := str(warning_message.message))) != text:
+            warning_message.message = clean
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
