@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from rig.records import NOT_TESTABLE, PASSED, RUNTIME, failed, lacks
 
 from trtllm_gate.records.known_issues import KnownIssue
-from trtllm_gate.records.run import Attempt, Outcome, Problem, Result, Run
+from trtllm_gate.records.run import Attempt, Failure, Issue, Outcome, Problem, Result, Run
 from trtllm_gate.verdict.judge import judge
 from trtllm_gate.verdict.policy import Policy, Waiver
 
@@ -23,6 +23,7 @@ NEEDS = {
     "tests/sampling/test_a.py::test_a": ["llm-pytorch"],
     "tests/own/test_a.py::test_a": [],
 }
+RARE = "tests/sampling/test_a.py::test_a"  # the known issue is intermittent in this test
 AREAS = ("whisper", "medusa", "sampling")
 FEATURE = KnownIssue("k", "A feature", "", "", "report", ("a",), ("tests/whisper/*",))
 BOTH = replace(RUNTIME, capabilities=RUNTIME.capabilities | {"ngram"})
@@ -33,6 +34,7 @@ FAILURES = [
     for outcome in (Outcome.FAILED, Outcome.CRASHED, Outcome.HUNG)
     for signature in ("a", "b", "known-a", "known-b")
 ]
+FAILURES += [failed("a", also=[Failure("b")]), failed("b", also=[Failure("known-a", "", "k")])]
 DOUBTS = [
     *map(failed, ("out-of-memory", "disk-full", "no-stand-in", "stand-in-error")),
     Attempt(Outcome.SKIPPED),
@@ -50,6 +52,7 @@ waivers = st.builds(
     signature=st.sampled_from(["a", "b", "known-a", "disk-full", "no-stand-in", "unsupported"]),
     reason=st.just("why"),
     expires=st.sampled_from([date.max, date.min]),
+    issue=st.sampled_from(["", "", "", "k"]),
 )
 
 
@@ -67,19 +70,21 @@ def policies(draw):
         known_issues={"k": FEATURE},
         accept=draw(some("medusa")),
         waivers=tuple(draw(st.lists(waivers, max_size=3))),
+        strict=draw(st.booleans()),
     )
 
 
 def record(attempts):
     """Tests that `attempts` does not name pass, so that a pass is common."""
     results = {
-        test: Result(test.split("/")[1], attempts.get(test, [PASSED]), needs)
+        test: Result(test.split("/")[1], attempts.get(test, [PASSED]), needs, setup="/".join(needs))
         for test, needs in NEEDS.items()
     }
     results |= {f"tests/{area}/test_z.py::test_z": Result(area, [PASSED], []) for area in AREAS}
     gone = {attempt.capability for each in attempts.values() for attempt in each} & {"medusa"}
     runtime = replace(BOTH, capabilities=BOTH.capabilities - gone)
-    return Run("1.0.0", "suite", True, runtime, results, inputs={"tests/own/test_a.py": "digest"})
+    run = Run("1.0.0", "suite", True, runtime, results, inputs={"tests/own/test_a.py": "digest"})
+    return replace(run, known_issues=[Issue("k", "", "", "report", [RARE], intermittent=True)])
 
 
 @st.composite
@@ -97,6 +102,10 @@ def with_attempts(run, test, attempts):
 
 def gravity(baseline, candidate, policy):
     return GRAVITY[judge(baseline, candidate, policy).name]
+
+
+def signatures(attempts):
+    return {part.signature for at in attempts for part in at.parts if part.outcome.failing}
 
 
 def ran(result):
@@ -118,6 +127,7 @@ def worsened(attempt, failure):
     elif attempt in FAILURES:
         yield replace(attempt, outcome=Outcome.CRASHED)
         yield replace(attempt, signature="never-seen", known_issue="")
+        yield replace(attempt, also=[*attempt.also, Failure("never-seen")])
 
 
 @seeded
@@ -157,11 +167,12 @@ def test_the_order_of_attempts_and_of_tests_does_not_matter(case, data):
 @seeded
 @given(cases(), failures | doubts)
 def test_a_blip_in_the_baseline_never_excuses_the_candidate(case, blip):
-    """Unless the candidate has that very failure, and also only now and then."""
+    """Unless the candidate has that very failure, and it is rare there too or listed as rare."""
     baseline, candidate, policy, test = case
     result = candidate.tests[test]
-    if result.intermittent and blip.signature in {at.signature for at in result.attempts}:
-        blip = replace(blip, signature="timeout", known_issue="")
+    shared = signatures([blip]) & signatures(result.attempts)
+    if shared and (result.intermittent or test == RARE):
+        blip = Attempt(blip.outcome, "timeout")
     steady, blipped = (with_attempts(baseline, test, it) for it in ([PASSED], [blip, PASSED]))
     assert gravity(blipped, candidate, policy) >= gravity(steady, candidate, policy)
 
@@ -197,19 +208,24 @@ def test_a_pass_needs_the_named_targets_all_the_results_and_one_judge(case, side
 
 @seeded
 @given(cases())
-def test_in_a_pass_every_failure_is_covered(case):
+def test_in_a_pass_nothing_got_worse(case):
     baseline, candidate, policy, _ = case
     if judge(baseline, candidate, policy).name != "pass":
         return
     current = [waiver for waiver in policy.waivers if waiver.expires == date.max]
     for test, result in candidate.tests.items():
-        waived = {waiver.signature for waiver in current if fnmatchcase(test, waiver.test)}
-        always_passed = baseline.tests[test].attempts == [PASSED]
-        for attempt in result.attempts:
-            assert "stand-in" not in attempt.signature
-            if attempt.outcome.failing and result.area not in policy.other_areas:
-                assert attempt in FAILURES
-                assert attempt.signature in waived or (attempt.known_issue and not always_passed)
+        waived = {it.issue or it.signature for it in current if fnmatchcase(test, it.test)}
+        before = baseline.tests[test].attempts
+        for part in (part for attempt in result.attempts for part in attempt.parts):
+            assert "stand-in" not in part.signature
+            if not part.outcome.failing or result.area in policy.other_areas:
+                continue
+            assert part not in DOUBTS
+            if not waived & {part.signature, part.known_issue}:
+                lacked = all(at.outcome is Outcome.UNSUPPORTED for at in before)
+                known = part.known_issue and (PASSED not in before or test == RARE)
+                assert part.signature in signatures(before) or lacked or known
+                assert part.known_issue or not policy.strict
 
 
 @seeded
@@ -226,3 +242,35 @@ def test_a_gap_in_the_stand_ins_is_neither_a_pass_nor_a_block(case, side, signat
 def test_a_run_is_never_worse_than_itself(case):
     _, run, policy, _ = case
     assert judge(run, run, replace(policy, require=())).name != "blocked"
+
+
+@seeded
+@given(cases(), sides)
+def test_a_version_number_alone_changes_no_verdict(case, side):
+    """Under another number, the same code has other known issues."""
+    _, run, _, _ = case
+
+    def unlisted(attempt):
+        return Attempt.of([replace(part, known_issue="") for part in attempt.parts])
+
+    tests = {t: replace(it, attempts=[*map(unlisted, it.attempts)]) for t, it in run.tests.items()}
+    runtime = replace(run.runtime, version="1.4.0")
+    runs = [run, run]
+    runs[side] = replace(run, target="1.4.0", runtime=runtime, tests=tests, known_issues=[])
+    assert judge(*runs).name == judge(run, run).name
+
+
+RACE_TEST = "tests/executor/test_races.py::test_a"
+
+
+@seeded
+@given(tests, st.tuples(st.booleans(), st.booleans()), st.booleans(), st.integers(1, 2))
+def test_a_wrong_value_that_stays_always_blocks(test, races, baseline_strays, stays_at):
+    new = [failed(), PASSED, PASSED]
+    new[stays_at] = failed()
+    old = [failed(), PASSED] if baseline_strays and races[0] else [PASSED]
+    runs = [record({test: old}), record({test: new})]
+    for run, has_it in zip(runs, races, strict=True):
+        run.tests[RACE_TEST] = Result("sampling", [failed("race") if has_it else PASSED])
+    (change,) = (change for change in judge(*runs).changes if change.test == test)
+    assert (change.signature, change.effect) == ("wrong-token", "blocked")

@@ -89,8 +89,7 @@ def test_an_area_in_which_nothing_could_run(tests, name):
 
 def test_a_run_that_could_test_nothing_is_no_pass():
     nothing = run_of({EXECUTOR: NOT_TESTABLE})
-    for baseline in (nothing, run_of({EXECUTOR: PASSED})):
-        assert said(judge(baseline, nothing)) == ("inconclusive", [("unknown", "nothing-tested")])
+    assert said(judge(nothing, nothing)) == ("inconclusive", [("unknown", "nothing-tested")])
     assert status_alone(nothing) is ExitStatus.INCONCLUSIVE
 
 

@@ -7,6 +7,7 @@ import pytest
 from trtllm_gate.records.run import Attempt, Outcome, Problem, Result, Run, Runtime
 from trtllm_gate.util.errors import ExitStatus
 from trtllm_gate.verdict.judge import judge, status_alone
+from trtllm_gate.verdict.policy import Policy
 
 RUNTIME = Runtime("1.0.0", False, "build", "L4", frozenset({"executor", "medusa"}))
 PASSED, FAILED = Attempt(Outcome.PASSED), Attempt(Outcome.FAILED, "a")
@@ -33,26 +34,29 @@ DOUBTS = {
 }
 # Baselines down, candidates across, both in the order of STATES.
 TABLE = """
--     reg   reg   reg   reg   reg   lost  n/a   -
-fixed still chg   dies  dies  still lost  n/a   -
-fixed chg   still dies  dies  chg   lost  n/a   -
-fixed still chg   still still still lost  n/a   -
-fixed still chg   still still still lost  n/a   -
-fixed reg   reg   reg   reg   still lost  n/a   -
+-     reg   reg   reg   reg   reg   lost  n/a   gap
+fixed still chg   dies  dies  still lost  n/a   gap
+fixed chg   still dies  dies  chg   lost  n/a   gap
+fixed still chg   still still still lost  n/a   gap
+fixed still chg   still still still lost  n/a   gap
+fixed reg   reg   reg   reg   still lost  n/a   gap
 fixed new   new   new   new   new   -     n/a   -
 n/a   new   new   new   new   new   lost  n/a   -
--     new   new   new   new   new   lost  n/a   -
+-     new?  new?  new?  new?  new?  lost  n/a   -
 """
-MEANING = {  # the kinds, the verdict, and the verdict when a known issue covers the candidate
-    "-": ([], "pass", "pass"),
-    "reg": (["regression"], "blocked", "blocked"),
-    "lost": (["lost"], "blocked", "blocked"),
-    "chg": (["changed"], "blocked", "pass"),
-    "dies": (["changed"], "blocked", "blocked"),
-    "new": (["new-failing"], "blocked", "pass"),
-    "still": (["still-failing"], "inconclusive", "pass"),
-    "fixed": (["fixed"], "pass", "pass"),
-    "n/a": (["not-applicable"], "pass", "pass"),
+# The kinds; then the verdict, that with `strict`, and that when a known issue covers the candidate.
+MEANING = {
+    "-": ([], "pass", "pass", "pass"),
+    "reg": (["regression"], "blocked", "blocked", "blocked"),
+    "lost": (["lost"], "blocked", "blocked", "blocked"),
+    "chg": (["changed"], "blocked", "blocked", "pass"),
+    "dies": (["changed"], "blocked", "blocked", "blocked"),
+    "new": (["new-failing"], "pass", "blocked", "pass"),
+    "new?": (["new-failing"], "inconclusive", "blocked", "pass"),
+    "still": (["still-failing"], "pass", "inconclusive", "pass"),
+    "gap": (["unknown"], "inconclusive", "inconclusive", "inconclusive"),
+    "fixed": (["fixed"], "pass", "pass", "pass"),
+    "n/a": (["not-applicable"], "pass", "pass", "pass"),
 }
 CELLS = [
     (old, new, cell)
@@ -79,10 +83,11 @@ def test_the_states_cover_every_outcome():
 
 @pytest.mark.parametrize(("old", "new", "cell"), CELLS)
 def test_the_table(old, new, cell):
-    kinds, uncovered, covered = MEANING[cell]
+    kinds, *names = MEANING[cell]
     known = [replace(a, known_issue="k") if a.outcome.failing else a for a in STATES[new]]
-    for attempts, expected in ((STATES[new], uncovered), (known, covered)):
-        verdict = judge(run_of(STATES[old]), run_of(attempts))
+    cases = (STATES[new], False), (STATES[new], True), (known, True)
+    for (attempts, strict), expected in zip(cases, names, strict=True):
+        verdict = judge(run_of(STATES[old]), run_of(attempts), Policy(strict=strict))
         assert [change.kind.value for change in verdict.changes] == kinds
         assert verdict.name == expected
 
@@ -172,7 +177,7 @@ def test_never_a_pass_on_nothing():
     barren = run_of()
     barren.tests["m"] = Result("medusa", STATES["unsupported"])
     assert said(judge(barren, barren)) == ("inconclusive", ["nothing-passed"])
-    troubled = run_of(problems=[Problem("probe-mismatch", "no medusa")])
+    troubled = run_of(problems=[Problem("collection-error", "a module is broken")])
     for run in (run_of(tests={}), run_of(runtime=None), run_of(complete=False), troubled):
         assert judge(run, run).name == "inconclusive"
         assert status_alone(run) is ExitStatus.INCONCLUSIVE

@@ -5,7 +5,7 @@ A field with a default can be added without a new format, since readers ignore w
 
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,8 @@ SOURCE_PREFIX = "source:"
 
 NOT_TESTABLE = "not-testable"
 """The signature of a `not-applicable` attempt whose test this target cannot run."""
+NO_TEST = "with no test"
+"""In the reason of such an attempt, these words say that the gap is the suite's own."""
 
 
 class Outcome(str, Enum):
@@ -99,6 +101,27 @@ class Attempt:
     """The kinds of error with which the release answered, such as `RequestError` or `HTTP 400`."""
     also: list[Failure] = field(default_factory=list)
     """The test's other failures, besides the one that `signature` names."""
+    in_start: bool = False
+    """It failed because its runtime did not start."""
+
+    @property
+    def parts(self) -> list["Attempt"]:
+        """The attempt, with each of its other failures as an attempt of its own."""
+        if not self.also:
+            return [self]
+        alone = replace(self, also=[])
+        return [alone, *(replace(alone, outcome=Outcome.FAILED, **vars(it)) for it in self.also)]
+
+    @staticmethod
+    def of(parts: list["Attempt"]) -> "Attempt":
+        """The attempt that has these `parts`."""
+        also = [Failure(part.signature, part.message, part.known_issue) for part in parts[1:]]
+        return replace(parts[0], also=also)
+
+    @property
+    def names_a_gap(self) -> bool:
+        """It lists what the release has and no test covers, such as new sampling options."""
+        return self.not_testable and NO_TEST in self.message
 
     @property
     def not_testable(self) -> bool:
@@ -122,6 +145,11 @@ class Result:
     """The service of the policy that it belongs to."""
     own_input: bool = False
     """It runs on something that the user gave, such as options, a recipe, a model or clips."""
+
+    @property
+    def setup_name(self) -> str:
+        """Older records have only the key of the configuration, which is unique within a run."""
+        return self.setup or (self.attempts[0].configuration if self.attempts else "")
 
     @property
     def decisive(self) -> Attempt | None:
@@ -180,6 +208,15 @@ class Span:
     cached: bool = False
 
 
+@dataclass(frozen=True)
+class Service:
+    """How one of the team's services was run."""
+
+    command: str = ""
+    changed: list[str] = field(default_factory=list)
+    """A short sentence for each thing that the gate changed in it."""
+
+
 @dataclass
 class Run:
     target: str
@@ -206,6 +243,7 @@ class Run:
     """A digest of each of the user's files that shapes or judges a test."""
     repeats: int = 1
     """How many times every test was to run."""
+    services: dict[str, Service] = field(default_factory=dict)
 
     @property
     def kind(self) -> str:

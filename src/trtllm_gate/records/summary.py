@@ -3,14 +3,22 @@
 from collections import Counter
 
 from trtllm_gate.records.known_issues import EVIDENCE
-from trtllm_gate.records.releases import CHECKED_AGAINST_SOURCE
+from trtllm_gate.records.races import with_strays_named
+from trtllm_gate.records.releases import CHECKED_AGAINST_SOURCE, surprises
 from trtllm_gate.records.run import SIMULATOR, SOURCE, Attempt, Issue, Outcome, Run
 
 
 def summarize(run: Run) -> list[str]:
     problems = [f"problem: {problem.message}" for problem in run.problems]
     counts = f"outcomes: {outcome_counts(run)}"
-    return [f"runtime: {identity(run)}", counts, *problems, *known_issues(run), *_costs(run)]
+    notes = [f"note: {note}" for note in version_notes(run)]
+    lines = [f"runtime: {identity(run)}", counts, *problems, *notes]
+    return [*lines, *known_issues(with_strays_named(run)), *_costs(run)]
+
+
+def version_notes(run: Run) -> list[str]:
+    """Where a release's features do not fit its version number. The features are what counts."""
+    return surprises(run.runtime) if run.runtime else []
 
 
 def identity(run: Run) -> str:
@@ -35,7 +43,9 @@ def label_of(kind: str) -> str:
 
 
 def outcome_counts(run: Run) -> str:
-    counts = Counter(_label(result.decisive) for result in run.tests.values())
+    presumed = {issue.id for issue in run.known_issues if issue.presumed}
+    results = with_strays_named(run).tests.values()
+    counts = Counter(_label(result.decisive, presumed) for result in results)
     return ", ".join(f"{count} {label}" for label, count in counts.most_common()) or "no tests"
 
 
@@ -45,10 +55,22 @@ def known_issues(run: Run) -> list[str]:
     untried: dict[str, list[str]] = {}
     for issue in run.known_issues:
         if why := _why_untried(issue, attempts):
-            untried.setdefault(why, []).append(issue.id)
+            untried.setdefault(f"{_standing(issue)} broken ({why})", []).append(issue.id)
         else:
             lines.append(f"{issue_status(issue, attempts)} {issue.link}")
-    return lines + [f"known broken ({why}): {', '.join(ids)}" for why, ids in untried.items()]
+    return lines + [f"{why}: {', '.join(ids)}" for why, ids in untried.items()]
+
+
+def _standing(issue: Issue) -> str:
+    return "presumed" if issue.presumed else "known"
+
+
+def evidence_for(issue: Issue) -> str:
+    """How we know of the issue, and whether that was on this release."""
+    evidence = EVIDENCE.get(issue.evidence, issue.evidence)
+    if not issue.presumed:
+        return evidence
+    return f"presumed in this release, seen in {', '.join(issue.seen)}, {evidence}"
 
 
 def _why_untried(issue: Issue, attempts: dict[str, Attempt]) -> str:
@@ -58,26 +80,27 @@ def _why_untried(issue: Issue, attempts: dict[str, Attempt]) -> str:
     return "not testable on this target" if any(at.not_testable for at in listed) else "not run"
 
 
-def _label(attempt: Attempt | None) -> str:
+def _label(attempt: Attempt | None, presumed: set[str]) -> str:
     if attempt is None:
         return "with no result"
     if attempt.not_testable:
         return "not testable on this target"
+    if attempt.known_issue in presumed:
+        return "failed as presumed issues"
     return "failed as known issues" if attempt.known_issue else attempt.outcome.value
 
 
 def issue_status(issue: Issue, attempts: dict[str, Attempt]) -> str:
     listed = [attempts[test] for test in issue.tests if test in attempts]
-    failed = sum(attempt.known_issue == issue.id for attempt in listed)
+    failed = sum(any(part.known_issue == issue.id for part in at.parts) for at in listed)
     passed = sum(attempt.outcome is Outcome.PASSED for attempt in listed)
-    lead = "known issue not seen" if passed and not failed else "known broken"
+    lead = _standing(issue) + (" issue not seen" if passed and not failed else " broken")
     counts = {"failed as expected": failed, "passed": passed}
     if seen := [f"{count} {what}" for what, count in counts.items() if count]:
         tests = f"listed tests: {', '.join(seen)}"
     else:
         tests = _why_untried(issue, attempts) or "its tests failed in another way"
-    evidence = EVIDENCE.get(issue.evidence, issue.evidence)
-    return f"{lead}: {issue.feature} ({issue.id}, {evidence}; {tests})"
+    return f"{lead}: {issue.feature} ({issue.id}, {evidence_for(issue)}; {tests})"
 
 
 def _costs(run: Run) -> list[str]:

@@ -26,6 +26,8 @@ _FAILURES = {
 }
 _OTHERS = {
     Kind.UNKNOWN: "No usable result",
+    Kind.REFUSED: "Now refused",
+    Kind.OTHER_ERROR: "Another kind of error",
     Kind.FIXED: "Newly passing",
     Kind.LOST: "No longer supported",
     Kind.NOT_APPLICABLE: "Private API that no longer fits",

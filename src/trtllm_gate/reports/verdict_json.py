@@ -6,6 +6,7 @@ from trtllm_gate.reports.evidence import Side
 from trtllm_gate.reports.report import Report
 from trtllm_gate.reports.text import clean
 from trtllm_gate.util.jsonfile import to_json
+from trtllm_gate.verdict.changes import Change
 
 FORMAT = 1
 
@@ -23,7 +24,7 @@ def render(report: Report) -> str:
         "not_tested": report.not_tested,
         "not_testable": report.not_testable,
         "policy": report.policy.source,
-        "changes": [vars(c) | {"message": clean(c.message)} for c in verdict.condensed],
+        "changes": [_change(change) for change in verdict.condensed],
         "lost": [
             {
                 "capability": each.change.signature,
@@ -39,6 +40,10 @@ def render(report: Report) -> str:
     }
     # NaN and the infinities are not JSON, so they become null.
     return to_json(json.loads(to_json(document), parse_constant=lambda _: None)) + "\n"
+
+
+def _change(change: Change) -> dict[str, object]:
+    return vars(change) | {"message": clean(change.message), "also": [*map(_change, change.also)]}
 
 
 def _describe(side: Side) -> dict[str, object]:

@@ -36,8 +36,13 @@ def is_usable(attempt: Attempt) -> bool:
 
 
 def failures(result: Result) -> list[Attempt]:
-    """The attempts in which the release failed."""
-    return [at for at in result.attempts if at.outcome.failing and is_usable(at)]
+    """Each failure of the release, in every attempt."""
+    parts = (part for attempt in result.attempts for part in attempt.parts)
+    return [part for part in parts if part.outcome.failing and is_usable(part)]
+
+
+def ran(result: Result) -> bool:
+    return ever_passed(result) or bool(failures(result))
 
 
 def ever_passed(result: Result) -> bool:
@@ -79,7 +84,8 @@ def doubts(test: str, result: Result | None, side: str = "run", repeats: int = 1
         return [unknown(test, "not-selected", f"the {side} did not select it")]
     if not result.attempts:
         return [unknown(test, "no-result", f"the {side} has no result for it")]
-    found = [_doubt(test, at, result, side) for at in result.attempts if not is_usable(at)]
+    parts = (part for attempt in result.attempts for part in attempt.parts)
+    found = [_doubt(test, part, result, side) for part in parts if not is_usable(part)]
     if len(result.attempts) < repeats:
         message = f"the {side} ran it {len(result.attempts)} of {repeats} times"
         found.append(unknown(test, "no-result", message))

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from enum import Enum
 
 WHOLE_RUN = "(run)"
+SERVICES = "service/"
+"""A change to a whole service has this, and its name, in the place of a test."""
 UNNAMED_LOSS = "unsupported"
 """The signature of a lost test that names no capability."""
 
@@ -17,8 +19,14 @@ class Kind(str, Enum):
     NEW_FAILING = "new-failing"
     UNKNOWN = "unknown"
     STILL_FAILING = "still-failing"
+    REFUSED = "refused"
+    OTHER_ERROR = "other-error"
     FIXED = "fixed"
     NOT_APPLICABLE = "not-applicable"
+
+
+FAILURES = (Kind.REGRESSION, Kind.CHANGED, Kind.NEW_FAILING, Kind.STILL_FAILING)
+"""The kinds of change in which the candidate fails a test."""
 
 
 class Effect(str, Enum):
@@ -44,6 +52,10 @@ class Change:
     confirmation: str = ""
     excuse: str = ""
     """Why the policy lets it through."""
+    cannot_start: str = ""
+    """`baseline`, `candidate` or `both`, if it comes of a runtime that did not start there."""
+    also: tuple["Change", ...] = ()
+    """The test's other failures, none of which is graver than this one."""
 
     @property
     def rank(self) -> tuple[int, int]:

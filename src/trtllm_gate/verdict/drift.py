@@ -52,8 +52,13 @@ def _pairs(baseline: Run, candidate: Run) -> Iterator[tuple[str, str, Any, Any]]
     for test, new in candidate.decisive().items():
         old = before.get(test)
         if old and old.outcome is new.outcome is Outcome.PASSED:
-            shared = (name for name in new.outputs if name in old.outputs)
+            shared = (name for name in new.outputs if name in old.outputs and _is_output(name))
             yield from ((test, name, old.outputs[name], new.outputs[name]) for name in shared)
+
+
+def _is_output(name: str) -> bool:
+    """What a service's tests record is compared by rules of its own."""
+    return not name.startswith("service/")
 
 
 def _drift(test: str, name: str, old: Any, new: Any) -> Drift | None:

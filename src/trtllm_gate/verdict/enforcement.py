@@ -32,7 +32,21 @@ def _is_ignored(change: Change, candidate: Run, policy: Policy) -> bool:
     if not policy.ignores(change.test) or change.signature in STAND_IN_SIGNATURES:
         return False
     result = candidate.tests.get(change.test)
-    return not (result and any(_needs(result, name) for name in policy.require))
+    return not (result and (result.service or _is_required(result, policy)))
+
+
+def _is_required(result: Result, policy: Policy) -> bool:
+    return any(_needs(result, name) for name in policy.require)
+
+
+def relied_on(change: Change, candidate: Run, policy: Policy, successors: set[str]) -> Change:
+    """An unlisted failure in a new feature blocks if the team is about to depend on the feature."""
+    if change.kind is not Kind.NEW_FAILING or change.known_issue:
+        return change
+    result = candidate.tests.get(change.test)
+    if change.test in successors or (result and _is_required(result, policy)):
+        return replace(change, effect=Effect.BLOCKED)
+    return change
 
 
 def _needs(result: Result, capability: str) -> bool:
@@ -77,7 +91,7 @@ def _unmet_feature(issue: KnownIssue, run: Run) -> Iterator[Change]:
         return
     elif not passed and any(map(is_unsupported, results)):
         yield _required(issue.id, issue.feature, "the candidate does not support it")
-    elif any(known.id == issue.id for known in run.known_issues):
+    elif any(known.id == issue.id and not known.presumed for known in run.known_issues):
         yield _required(issue.id, issue.feature, "it is known to be broken in this release")
     else:
         yield _not_tested(issue.feature, "not all of its tests gave a result")
@@ -102,7 +116,7 @@ def _unmet_capability(name: str, run: Run, policy: Policy) -> Iterator[Change]:
 
 
 def _is_covered(test: str, result: Result, policy: Policy) -> bool:
-    return all(at.known_issue or policy.waives(test, at.signature) for at in failures(result))
+    return all(at.known_issue or policy.waives(test, at) for at in failures(result))
 
 
 def _can_tell_which_tests_need(name: str, run: Run) -> bool:

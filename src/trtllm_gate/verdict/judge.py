@@ -3,34 +3,40 @@
 These laws hold, and selftests/verdict/test_laws.py tests them on generated records and policies:
 
 1. Making the candidate worse never improves the verdict, whether by one more failure, a worse
-   outcome or a new signature.
-2. A lost result is never a pass, in any area that counts.
-3. The order of tests, and of attempts, does not matter.
-4. A rare failure of the baseline never excuses the candidate. A baseline that passed once is taken
-   to pass, unless the candidate has the very same failure, and also only now and then.
-5. In a pass, every failing attempt is covered by a waiver, or by a known issue that the upgrade
-   did not bring.
+   outcome or a new signature. Only a failure of the race test can: it explains the strays.
+2. A lost result is never a pass, in any area that counts. A result is lost too if the baseline ran
+   the test and the candidate's machine could not.
+3. The order of tests does not matter. Nor does that of attempts, except that only a retry can show
+   a wrong value to be a stray.
+4. A rare failure of the baseline excuses only the very same failure of the candidate, and only if
+   that is rare too, or is listed as intermittent.
+5. In a pass, nothing got worse: each failure is waived, or the baseline has it too, or lacks the
+   feature, or fails the test in another way while this one is known. With `strict`, each failure
+   is also known or waived.
 6. A pass means that the named targets were the ones imported, that all that was asked for ran, and
    that the same code judged both sides.
 7. A gap in the stand-ins is neither a pass nor a block. No policy excuses one.
-8. A run is never worse than itself.
+8. A run is never worse than itself, and a release's version number alone changes no verdict.
+9. A wrong value that stays in a retry blocks if the baseline passed, whoever has the race.
 """
 
 from dataclasses import dataclass, field, replace
 
+from trtllm_gate.records.races import with_strays_named
 from trtllm_gate.records.run import OWN_TESTS, REAL, Attempt, Outcome, Problem, Result, Run
 from trtllm_gate.records.signatures import INPUT_REJECTED
 from trtllm_gate.util.errors import ExitStatus
 from trtllm_gate.verdict import soundness
 from trtllm_gate.verdict.attempts import INCONCLUSIVE_SIGNATURES, doubts, ever_passed, failures
-from trtllm_gate.verdict.changes import WHOLE_RUN, Change, Effect, Kind, unknown
+from trtllm_gate.verdict.changes import FAILURES, WHOLE_RUN, Change, Effect, Kind, unknown
 from trtllm_gate.verdict.drift import Drift, find_drift
-from trtllm_gate.verdict.enforcement import excused, unmet
+from trtllm_gate.verdict.enforcement import excused, relied_on, unmet
 from trtllm_gate.verdict.migrations import Migration, gather
 from trtllm_gate.verdict.policy import Policy
 from trtllm_gate.verdict.speed import Speed, speed_changes
 from trtllm_gate.verdict.stale import stale
-from trtllm_gate.verdict.table import compare
+from trtllm_gate.verdict.starts import with_starts_named
+from trtllm_gate.verdict.table import Table
 
 MIXED = "mixed"
 """The kind of a verdict on runs of two kinds, which are never compared."""
@@ -80,8 +86,8 @@ def judge(
     if baseline.kind != candidate.kind:
         return Verdict([_different_kinds(baseline, candidate)], MIXED)
     if baseline.runtime and candidate.runtime:
-        candidate = _with_rejected_modules(baseline, candidate)
-        return _compare_runs(baseline, candidate, policy or Policy(), speed)
+        candidate = as_judged(_with_rejected_modules(baseline, candidate))
+        return _compare_runs(as_judged(baseline), candidate, policy or Policy(), speed)
     if baseline.runtime and (failure := _import_failure(candidate)):
         change = Change(
             WHOLE_RUN, Kind.REGRESSION, failure.signature, Effect.BLOCKED, failure.message
@@ -90,8 +96,14 @@ def judge(
     return Verdict(_problems(baseline, candidate), candidate.kind)
 
 
+def as_judged(run: Run) -> Run:
+    """The run, with one name for all the failures that come of a failed start or of the race."""
+    return with_strays_named(with_starts_named(run))
+
+
 def status_alone(run: Run) -> ExitStatus:
     """The exit status of one run that is compared with nothing."""
+    run = as_judged(run)
     if any(soundness.wrong_target(run, "run")):
         return ExitStatus.INCONCLUSIVE
     failed = [attempt for result in run.tests.values() for attempt in failures(result)]
@@ -104,6 +116,7 @@ def status_alone(run: Run) -> ExitStatus:
 
 def doubts_alone(run: Run) -> list[Change]:
     found = [*soundness.wrong_target(run, "run"), *soundness.run_problems(run, "run")]
+    found += soundness.untested_services(run, run.services)
     for test, result in run.tests.items():
         found += doubts(test, result, repeats=run.repeats)[:1]
     return found
@@ -137,8 +150,10 @@ def _with_rejected_modules(baseline: Run, candidate: Run) -> Run:
 
 def _compare_runs(baseline: Run, candidate: Run, policy: Policy, speed: Speed | None) -> Verdict:
     tests = sorted(baseline.tests.keys() | candidate.tests.keys())
-    of_tests = [change for test in tests for change in compare(test, baseline, candidate)]
+    table = Table(baseline, candidate, policy.strict)
+    of_tests = [change for test in tests for change in table.compare(test)]
     others = list(soundness.areas_without_a_pass(baseline, candidate))
+    others += soundness.untested_services(candidate, [*policy.services, *candidate.services])
     if speed:
         others += speed_changes(speed, policy)
     migrations = gather(of_tests, candidate, policy)
@@ -167,13 +182,24 @@ def _gravest_of_each_test(
     """The policy comes first, so that what it excuses never hides what it does not."""
     lost = {test: migration.change for migration in migrations for test in migration.tests}
     by_test: dict[str, list[Change]] = {test: [] for test in lost}  # in the migrations' order
+    successors = {test for it in migrations if not it.change.excuse for test in it.successors}
     for change in changes:
         if change.kind is Kind.LOST and change.test in lost:
             judged = replace(lost[change.test], test=change.test)
         else:
-            judged = excused(change, candidate, policy)
+            judged = excused(relied_on(change, candidate, policy, successors), candidate, policy)
         by_test.setdefault(change.test, []).append(judged)
-    return [min(each, key=lambda c: (c.rank, c.signature)) for each in by_test.values()]
+    return [_gravest(each) for each in by_test.values()]
+
+
+def _gravest(changes: list[Change]) -> Change:
+    """The gravest change of one test. Its `also` has one change for each other failure."""
+    gravest, *others = sorted(changes, key=lambda c: (c.rank, c.signature, c.message))
+    also = {gravest.signature: gravest}
+    for change in others:
+        if change.kind in (*FAILURES, Kind.OTHER_ERROR):
+            also.setdefault(change.signature, change)
+    return replace(gravest, also=tuple(also.values())[1:]) if others else gravest
 
 
 def _unless_in_doubt(change: Change, mismatches: list[Change]) -> Change:
@@ -182,7 +208,8 @@ def _unless_in_doubt(change: Change, mismatches: list[Change]) -> Change:
     if not change.test.startswith(OWN_TESTS):
         signatures.discard(soundness.DIFFERENT_OWN_TESTS)
     if signatures and change.effect is Effect.BLOCKED:
-        return replace(change, effect=Effect.INCONCLUSIVE)
+        also = tuple(_unless_in_doubt(each, mismatches) for each in change.also)
+        return replace(change, effect=Effect.INCONCLUSIVE, also=also)
     return change
 
 

@@ -18,6 +18,8 @@ class Migration:
     change: Change
     tests: list[str]
     """Those that the candidate can no longer run."""
+    successors: list[str]
+    """The tests of the feature that takes its place."""
 
 
 def gather(changes: list[Change], candidate: Run, policy: Policy) -> list[Migration]:
@@ -40,7 +42,8 @@ def _migration(route: Route, tests: list[str], candidate: Run, policy: Policy) -
     elif route.capability in policy.accept:
         excuse = "the loss is accepted" if if_accepted is Effect.SHOWN else ""
         change = replace(change, effect=if_accepted, excuse=excuse)
-    return Migration(change, tests)
+    successors = list(filter(route.successor.lists, candidate.tests)) if route.successor else []
+    return Migration(change, tests, successors)
 
 
 def _outlook(route: Route, run: Run, policy: Policy) -> tuple[str, Effect]:
@@ -82,7 +85,7 @@ def _state(test: str, run: Run, policy: Policy) -> str:
     """A known issue does not excuse a successor: the team is about to depend on it."""
     result = run.tests[test]
     failed = failures(result)
-    if not all(policy.waives(test, attempt.signature) for attempt in failed):
+    if not all(policy.waives(test, attempt) for attempt in failed):
         return "failed"
     if doubts(test, result):
         return "unknown"

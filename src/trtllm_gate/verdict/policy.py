@@ -5,24 +5,38 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from trtllm_gate.records.known_issues import KnownIssue, matches
-from trtllm_gate.verdict.changes import UNNAMED_LOSS, WHOLE_RUN, Change, Kind
+from trtllm_gate.records.run import Attempt
+from trtllm_gate.verdict.changes import FAILURES, UNNAMED_LOSS, WHOLE_RUN, Change, Kind
 
 EVERY_METRIC = "perf"
-_FAILURES = (Kind.REGRESSION, Kind.CHANGED, Kind.NEW_FAILING, Kind.STILL_FAILING)
 
 
 @dataclass(frozen=True)
 class Waiver:
+    """It covers the failures of `test` that have `signature`, or that `issue` explains."""
+
     test: str
     signature: str
     reason: str
     expires: date
+    issue: str = ""
+
+    def __str__(self) -> str:
+        return self.issue or f"{self.test} [{self.signature}]"
+
+    def covers(self, test: str, failure: Attempt | Change) -> bool:
+        if self.issue:
+            return self.issue == failure.known_issue and matches(self.test, test)
+        return self.signature == failure.signature and matches(self.test, test)
 
     def fits(self, change: Change) -> bool:
         """Doubts are never waived, and a lost capability is accepted instead."""
-        waivable = change.kind in (*_FAILURES, Kind.SLOWER) or change.signature == UNNAMED_LOSS
-        alike = self.signature == change.signature and matches(self.test, change.test)
-        return waivable and alike and change.test != WHOLE_RUN
+        return is_waivable(change) and self.covers(change.test, change)
+
+
+def is_waivable(change: Change) -> bool:
+    unnamed_loss = change.kind is Kind.LOST and change.signature == UNNAMED_LOSS
+    return (unnamed_loss or change.kind in (*FAILURES, Kind.SLOWER)) and change.test != WHOLE_RUN
 
 
 @dataclass(frozen=True)
@@ -38,14 +52,16 @@ class Policy:
     thresholds: Mapping[str, float] = field(default_factory=dict)
     waivers: tuple[Waiver, ...] = ()
     today: date = field(default_factory=date.today)
+    strict: bool = False
+    """Every failure of the candidate must be known or waived, even if nothing got worse."""
+    services: tuple[str, ...] = ()
+    """The names of the team's services."""
 
     def waiver_for(self, change: Change) -> Waiver | None:
         return next((w for w in self.waivers if w.expires >= self.today and w.fits(change)), None)
 
-    def waives(self, test: str, signature: str) -> bool:
-        """Whether a waiver covers a failure of `test` with this signature."""
-        current = (waiver for waiver in self.waivers if waiver.expires >= self.today)
-        return any(w.signature == signature and matches(w.test, test) for w in current)
+    def waives(self, test: str, failure: Attempt) -> bool:
+        return any(w.expires >= self.today and w.covers(test, failure) for w in self.waivers)
 
     def ignores(self, test: str) -> bool:
         root, area, *_ = f"{test}/".split("/")

@@ -1,6 +1,6 @@
 """Whether runs can be trusted: each tested its own target, whole, and only the release differs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 
 from packaging.utils import parse_wheel_filename
@@ -12,27 +12,36 @@ from trtllm_gate.records.run import (
     REAL,
     SIMULATOR,
     SOURCE_PREFIX,
+    Problem,
+    Result,
     Run,
     Runtime,
     kind_of,
 )
-from trtllm_gate.verdict.attempts import ever_passed, failures, is_not_testable, is_unsupported
-from trtllm_gate.verdict.changes import WHOLE_RUN, Change, unknown
+from trtllm_gate.verdict.attempts import ever_passed, is_not_testable, is_unsupported, ran
+from trtllm_gate.verdict.changes import SERVICES, WHOLE_RUN, Change, unknown
 
 WRONG_TARGET = "wrong-target"
 DIFFERENT_OWN_TESTS = "different-own-tests"
 
 # Every release can pass something in these. The other areas test features that some never had.
 _IN_EVERY_RELEASE = ("whisper", "medusa", "sampling", "kv_cache", "executor", "own")
+# A test that names no capability was stopped by one of the service's settings, or by the machine.
+_RUN_SERVICES = ("", "executor", "serve")
+
+
+def problems_of(run: Run) -> list[Problem]:
+    """Older runs took it for a problem if a release's features did not fit its version number."""
+    return [problem for problem in run.problems if problem.kind != "probe-mismatch"]
 
 
 def run_problems(run: Run, side: str) -> Iterator[Change]:
-    for problem in run.problems:
+    for problem in problems_of(run):
         signature = problem.signature or problem.kind
         yield unknown(WHOLE_RUN, signature, f"in the {side}: {problem.message}")
     if not run.complete:
         yield unknown(WHOLE_RUN, "incomplete", f"the {side} did not run to its end")
-    elif not run.problems and not (run.runtime and run.tests):
+    elif not problems_of(run) and not (run.runtime and run.tests):
         yield unknown(WHOLE_RUN, "nothing-tested", f"the {side} selected no test")
 
 
@@ -126,5 +135,23 @@ def areas_without_a_pass(baseline: Run, candidate: Run) -> Iterator[Change]:
             yield unknown(f"tests/{area}", "nothing-passed", message)
 
 
+def untested_services(candidate: Run, names: Iterable[str]) -> Iterator[Change]:
+    """A service is proven only if the part of the release that runs it could be tested."""
+    by_service: dict[str, list[Result]] = {name: [] for name in names}
+    for result in candidate.tests.values():
+        if result.service:
+            by_service.setdefault(result.service, []).append(result)
+    for name, results in sorted(by_service.items()):
+        untestable = (it.attempts[0] for it in results if is_not_testable(it))
+        needed = [at for at in untestable if at.capability in _RUN_SERVICES and not at.names_a_gap]
+        if needed:
+            why = f"cannot be tested here: {min(attempt.message for attempt in needed)}"
+        elif not any(map(ever_passed, results)):
+            why = "passed no test on the candidate" if results else "was not tested"
+        else:
+            continue
+        yield unknown(f"{SERVICES}{name}", "service-not-tested", f"the service {name} {why}")
+
+
 def tested_something(run: Run) -> bool:
-    return any(ever_passed(result) or failures(result) for result in run.tests.values())
+    return any(map(ran, run.tests.values()))

@@ -8,7 +8,7 @@ from trtllm_gate.records.run import Run
 from trtllm_gate.verdict.changes import Change, Kind
 from trtllm_gate.verdict.policy import Policy, Waiver
 
-_NO_MATCH = "matches no test."
+_NO_MATCH, _UNUSED = "matches no test.", "covers no failure of the candidate"
 # Looking for a similar name is slow, and a few hints are enough.
 _NAMES_SEARCHED, _MOST_HINTS = 500, 5
 
@@ -22,12 +22,12 @@ def stale(policy: Policy, changes: list[Change], candidate: Run) -> list[str]:
     notes, hints = [], 0
     for waiver in policy.waivers:
         why = _why_stale(waiver, policy, by_test)
-        if not why or (why == _NO_MATCH and candidate.partial):
+        if not why or (why in (_NO_MATCH, _UNUSED) and candidate.partial):
             continue
         if why == _NO_MATCH and hints < _MOST_HINTS:
             why += _nearest(waiver.test, candidate)
             hints += 1
-        notes.append(f"the waiver for {waiver.test} [{waiver.signature}] {why}")
+        notes.append(f"the waiver for {waiver} {why}")
     lost = {change.signature for change in changes if change.kind is Kind.LOST}
     for name in policy.accept:
         if name not in lost and not candidate.partial:
@@ -44,6 +44,8 @@ def _why_stale(waiver: Waiver, policy: Policy, by_test: dict[str, list[Change]])
     changes = [change for test in tests for change in by_test[test]]
     if any(map(waiver.fits, changes)):
         return ""
+    if waiver.issue:
+        return _UNUSED
     if changes:
         found = ", ".join(sorted({f"{c.kind.value} [{c.signature}]" for c in changes}))
         return f"does not cover what was found there: {found}"
