@@ -83,9 +83,9 @@ def test_nothing_but_skips(tmp_path):
     assert "no test ran" in run.output
 
 
-def test_a_probe_that_disagrees_with_the_version(tmp_path):
+def test_a_probe_that_disagrees_with_the_version_is_only_noted(tmp_path):
     run = Suite(tmp_path, PASSES).run(FAKE_LACKS="trtllm-build")
-    assert run.status == 1
+    assert run.status == 0
     assert "has trtllm-build, but the probe did not find it" in run.output
 
 

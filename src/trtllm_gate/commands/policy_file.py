@@ -14,7 +14,7 @@ from trtllm_gate.util.errors import InputError, suggestion
 from trtllm_gate.util.tomlfile import Types, check_table
 from trtllm_gate.verdict.policy import EVERY_METRIC, Policy, Waiver
 
-_WAIVER: Types = {"test": str, "signature": str, "reason": str, "expires": (date, datetime, str)}
+_WHY: Types = {"reason": str, "expires": (date, datetime, str)}
 
 
 def find_policy(start: Path) -> Policy:
@@ -35,6 +35,7 @@ def read_policy(path: Path) -> Policy:
         other_areas=tuple(sorted(known - set(areas))) if areas else (),
         require=_names(table, "require", {*suite_issues(), *CAPABILITIES}, path),
         known_issues=suite_issues(),
+        strict=table.get("strict", False),
         accept=_names(table, "accept", CAPABILITIES, path),
         thresholds=_thresholds(table.get("thresholds", {}), f"{path}: thresholds"),
         waivers=tuple(_waiver(entry, f"{path}: waiver {number}") for number, entry in waivers),
@@ -72,11 +73,16 @@ def _thresholds(table: dict[str, Any], where: str) -> dict[str, float]:
 def _waiver(table: object, where: str) -> Waiver:
     if not isinstance(table, dict):
         raise InputError(f"{where}: must be a [[waiver]] table")
-    check_table(table, where, _WAIVER, {})
-    texts = {key: table[key].strip() for key in ("test", "signature", "reason")}
+    if "issue" in table:
+        check_table(table, where, {"issue": str, **_WHY}, {"test": str})
+    else:
+        check_table(table, where, {"test": str, "signature": str, **_WHY}, {"issue": str})
+    texts = {key: value.strip() for key, value in table.items() if key != "expires"}
     if empty := [key for key, text in texts.items() if not text]:
         raise InputError(f"{where}: {empty[0]!r} is empty")
-    return Waiver(**texts, expires=_day(table["expires"], where))
+    if (issue := texts.get("issue")) and issue not in suite_issues():
+        raise InputError(f"{where}: unknown issue {issue!r}. {suggestion(issue, suite_issues())}")
+    return Waiver(**{"test": "*", "signature": "", **texts}, expires=_day(table["expires"], where))
 
 
 def _day(value: date | str, where: str) -> date:

@@ -23,7 +23,7 @@ class Findings:
 
     def add(self, test: str, failure: Attempt, seen: Sightings, issues: list[KnownIssue]) -> None:
         if self.in_start:
-            issues = _about_starts(issues)
+            issues, failure = _about_starts(issues), replace(failure, in_start=True)
             if failure.signature in _SAY_LITTLE:
                 failure = replace(failure, signature=CANNOT_START)
         self.latest = diagnose(test, self.latest, failure, seen, issues)

@@ -11,6 +11,7 @@ _OWN_FILE, _PROJECT_FILE = f"{_TOOL}.toml", "pyproject.toml"
 _KEYS: Types = {
     **dict.fromkeys(("areas", "require", "accept", "waiver"), list),
     **dict.fromkeys(("thresholds", "service"), dict),
+    "strict": bool,
 }
 
 

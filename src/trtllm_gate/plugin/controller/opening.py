@@ -9,7 +9,6 @@ import pytest
 from trtllm_gate.plugin.controller.recorder import Recorder
 from trtllm_gate.plugin.options import cache_dir
 from trtllm_gate.plugin.user_inputs import USER_INPUTS
-from trtllm_gate.records.releases import surprises
 from trtllm_gate.records.run import INSTALLED, Problem, Run, Runtime, kind_of
 from trtllm_gate.storage.folders import RUN_FILES, reserve_files
 from trtllm_gate.storage.prune import new_run_folder
@@ -59,8 +58,6 @@ def identify_runtime(config: pytest.Config, path: list[str], recorder: Recorder)
         recorder.run.complete = True
         recorder.add_problem(found.kind, found.message, found.signature)
         raise InputError(found.message)
-    for surprise in surprises(found):
-        recorder.add_problem("probe-mismatch", surprise)
     recorder.save()
     return found
 
