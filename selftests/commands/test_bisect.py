@@ -49,7 +49,7 @@ def run_of(target, state):
         (["", "ours", "import-failed", "ours", "ours"], 0, "FIRST BAD: 1."),
         (["", "", "ours", "import-failed", "import-failed"], 0, "FIRST BAD: 3."),
         (["", "", "ours", "ours", ""], 2, "nothing blocks the upgrade from 0 to 4"),
-        (["ours", "", "", "", "ours"], 3, "cannot be told apart"),
+        (["ours", "", "", "", "ours"], 2, "nothing blocks"),
         (["import-failed", "", "", "", "ours"], 3, "cannot be told apart"),
     ],
 )

@@ -1,6 +1,7 @@
 """`run` and `check` on the real command line, with a small suite in place of ours."""
 
 import json
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from rig import Suite, eventually, finish, issue
 from rig.command import gate, start
 
 from trtllm_gate.cli import main
+from trtllm_gate.records.run import load_run
 from trtllm_gate.runner.pytest_process import suite_arguments
 from trtllm_gate.util.errors import InputError
 
@@ -83,12 +85,44 @@ def test_selecting_nothing_is_inconclusive(suite):
     assert gate(suite, "run", "installed", "--out", "d5", "--", "-k", "nil", "-n1").status == 3
 
 
-def test_an_old_result_does_not_outlive_a_failed_command(suite, saved):
-    assert main(["check", str(saved.folder), str(saved.folder), f"--out={suite.base}/d6"]) == 0
-    run = gate(suite, "check", "saved", "installed", "--out", "d6", "--", "--no-such-option")
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture(scope="module")
+def finished(suite, saved):
+    """A check whose baseline is the same as the saved run."""
+    return gate(suite, "check", "installed", "installed", "--out", "gate", "--", "-n", "1")
+
+
+def test_the_same_baseline_is_not_run_twice(finished, saved):
+    assert finished.status == 0
+    assert "Reusing the run of" in finished.output
+    assert "on the baseline" not in finished.output
+    assert load_run(finished.folder / "baseline").started == saved.record.started
+
+
+def test_a_typo_costs_no_result(suite, finished):
+    before = contents(finished.folder)
+    run = gate(suite, "check", "installed", "installed", "--out", "gate", "--", "--no-such-option")
     assert run.status == 2
     assert "unrecognized arguments: --no-such-option" in run.output
-    assert not (run.folder / "verdict.json").exists()
+    assert "is that of an earlier check" in run.output
+    assert contents(finished.folder) == before
+
+
+def test_an_interrupted_check_keeps_the_results_and_leaves_no_verdict(suite, finished):
+    out = shutil.copytree(finished.folder, suite.base / "again")
+    arguments = ("check", "installed", "installed", "--fresh", "--out", "again", "--", "-n", "1")
+    process = start(suite, *arguments, FAKE_HANG="1")
+    assert eventually(lambda: "hanging" in suite.events())
+    process.kill()
+    process.communicate()
+    assert eventually(lambda: not suite.processes())
+    assert not (out / "verdict.json").exists()
+    assert (out / "earlier-1/verdict.json").exists()
+    assert load_run(out / "baseline/earlier-1").complete
+    assert main(["check", *[str(out / "baseline")] * 2, "--out", str(suite.base / "v")]) == 3
 
 
 def test_a_cancelled_command_lets_pytest_write_its_files(tmp_path):
@@ -99,16 +133,6 @@ def test_a_cancelled_command_lets_pytest_write_its_files(tmp_path):
     run = finish(process, tmp_path / "d")
     assert (run.status, (run.folder / "junit.xml").exists()) == (3, True)
     assert eventually(lambda: not suite.processes())
-
-
-def test_a_killed_command_leaves_no_process(tmp_path):
-    suite = Suite(tmp_path, TESTS)
-    process = start(suite, "run", "installed", "--out", "d", "--", "-n1", FAKE_HANG="1")
-    assert eventually(lambda: "hanging" in suite.events())
-    process.kill()
-    process.communicate()
-    assert eventually(lambda: not suite.processes())
-    assert main(["check", *[str(tmp_path / "d")] * 2, "--out", str(tmp_path / "v")]) == 3
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ from concurrent.futures import ThreadPoolExecutor
 MPIPoolExecutor = lambda max_workers, path: ThreadPoolExecutor(max_workers)
 """
 SMI = '#!/bin/sh\necho "${SMI:-0, GPU-1, 580.65.06, 23000, Fake L4}"\n'
-STEPS = ["Python", "driver", "GPU memory", "shared memory", "libpython", "MPI", "disk"]
+STEPS = ["Python", "driver", "GPU memory", "shared memory", "nvcc", "libpython", "MPI", "disk"]
 STEPS += ["import", "build", "request"]
 ROOMY = "import trtllm_gate.commands.doctor_checks as it; it._DISK_GIB = it._SHARED_MEMORY_MIB = 0"
 
@@ -40,6 +40,9 @@ def suite(tmp_path_factory):
     suite.write("machine/mpi4py/futures.py", FUTURES)
     suite.write("machine/nvidia-smi", SMI)
     (suite.root / "machine/nvidia-smi").chmod(0o755)
+    suite.write("machine/bin/nvcc", "")
+    (suite.root / "machine/bin/nvcc").chmod(0o755)
+    suite.env["CUDA_HOME"] = str(suite.root / "machine")
     for variable in ("PATH", "PYTHONPATH"):
         suite.env[variable] = f"{suite.root / 'machine'}:{suite.env[variable]}"
     suite.env.pop("CUDA_VISIBLE_DEVICES", None)
@@ -48,6 +51,11 @@ def suite(tmp_path_factory):
 
 def steps(run, mark):
     return [line[6:21].strip() for line in run.output.splitlines() if line.startswith(mark)]
+
+
+def test_a_missing_nvcc_is_a_warning(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_HOME", str(tmp_path))
+    assert doctor_checks.check_nvcc().startswith(f"warning: there is no {tmp_path}/bin/nvcc.")
 
 
 def test_a_fit_machine(suite):

@@ -115,7 +115,7 @@ def good(tmp_path_factory):
 @pytest.mark.parametrize(
     ("on_import", "signatures"),
     [
-        ("Runtime = segfault", {"segfault", "not-started"}),
+        ("Runtime = segfault", {"cannot-start"}),
         ("hang()", {"timeout"}),
         ("for _ in range(1000): log('x' * 10**6); __import__('time').sleep(0.002)", {"log-flood"}),
     ],

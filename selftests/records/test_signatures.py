@@ -25,6 +25,8 @@ EXAMPLES = [
     (f"{CUDA} cudaGetDevice(&id): no CUDA-capable device is detected", "no-gpu"),
     ("OSError: [Errno 28] No space left on device", "disk-full"),
     ("There are not enough slots available in the system", "mpi-setup"),
+    ("Exception in thread Thread-1 (_manager_spawn):", "mpi-setup"),
+    (f"{CUDA} a(): driver shutting down\n{CUDA} b(): misaligned address", "cuda-error"),
     ("trtllm-build: error: unrecognized arguments: --enable_xqa", "api-mismatch"),
     ("Head size 40 is not supported by MMHA.", "no-kernel"),
     ("Encountered an error in forwardAsync function: Invalid input shape", "invalid-shape"),
@@ -46,7 +48,7 @@ def test_every_signature_has_an_example():
 
 def test_the_fatal_signatures():
     fatal = {"broadcast", "slice", "unschedulable", "kv-leaf", "cuda-error", "event-loop"}
-    fatal |= {"kv-no-free-block", "no-stand-in", "stand-in-error"}
+    fatal |= {"kv-no-free-block", "no-stand-in", "stand-in-error", "mpi-setup"}
     assert {entry.id for entry in having(Trait.FATAL)} == fatal
 
 
@@ -56,6 +58,10 @@ def test_the_fatal_signatures():
         "[TRT] [W] CUDA lazy loading is not enabled",
         "[TensorRT-LLM][INFO] [MemUsageChange] Allocated 0.01 GiB for max tokens in paged KV cache",
         "Encountered an error when fetching new request: Encoder length (3002) exceeds maximum",
+        "[Autotuner] Failed when profiling runner=A, tactic=3. Error: CUDA out of memory",
+        f"{CUDA} cudaMemPoolCreate(&memPool, &poolProps): operation not supported",
+        "[TRT] [E] Error Code 1: Cuda Runtime (driver shutting down)",
+        f"{CUDA} ::cudaFreeAsync(ptr, stream): context is destroyed",
     ],
 )
 def test_ordinary_output_has_no_signature(text):

@@ -1,5 +1,7 @@
 """Failures are repeated alone, within limits, and all that a run records about its machine."""
 
+import json
+
 import pytest
 from rig import Suite, issue
 from rig.command import gate
@@ -119,3 +121,32 @@ def test_retries_that_hang_are_cut_short(tmp_path):
     run = gate(suite, "run", "installed", "--out", "out", "--", "-n1", patch=shorter)
     assert (run.status, run.record.complete, len(attempts(run, "test_stuck"))) == (1, True, 1)
     assert not suite.processes()
+
+
+class Replay:
+    """In place of pytest. Each listed test gets the attempt that `answer` gives for the round."""
+
+    def __init__(self, answer):
+        self.answer, self.rounds = answer, []
+
+    def in_round(self, number):
+        return self
+
+    def run(self, place, arguments, timeout):
+        self.rounds.append(json.loads(place.with_suffix(".json").read_text()))
+        tests = {test: Result("", [self.answer(len(self.rounds))]) for test in self.rounds[-1]}
+        return Run("installed", "", True, None, tests)
+
+
+def test_every_stray_of_a_race_is_retried_in_one_process(tmp_path):
+    run, replay = failures(wrong_token=46, race=1), Replay(lambda _: Attempt(Outcome.PASSED))
+    run.tests["test_race[0]"].attempts[0].known_issue = "overlap-race"
+    retries.retry_failures(run, tmp_path, replay, [])
+    assert [len(tests) for tests in replay.rounds] == [46]
+
+
+def test_a_lucky_pass_is_repeated_until_it_fails(tmp_path):
+    run = Run("installed", "", True, None, {"a": Result("", [Attempt(Outcome.PASSED)])})
+    replay = Replay(lambda number: Attempt(Outcome.FAILED if number == 3 else Outcome.PASSED))
+    retries.repeat_passes(run, tmp_path, replay, [], ["a"])
+    assert [it.outcome.value for it in run.tests["a"].attempts] == 3 * ["passed"] + ["failed"]

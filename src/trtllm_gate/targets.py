@@ -18,7 +18,12 @@ from trtllm_gate.util.errors import InputError
 from trtllm_gate.util.redact import redact
 
 _CHOICES = "'installed', a version, a wheel, an environment, source:TREE, sim or a run folder"
-
+# A runtime's MPI child keeps its slot for a moment after the shutdown, and a small machine has only
+# two. The first name is Open MPI 4's, and the second Open MPI 5's.
+_MPI_DEFAULTS = {
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+}
 
 NOT_INSTALLED = (
     f"TensorRT-LLM is not installed for {sys.executable}. Work in NVIDIA's container, install it"
@@ -131,3 +136,9 @@ def is_installed() -> bool:
     """Whether there is a package to import. A bare folder of that name does not count."""
     spec = importlib.util.find_spec("tensorrt_llm")
     return spec is not None and spec.origin is not None
+
+
+def for_every_runtime() -> dict[str, str]:
+    """The variables for all that we start. Newer releases would report their usage to NVIDIA."""
+    defaults = {name: os.environ.get(name, value) for name, value in _MPI_DEFAULTS.items()}
+    return defaults | {"TRTLLM_NO_USAGE_STATS": "1"}

@@ -15,15 +15,20 @@ from trtllm_gate.reports.report import Report
 from trtllm_gate.reports.write import FILES, write_reports
 from trtllm_gate.runner.launch import Launch
 from trtllm_gate.runner.measure import measure
-from trtllm_gate.storage.folders import exclusive, reserve_files
+from trtllm_gate.storage.folders import Earlier, exclusive, refuse_foreign, reserve_files
 from trtllm_gate.targets import parse_target
-from trtllm_gate.util.console import say
+from trtllm_gate.util.console import say, warn
 from trtllm_gate.util.errors import ExitStatus, InputError
 from trtllm_gate.verdict.judge import judge
 from trtllm_gate.verdict.policy import EVERY_METRIC, Policy
+from trtllm_gate.verdict.repeats import lucky_passes
 from trtllm_gate.verdict.speed import load_speed
 
 _SIDES = ("baseline", "candidate")
+_REUSED = (
+    "Reusing the run of {started} for the baseline, {target}. The release, the suite, the inputs"
+    " and the GPU are the same. --fresh runs it again.\n"
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,6 +40,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         metavar="FILE",
         help="default: trtllm-gate.toml, or [tool.trtllm-gate] in pyproject.toml",
+    )
+    parser.add_argument(
+        "--fresh", action="store_true", help="run the baseline even if a finished run would do"
     )
     parser.add_argument("--perf", action="store_true", help="also compare speed and memory")
     parser.add_argument(
@@ -49,20 +57,47 @@ def run(args: argparse.Namespace) -> ExitStatus:
         raise InputError(f"{args.out} is a run folder; the reports need a folder of their own")
     with ExitStack() as locks:
         locks.enter_context(exclusive(args.out))
-        # First, so that no later error leaves an old verdict standing.
-        reserve_files(args.out, list(FILES))
-        report = _compare(args, locks)
-        write_reports(report, args.out)
+        refuse_foreign(args.out, FILES)
+        report = _replace_reports(args, locks)
     say(f"{terminal.render(report)}\n")
     say(f"{report.verdict.name.upper()}{report.label}. Saved in {args.out}: {', '.join(FILES)}")
     return report.verdict.status
 
 
-def _compare(args: argparse.Namespace, locks: ExitStack) -> Report:
-    policy, with_perf = _policy(args), args.perf or args.perf_threshold is not None
-    plans = {side: _plan(side, args) for side in _SIDES}
+def _replace_reports(args: argparse.Namespace, locks: ExitStack) -> Report:
+    """While the command runs, and after it was cut short, the folder holds no verdict.
+
+    Only bad input that has replaced no run leaves the folder just as it was.
+    """
+    earlier, plans = Earlier(args.out, list(reversed(FILES))), {}
+    try:
+        policy = _policy(args)
+        plans = {side: _plan(side, args) for side in _SIDES}
+        report = _compare(plans, policy, args, locks)
+        reserve_files(args.out, list(FILES))
+        write_reports(report, args.out)
+        if report.baseline.run.tests or report.candidate.run.tests:
+            earlier.remove()
+        return report
+    except InputError:
+        has_new_runs = any(isinstance(it, Launch) and it.has_results for it in plans.values())
+        if earlier.place and not has_new_runs:
+            earlier.put_back()
+            warn(f"nothing was replaced: the verdict in {args.out} is that of an earlier check")
+        raise
+    finally:
+        if earlier.place:
+            warn(f"the earlier reports are kept in {earlier.place}")
+
+
+def _compare(
+    plans: dict[str, Side | Launch], policy: Policy, args: argparse.Namespace, locks: ExitStack
+) -> Report:
+    with_perf = args.perf or args.perf_threshold is not None
     _prepare(list(plans.values()), args, with_perf, locks)
-    baseline, candidate = (_side(name, plan) for name, plan in plans.items())
+    baseline, candidate = _sides(plans["baseline"], plans["candidate"], not with_perf, args.fresh)
+    if isinstance(launch := plans["baseline"], Launch) and args.repeat == 1:
+        launch.repeat_until_they_fail(baseline.run, lucky_passes(baseline.run, candidate.run))
     if with_perf and baseline.run.runtime and candidate.run.runtime:
         targets = {it.folder: it.target for it in plans.values() if isinstance(it, Launch)}
         measure(targets, args.pytest_args)
@@ -99,18 +134,33 @@ def _prepare(
         for folder in saved:
             load_samples(folder)  # refuses a run without them now, not after an hour
     for launch in launches:
-        if launch.folder.resolve() in saved:
-            raise InputError(f"the new run would replace the saved run {launch.folder}")
+        if inside := [it for it in saved if it.is_relative_to(launch.folder.resolve())]:
+            raise InputError(f"the new run would replace the saved run {inside[0]}")
         locks.enter_context(exclusive(launch.folder))
-        launch.make_room()
+        launch.check_folder(with_perf)
     for launch in launches:
         launch.install()
 
 
-def _side(name: str, plan: Side | Launch) -> Side:
+def _sides(
+    baseline: Side | Launch, candidate: Side | Launch, to_reuse: bool, fresh: bool
+) -> tuple[Side, Side]:
+    """If a finished run may do for the baseline, the candidate goes first, to tell if it does."""
+    if isinstance(baseline, Launch) and to_reuse and not fresh:
+        saved_runs = baseline.saved_runs
+        if saved_runs and saved_runs.folders:
+            candidate = _side("candidate", candidate, to_reuse)
+            if saved := saved_runs.like(candidate.run):
+                run = baseline.reuse(saved)
+                say(_REUSED.format(target=baseline.target, started=run.started))
+                return Side(baseline.folder, run), candidate
+    return _side("baseline", baseline, to_reuse), _side("candidate", candidate, to_reuse)
+
+
+def _side(name: str, plan: Side | Launch, to_reuse: bool) -> Side:
     if isinstance(plan, Side):
         return plan
     say(f"Running the suite on the {name}, {plan.target}")
-    side = Side(plan.folder, plan.run())
+    side = Side(plan.folder, plan.run(to_reuse))
     say("")
     return side

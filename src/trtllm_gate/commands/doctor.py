@@ -137,6 +137,7 @@ class _Checklist:
             "driver": doctor_checks.check_driver,
             "GPU memory": doctor_checks.check_gpu_memory,
             "shared memory": doctor_checks.check_shared_memory,
+            "nvcc": doctor_checks.check_nvcc,
             "git": self._check_git,
             "libpython": lambda: doctor_checks.check_libpython(
                 survey(Path(self._bare_environment().python))

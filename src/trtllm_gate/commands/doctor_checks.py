@@ -8,6 +8,7 @@ from pathlib import Path
 
 from trtllm_gate.runner.environments.environment import Environment
 from trtllm_gate.runner.environments.interpreter import Interpreter
+from trtllm_gate.targets import for_every_runtime
 from trtllm_gate.util.gpus import Gpu, NoDriverError, list_gpus
 from trtllm_gate.util.redact import redact
 from trtllm_gate.watchdog.processes import TAG_VARIABLE, new_tag, reap
@@ -74,6 +75,18 @@ def check_git() -> str:
     raise UnfitError(
         "git is not on PATH, and some releases require a package from a git repository",
         "Install it (`apt-get install git`).",
+    )
+
+
+def check_nvcc() -> str:
+    """Only a warning, since engines do without. It looks where FlashInfer and torch do."""
+    home = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH")
+    places = [f"{home}/bin/nvcc"] if home else ["nvcc", "/usr/local/cuda/bin/nvcc"]
+    if found := next(filter(None, map(shutil.which, places)), None):
+        return found
+    return (
+        f"{WARNING}there is no {' and no '.join(places)}. The PyTorch backend compiles kernels when"
+        " it first needs them, so install the CUDA toolkit and point CUDA_HOME at it"
     )
 
 
@@ -168,7 +181,7 @@ def check_mpi(environment: Environment) -> str:
 def _try(environment: Environment) -> tuple[int | None, str]:
     """Into a file, since MPI's daemons would keep a pipe open."""
     tag = new_tag()
-    env = os.environ | environment.variables | {TAG_VARIABLE: tag}
+    env = os.environ | for_every_runtime() | environment.variables | {TAG_VARIABLE: tag}
     with tempfile.TemporaryFile() as log:
         command = [environment.python, "-c", _MPI_SCRIPT]
         try:

@@ -31,9 +31,9 @@ def run(args: argparse.Namespace) -> ExitStatus:
     target = parse_runtime(args.target)
     launch = Launch(target, args.out, args.pytest_args, args.repeat, args.verbose)
     with exclusive(launch.folder):
-        launch.make_room()
+        launch.check_folder(args.perf)
         say(f"Running the suite on {target}")
-        record = launch.run()
+        record = launch.run(to_reuse=not args.perf)
         if args.perf and record.runtime:
             measure({launch.folder: target}, args.pytest_args)
     say(f"\n{single_run.render(record, args.out)}\n")

@@ -76,8 +76,9 @@ def cache_dir(config: pytest.Config) -> Path:
 
 
 def configured_issues(config: pytest.Config) -> list[KnownIssue]:
+    """With pytest's `--runxfail` there are none, so that a known failure shows its traceback."""
     name = config.getini("gate_known_issues")
-    return read_issues(config.rootpath / name) if name else []
+    return read_issues(config.rootpath / name) if name and not config.option.runxfail else []
 
 
 def loop_grace(config: pytest.Config) -> float:

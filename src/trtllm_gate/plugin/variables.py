@@ -11,7 +11,7 @@ from trtllm_gate.records.run import SIMULATOR, SOURCE, SOURCE_PREFIX, kind_of
 from trtllm_gate.simulator import switch as simulator
 from trtllm_gate.standins import switch as standins
 from trtllm_gate.storage.trees import source_tree, version_in
-from trtllm_gate.targets import missing_packages, usable_cores
+from trtllm_gate.targets import for_every_runtime, missing_packages, usable_cores
 from trtllm_gate.util.errors import InputError
 from trtllm_gate.util.release_files import UnreachableError
 
@@ -31,6 +31,8 @@ def export(patch: pytest.MonkeyPatch, target: str, workers: int, cache: Path) ->
     patch.setenv("PYTHONUNBUFFERED", "1")  # or a child's error would reach the log a test too late
     threads = os.environ.get("OMP_NUM_THREADS") or str(max(1, usable_cores() // workers))
     patch.setenv("OMP_NUM_THREADS", threads)
+    for name, value in for_every_runtime().items():
+        patch.setenv(name, value)
     variables = _variables(target, cache)
     for name, value in variables.items():
         patch.setenv(name, value)

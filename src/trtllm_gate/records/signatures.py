@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Flag, auto
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-_CONTEXT = 200
+_CONTEXT, _WIDE_CONTEXT = 200, 1000
 
 
 class Trait(Flag):
@@ -79,8 +79,13 @@ CATALOGUE = (
     Signature(
         "mpi-setup",
         "MPI refuses to start a process on this machine",
-        ("There are not enough slots available", "has detected an attempt to run as root"),
-        Trait.NOT_THE_RELEASE,
+        (
+            "There are not enough slots available",
+            "has detected an attempt to run as root",
+            "MPI_ERR_SPAWN",
+            r"Exception in thread Thread-\d+ \(_manager_spawn\)",
+        ),
+        Trait.NOT_THE_RELEASE | Trait.FATAL | Trait.DEAD_LOOP,
     ),
     # These two have no text of their own: the probe reads them from a failed import's traceback.
     Signature(MISSING_LIBRARY, "a system library is missing", (), Trait.NOT_THE_RELEASE),
@@ -173,6 +178,13 @@ CATALOGUE = (
     ),
 )
 
+# A healthy release prints these with an error's words, and carries on: when the autotuner passes
+# over a tactic, when a device has no memory pools, and in destructors at the exit of a process.
+_HARMLESS = re.compile(
+    r"\[Autotuner\] Failed when profiling|error in \S*cudaMemPool(?:Create|SetAttribute)"
+    r"|driver shutting down|context is destroyed"
+)
+
 _COMPILED = [(entry, re.compile(pattern)) for entry in CATALOGUE for pattern in entry.patterns]
 # For a pattern that is plain text, `in` rules out a match many times faster than a search does.
 _PLAIN = {pattern for _, pattern in _COMPILED if re.fullmatch(r"[\w :-]+", pattern.pattern)}
@@ -187,8 +199,10 @@ def find(text: str) -> Sightings:
     for entry, pattern in _COMPILED:
         if pattern in _PLAIN and pattern.pattern not in text:
             continue
-        if entry not in seen and (match := pattern.search(text)):
-            seen[entry] = _line_around(match)
+        for match in () if entry in seen else pattern.finditer(text):
+            if not _HARMLESS.search(_line_around(match, _WIDE_CONTEXT)):
+                seen[entry] = _line_around(match, _CONTEXT)
+                break
     return seen
 
 
@@ -200,9 +214,9 @@ def having(trait: Trait, seen: Iterable[Signature] = CATALOGUE) -> list[Signatur
     return [entry for entry in seen if trait in entry.traits]
 
 
-def _line_around(match: re.Match[str]) -> str:
-    before = match.string[max(0, match.start() - _CONTEXT) : match.start()]
-    after = match.string[match.end() : match.end() + _CONTEXT]
+def _line_around(match: re.Match[str], context: int) -> str:
+    before = match.string[max(0, match.start() - context) : match.start()]
+    after = match.string[match.end() : match.end() + context]
     return (before.rpartition("\n")[2] + match[0] + after.partition("\n")[0]).strip()
 
 

@@ -1,11 +1,12 @@
 """Running the suite on a target, into a run folder."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime, timezone
+from functools import cached_property
 from pathlib import Path
 
 from trtllm_gate.records import perf
-from trtllm_gate.records.run import Problem, Run, save_run
+from trtllm_gate.records.run import Problem, Run, load_run, save_run
 from trtllm_gate.runner.environments.environment import InstallError
 from trtllm_gate.runner.environments.provider import provider
 from trtllm_gate.runner.pytest_process import (
@@ -16,13 +17,25 @@ from trtllm_gate.runner.pytest_process import (
     cache_of,
     suite_arguments,
 )
-from trtllm_gate.runner.retries import repeat, retry_failures
-from trtllm_gate.storage.folders import API_FILE, RUN_FILES, reserve_files
+from trtllm_gate.runner.retries import repeat, repeat_passes, retry_failures
+from trtllm_gate.runner.reuse import SavedRuns
+from trtllm_gate.storage.folders import (
+    API_FILE,
+    EXTRA_FILES,
+    RUN_FILES,
+    Earlier,
+    copy_reserved,
+    refuse_foreign,
+    reserve_files,
+)
 from trtllm_gate.storage.suite import suite_id, suite_root
 from trtllm_gate.util.console import warn
+from trtllm_gate.util.errors import InputError
 from trtllm_gate.util.redact import redact
 
 INSTALL_FAILED = "install-failed"
+
+_WRITTEN = (*RUN_FILES, JUNIT, PYTEST_LOG)
 
 
 def run_pytest(target: str, folder: Path, arguments: Sequence[str]) -> Run:
@@ -55,9 +68,12 @@ class Launch:
         self._provide = provider(target, cache_of(pytest_args))
         self._arguments = suite_arguments(suite_root(), pytest_args)
         self._installed: PytestProcess | InstallError | None = None
+        self.has_results = False
+        """Whether this launch has put results into its folder."""
 
-    def make_room(self) -> None:
-        reserve_files(self.folder, (*RUN_FILES, JUNIT, PYTEST_LOG, API_FILE, *perf.FILES))
+    def check_folder(self, with_perf: bool) -> None:
+        """Raise an InputError now if the run would have to replace a file of the user's."""
+        refuse_foreign(self.folder, (*_WRITTEN, *(perf.FILES if with_perf else ())))
 
     def install(self) -> PytestProcess | InstallError:
         """`run` does this too. Done for both sides first, it shows a mistyped version early."""
@@ -70,11 +86,55 @@ class Launch:
                 self._installed = error
         return self._installed
 
-    def run(self) -> Run:
-        self.make_room()
+    @cached_property
+    def saved_runs(self) -> SavedRuns | None:
+        """Ask for it before the run, so that a file which changes meanwhile spoils the key."""
+        session = self.install()
+        if isinstance(session, InstallError) or self._repeats > 1:
+            return None
+        return SavedRuns(session, self._arguments)
+
+    def run(self, to_reuse: bool = False) -> Run:
+        """With `to_reuse`, a copy of the finished run is kept for a later `check`."""
+        saved_runs = self.saved_runs if to_reuse else None
+        run = self._replacing(self._run_suite)
+        if saved_runs:
+            saved_runs.add(run, self.folder)
+        return run
+
+    def reuse(self, saved: Path) -> Run:
+        def copy() -> Run:
+            copy_reserved(saved, self.folder)
+            return load_run(self.folder)
+
+        return self._replacing(copy)
+
+    def repeat_until_they_fail(self, run: Run, tests: list[str]) -> None:
+        if tests and isinstance(session := self.install(), PytestProcess):
+            repeat_passes(run, self.folder, session, self._arguments, tests)
+
+    def _replacing(self, make: Callable[[], Run]) -> Run:
+        """An earlier run in the folder is removed only for one that is complete and has tests."""
+        earlier = Earlier(self.folder, (*_WRITTEN, *EXTRA_FILES))
+        try:
+            run = make()
+            self.has_results = True
+            if run.complete and run.tests:
+                earlier.remove()
+            return run
+        except InputError:
+            if not self.has_results:
+                earlier.put_back()
+            raise
+        finally:
+            if earlier.place:
+                warn(f"the earlier run is kept in {earlier.place}")
+
+    def _run_suite(self) -> Run:
         if isinstance(session := self.install(), InstallError):
             return _not_installed(self.target, self.folder, session)
         run = session.run(self.folder, self._arguments)
+        self.has_results = True
         if run.complete and run.tests and self._repeats > 1:
             repeat(run, self.folder, session, self._arguments, self._repeats)
         if run.runtime and not run.runtime.simulated:
@@ -87,6 +147,7 @@ class Launch:
         from trtllm_gate.preflight.sources.snapshot import save_api  # slow to import
 
         try:
+            reserve_files(self.folder, [API_FILE])
             save_api(package_dir, self.folder)
         except Exception as error:  # an extra, which is never worth a finished run
             warn(f"warning: the API was not saved: {error}")

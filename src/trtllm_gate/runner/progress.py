@@ -25,6 +25,7 @@ class PytestOutput:
 
     def __init__(self, path: Path, verbose: bool) -> None:
         self._path, self._verbose = path, verbose
+        path.unlink(missing_ok=True)
         self.last_lines: deque[str] = deque(maxlen=_LINES_KEPT)
         reading, self.descriptor = os.pipe()
         self._thread = threading.Thread(target=self._copy, args=[reading], daemon=True)

@@ -5,10 +5,11 @@ From the second round on, and in retries, the variable TRTLLM_GATE_ROUND holds t
 
 import time
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from trtllm_gate.records.races import possible_strays
 from trtllm_gate.records.run import Attempt, Outcome, Run, save_run
 from trtllm_gate.records.signatures import NOT_STARTED
 from trtllm_gate.runner.pytest_process import JUNIT, PytestProcess
@@ -17,6 +18,7 @@ from trtllm_gate.util.errors import InputError
 from trtllm_gate.util.jsonfile import write_json
 
 ROUNDS = 2
+ROUNDS_FOR_LUCK = 10
 MOST_TESTS = 20
 MOST_SECONDS = 900.0
 
@@ -52,34 +54,69 @@ def repeat(
 def retry_failures(
     run: Run, folder: Path, session: PytestProcess, arguments: Sequence[str]
 ) -> None:
-    """Add the retries to `run` and to its `folder`. `arguments` are those that it ran with."""
-    deadline, tests = time.monotonic() + MOST_SECONDS, worth_retrying(run)
-    for number in range(1, ROUNDS + 1):
-        tests = [test for test in tests if not run.tests[test].intermittent]
-        if not tests or (left := deadline - time.monotonic()) <= 0:
-            return
-        say(f"Retrying {len(tests)} failed test(s), with one worker")
-        place = folder / "work" / f"retry-{number}"
-        process = session.in_round(run.repeats + number)
-        try:
-            retry = process.run(place, [*arguments, *_only(tests, place)], left)
-        except InputError as error:
-            warn(f"warning: nothing was repeated: {error}")
-            return
-        for test, attempt in retry.decisive().items():
-            judged = attempt.outcome is Outcome.PASSED or attempt.outcome.failing
-            if judged and attempt.signature not in _NOT_RUN:
-                _add_attempt(run, test, attempt, place.relative_to(folder))
-        save_run(run, folder)
+    """Add the retries to `run` and to its `folder`. `arguments` are those that it ran with.
+
+    Every failure that may be a race's doing is retried, since it blocks until it has passed alone.
+    """
+    tests = [*possible_strays(run), *worth_retrying(run)]
+
+    def still_failing() -> list[str]:
+        return [test for test in tests if not run.tests[test].intermittent]
+
+    rounds = _Rounds(run, folder, session, arguments)
+    rounds.run("retry", ROUNDS, still_failing, "Retrying {} failed test(s), with one worker")
+
+
+def repeat_passes(
+    run: Run, folder: Path, session: PytestProcess, arguments: Sequence[str], tests: list[str]
+) -> None:
+    """Run tests that may have passed by luck again, each until it fails."""
+
+    def still_passing() -> list[str]:
+        return [test for test in tests if not run.tests[test].intermittent]
+
+    text = "Repeating {} test(s) on the baseline, which may have passed them by luck"
+    _Rounds(run, folder, session, arguments).run("again", ROUNDS_FOR_LUCK, still_passing, text)
+
+
+@dataclass(frozen=True)
+class _Rounds:
+    """Some of a run's tests, again and again, each time in a new process with one worker."""
+
+    record: Run
+    folder: Path
+    session: PytestProcess
+    arguments: Sequence[str]
+
+    def run(self, name: str, most: int, chosen: Callable[[], list[str]], text: str) -> None:
+        deadline = time.monotonic() + MOST_SECONDS
+        for number in range(1, most + 1):
+            if not (tests := chosen()) or (left := deadline - time.monotonic()) <= 0:
+                return
+            say(text.format(len(tests)))
+            place = self.folder / "work" / f"{name}-{number}"
+            process = self.session.in_round(self.record.repeats + number)
+            try:
+                again = process.run(place, [*self.arguments, *_only(tests, place)], left)
+            except InputError as error:
+                warn(f"warning: nothing was repeated: {error}")
+                return
+            for test, attempt in again.decisive().items():
+                judged = attempt.outcome is Outcome.PASSED or attempt.outcome.failing
+                if judged and attempt.signature not in _NOT_RUN:
+                    _add_attempt(self.record, test, attempt, place.relative_to(self.folder))
+            save_run(self.record, self.folder)
 
 
 def worth_retrying(run: Run) -> list[str]:
-    """The failures to repeat, in order, so that a limit cuts off those that would tell least.
+    """The other failures to repeat, in order, so that a limit cuts off those that would tell least.
 
     Out of memory comes first, as it may be the other workers' doing. Then each cause in each test
     function has a turn before any has a second, and the quick go before the slow.
     """
-    failures = [(test, at) for test, at in run.decisive().items() if _could_tell_more(at, run)]
+    strays = set(possible_strays(run))
+    others = ((test, at) for test, at in run.decisive().items() if test not in strays)
+    failures = [(test, at) for test, at in others if _could_tell_more(at, run)]
     turns: Counter[tuple[str, str]] = Counter()
     ranks = {}
     for test, attempt in sorted(failures, key=lambda failure: failure[1].seconds):
@@ -101,6 +138,7 @@ def _could_tell_more(attempt: Attempt, run: Run) -> bool:
 
 def _only(tests: list[str], place: Path) -> list[str]:
     listing = place.with_suffix(".json")
+    listing.parent.mkdir(exist_ok=True)
     write_json(listing, tests)
     alone = ("--numprocesses=1", "--maxfail=0")
     return [*alone, f"--gate-only={listing}", *_in_place(place)]

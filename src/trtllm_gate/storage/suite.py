@@ -3,15 +3,20 @@
 import functools
 import hashlib
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from trtllm_gate import __version__
 from trtllm_gate.records.known_issues import KnownIssue, read_issues
 from trtllm_gate.util.errors import InputError
+from trtllm_gate.util.walk import files_in
 
 _PACKAGE = Path(__file__).resolve().parents[1]
+KNOWN_ISSUES = "fixtures/known_issues.toml"
 _IN_SUITE = ("tests", "perf", "fixtures", "engines", "conftest.py")
-_IN_PACKAGE = ("testkit", "testing.py", "plugin", "records/signatures.py", "records/releases.py")
+# All else in the package counts, so a file that is added or moved cannot be forgotten. These parts
+# only read records, and the import layers keep them out of the processes that run tests.
+_NOT_IN_TESTS = ("__main__.py", "cli.py", "commands", "reports", "verdict", "preflight", "explain")
 # Python's tokenize would do, but it adds a fifth of a second to every start of pytest.
 _STRING_OR_COMMENT = re.compile(
     rb"""
@@ -41,21 +46,22 @@ def suite_areas() -> tuple[str, ...]:
     return tuple(sorted({path.parent.name for path in suite_root().glob("tests/*/test_*.py")}))
 
 
-def suite_id(root: Path, known_issues: str = "fixtures/known_issues.toml") -> str:
+def suite_id(root: Path, known_issues: str = KNOWN_ISSUES) -> str:
     """A digest of all that decides a test's outcome.
 
     The known issues are left out, so that listing one does not spoil a saved baseline.
     """
-    files = _files(root, _IN_SUITE) | _files(_PACKAGE, _IN_PACKAGE)
-    files.pop(Path(known_issues), None)
+    parts = {path.name for path in _PACKAGE.glob("*")} - {"suite", *_NOT_IN_TESTS}
+    files = _files(root, _IN_SUITE) | _files(_PACKAGE, parts)
+    files.pop(known_issues, None)
     return f"{__version__}-{_digest_of_all(files)}"
 
 
 def folder_digest(folder: Path) -> str:
-    return _digest_of_all(_files(folder, ("",)))
+    return _digest_of_all(_files(folder, [""]))
 
 
-def _digest_of_all(files: dict[Path, Path]) -> str:
+def _digest_of_all(files: dict[str, Path]) -> str:
     listing = "".join(f"{name}\0{file_digest(path)}\n" for name, path in sorted(files.items()))
     return _digest(listing.encode())
 
@@ -68,14 +74,11 @@ def file_digest(path: Path) -> str:
     return _digest(contents)
 
 
-def _files(base: Path, parts: tuple[str, ...]) -> dict[Path, Path]:
-    paths = (path for part in parts for path in (base / part, *(base / part).rglob("*")))
-    files = {path.relative_to(base): path for path in paths if path.is_file()}
-    return {name: path for name, path in files.items() if not _is_litter(name)}
-
-
-def _is_litter(name: Path) -> bool:
-    return any(part.startswith((".", "__pycache__")) for part in name.parts)
+def _files(base: Path, parts: Iterable[str]) -> dict[str, Path]:
+    """By their names within `base`."""
+    tops = [base / part for part in parts if not part.startswith((".", "__pycache__"))]
+    paths = (path for top in tops for path in (files_in(top) if top.is_dir() else [top]))
+    return {str(path).removeprefix(f"{base}/"): path for path in paths if path.is_file()}
 
 
 def _digest(contents: bytes) -> str:
@@ -85,5 +88,5 @@ def _digest(contents: bytes) -> str:
 @functools.cache
 def suite_issues() -> dict[str, KnownIssue]:
     """By id, whichever releases they are for. They give names to the features in a verdict."""
-    path = suite_root() / "fixtures" / "known_issues.toml"
+    path = suite_root() / KNOWN_ISSUES
     return {issue.id: issue for issue in (read_issues(path) if path.exists() else [])}

@@ -14,3 +14,15 @@ def options_among(words: Sequence[str], names: Collection[str]) -> Iterator[str]
             yield f"{word}={following}"
         elif word.partition("=")[0] in names:
             yield word
+
+
+def with_joined_values(words: Sequence[str], paths: Collection[str]) -> list[str]:
+    """The command line with `--name=value` for each `--name value`. `paths` select the tests."""
+    joined: list[str] = []
+    for word in words:
+        waits = joined and joined[-1].startswith("--") and "=" not in joined[-1]
+        if waits and word not in paths and not word.startswith(("-", "@")):
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined

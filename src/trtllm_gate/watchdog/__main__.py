@@ -12,7 +12,7 @@ from trtllm_gate.records.run import Attempt, Outcome
 from trtllm_gate.records.signatures import Trait, having
 from trtllm_gate.watchdog.deadlines import STACK_SIGNAL
 from trtllm_gate.watchdog.log_scanner import FLOOD_MESSAGE, LogScanner
-from trtllm_gate.watchdog.processes import alive, descendants, reap
+from trtllm_gate.watchdog.processes import alive, descendants, mpi_children, reap, unpin
 from trtllm_gate.watchdog.status_dir import State, StatusDir
 
 _TICK = 0.1
@@ -40,7 +40,7 @@ class Watchdog:
         ticks = 0
         while os.getppid() == self._worker.pid and self._worker.ppid() == self._controller_pid:
             if ticks % _TICKS_PER_SEARCH == 0:
-                self._family = set(filter(alive, self._family)) | descendants(self._worker)
+                self._find_descendants()
             if self._status_dir.stop_requested:
                 return
             if death := self._reason_to_end(self._status_dir.read_state()):
@@ -50,6 +50,12 @@ class Watchdog:
                 return
             time.sleep(_TICK)
             ticks += 1
+
+    def _find_descendants(self) -> None:
+        new = descendants(self._worker) - self._family
+        self._family = set(filter(alive, self._family)) | new
+        for child in mpi_children(new):
+            unpin(child)
 
     def _reason_to_end(self, state: State) -> Attempt | None:
         now = time.monotonic()

@@ -66,3 +66,20 @@ def _tagged(tag: str) -> set[psutil.Process]:
 def _with_descendants(roots: set[psutil.Process]) -> set[psutil.Process]:
     family = roots.union(*map(descendants, roots))
     return {process for process in family if process.pid != os.getpid() and alive(process)}
+
+
+def mpi_children(family: Iterable[psutil.Process]) -> list[psutil.Process]:
+    """Those of these processes in which an `LLM` runs its model."""
+    found = []
+    for process in family:
+        with suppress(psutil.Error):
+            if "mpi4py.futures.server" in process.cmdline() and alive(process):
+                found.append(process)
+    return found
+
+
+def unpin(process: psutil.Process) -> None:
+    """Open MPI binds each worker's child to the first core, so their imports would take turns."""
+    with suppress(psutil.Error, OSError):
+        for thread in process.threads():
+            os.sched_setaffinity(thread.id, os.sched_getaffinity(0))

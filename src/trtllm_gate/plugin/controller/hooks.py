@@ -8,7 +8,7 @@ from typing import Any
 import pytest
 
 from trtllm_gate.plugin.controller.machine import Machine
-from trtllm_gate.plugin.controller.opening import identify_runtime, open_record
+from trtllm_gate.plugin.controller.opening import identify_runtime, open_record, run_folder
 from trtllm_gate.plugin.controller.remote import MachineLostError, Remotes
 from trtllm_gate.plugin.controller.results import Results
 from trtllm_gate.plugin.controller.terminal import interrupt_on_signals, share_terminal
@@ -19,9 +19,12 @@ from trtllm_gate.plugin.user_inputs import gpus_per_worker
 from trtllm_gate.plugin.variables import export, patch_for
 from trtllm_gate.records.run import INSTALLED, Outcome
 from trtllm_gate.records.summary import identity, summarize
+from trtllm_gate.storage.folders import EXTRA_FILES, RUN_FILES, Earlier, refuse_foreign
 from trtllm_gate.targets import NOT_INSTALLED, is_installed
+from trtllm_gate.util.console import warn
 from trtllm_gate.util.errors import InputError
 from trtllm_gate.util.jsonfile import to_json
+from trtllm_gate.util.pytest_options import with_joined_values
 
 _ORDERLY = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
 
@@ -47,7 +50,12 @@ class Controller:
         path = export(
             patch_for(config), target, self._remotes.local_workers or 1, cache_dir(config)
         )
-        self._recorder = open_record(config, target, len(config.option.tx) or 1)
+        folder = run_folder(config)
+        refuse_foreign(folder, RUN_FILES)
+        earlier = Earlier(folder, (*RUN_FILES, *EXTRA_FILES))
+        self._recorder = open_record(config, folder, target, len(config.option.tx) or 1)
+        if not config.option.gate_workers:  # the command does this itself, after its retries
+            config.add_cleanup(lambda: self._settle(earlier))
         self._runtime = identify_runtime(config, path, self._recorder)
         work_dir = self._recorder.work_dir
         starts_dir = Path(config.getoption("gate_starts") or work_dir)
@@ -57,6 +65,16 @@ class Controller:
         config.add_cleanup(self._pool.retire_all)
         issues = [issue for issue in issues if issue.applies_to(self._runtime)]
         config.pluginmanager.register(Results(self._recorder, self._pool, issues))
+
+    def _settle(self, earlier: Earlier) -> None:
+        """An earlier run in the folder is removed only for one that is complete and has tests."""
+        run = self._recorder.run
+        if run.complete and run.tests:
+            earlier.remove()
+        elif self._session.exitstatus == pytest.ExitCode.USAGE_ERROR and not run.problems:
+            earlier.put_back()
+        elif earlier.place:
+            warn(f"the earlier run is kept in {earlier.place}")
 
     def register_this_process(self) -> WorkerConfig:
         return self._pool.register(THIS_PROCESS, via=None)
@@ -70,6 +88,10 @@ class Controller:
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_setupnodes(self) -> None:
         interrupt_on_signals(self._config)
+        # Workers read the arguments again, and would take a folder that exists by now for a test.
+        given = self._config.invocation_params
+        words = with_joined_values(list(map(str, given.args)), self._config.option.file_or_dir)
+        self._config.invocation_params = replace(given, args=tuple(words))
         if self._share_terminal:
             share_terminal(self._config)
         try:

@@ -32,8 +32,7 @@ _SOAK_OPTIONS = ("--soak", "--soak-seed", "--workload")
 _SHAPE_THE_TESTS = (*OWN_OPTIONS, *DEADLINE_OPTIONS, *_SOAK_OPTIONS, "--gpus-per-worker")
 
 
-def open_record(config: pytest.Config, target: str, workers: int) -> Recorder:
-    folder = _run_folder(config)
+def open_record(config: pytest.Config, folder: Path, target: str, workers: int) -> Recorder:
     reserve_files(folder, RUN_FILES)
     suite = suite_id(config.rootpath, config.getini("gate_known_issues"))
     run = Run(target, suite, complete=False, runtime=None, tests={}, workers=workers)
@@ -71,7 +70,7 @@ def _why_unusable(runtime: Runtime, target: str) -> Problem | None:
     return None
 
 
-def _run_folder(config: pytest.Config) -> Path:
+def run_folder(config: pytest.Config) -> Path:
     if chosen := config.getoption("run_dir"):
         return config.invocation_params.dir / Path(chosen).expanduser()
     return new_run_folder(cache_dir(config))

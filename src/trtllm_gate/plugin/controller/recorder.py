@@ -13,6 +13,7 @@ from trtllm_gate.plugin.options import area_of
 from trtllm_gate.plugin.protocol import Collected, Description
 from trtllm_gate.records.known_issues import KnownIssue
 from trtllm_gate.records.run import Attempt, Problem, Result, Run, Span, save_run
+from trtllm_gate.storage.folders import LOGS
 from trtllm_gate.util.jsonfile import decode
 from trtllm_gate.util.redact import redact, redact_data
 
@@ -25,7 +26,7 @@ class Recorder:
         self.folder, self.run = folder, run
         self.work_dir = folder / "work"
         self.work_dir.mkdir()
-        (folder / "logs").mkdir()
+        (folder / LOGS).mkdir(exist_ok=True)
         self._outputs: dict[str, dict[str, Any]] = defaultdict(dict)
         self._details: dict[str, dict[str, str]] = defaultdict(dict)
         self.descriptions: dict[str, Description] = {}
@@ -77,7 +78,7 @@ class Recorder:
         if not text:
             return ""
         readable = re.sub(r"[^A-Za-z0-9_.]+", "-", name.rpartition(".py::")[2])[:100]
-        path = f"logs/{readable}-{hashlib.sha256(name.encode()).hexdigest()[:8]}.log"
+        path = f"{LOGS}/{readable}-{hashlib.sha256(name.encode()).hexdigest()[:8]}.log"
         (self.folder / path).write_text(text, encoding="utf-8")
         return path
 

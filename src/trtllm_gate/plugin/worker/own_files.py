@@ -13,6 +13,7 @@ import pytest
 from trtllm_gate.plugin.user_tests import is_own, own_folders, own_name
 from trtllm_gate.storage.folders import MARKER
 from trtllm_gate.storage.suite import file_digest
+from trtllm_gate.util.walk import files_in
 
 _FILE_NAME = re.compile(r"""([\w.+-]+\.\w+)["']""")
 _MAX_DATA_BYTES = 64 << 20
@@ -50,11 +51,10 @@ def _imported_from(config: pytest.Config, folders: list[Path]) -> Iterator[Path]
 
 def files_under(folder: Path) -> Iterator[Path]:
     """Those that are not hidden, nor in an environment or in one of our output folders."""
-    for parent, children, names in os.walk(folder):
-        is_output = MARKER in names and Path(parent) != folder
-        if is_output or "pyvenv.cfg" in names or "conda-meta" in children:
-            children.clear()
-            continue
-        children[:] = [name for name in children if not name.startswith((".", "__pycache__"))]
-        paths = (Path(parent, name) for name in names if not name.startswith("."))
-        yield from (path for path in paths if path.is_file())
+    if folder.is_dir():
+        yield from filter(Path.is_file, files_in(folder, skip=_is_not_a_source))
+
+
+def _is_not_a_source(folder: Path) -> bool:
+    signs = (MARKER, "pyvenv.cfg", "conda-meta")
+    return not os.access(folder, os.R_OK | os.X_OK) or any((folder / it).exists() for it in signs)

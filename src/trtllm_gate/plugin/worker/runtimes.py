@@ -8,11 +8,13 @@ from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, S
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from typing import Any, NamedTuple
 
+import psutil
 import pytest
 
 from trtllm_gate.plugin.protocol import STARTING
 from trtllm_gate.plugin.worker.fixtures import Worker
 from trtllm_gate.plugin.worker.requirements import require
+from trtllm_gate.watchdog.processes import alive, descendants, mpi_children
 
 NEEDS: dict[str, Sequence[str]] = {}
 """The capabilities that each runtime fixture needs, by its name."""
@@ -118,6 +120,8 @@ class LiveRuntime:
             if self._holds_memory:
                 self._holds_memory = False
                 _free_memory()
+                with self._worker.off_the_clock():
+                    _wait_for_mpi_children()
 
     def _stop(self) -> None:
         self.configuration, self._runtime, self._fixtures = None, None, {}
@@ -155,6 +159,14 @@ def _free_memory() -> None:
     gc.collect()
     if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
         torch.cuda.empty_cache()
+
+
+def _wait_for_mpi_children() -> None:
+    """An `LLM`'s shutdown returns while its child is still ending, and holds its GPU memory."""
+    if "mpi4py.futures" in sys.modules:
+        children, deadline = mpi_children(descendants(psutil.Process())), time.monotonic() + 30
+        while any(map(alive, children)) and time.monotonic() < deadline:
+            time.sleep(0.05)
 
 
 LIVE_RUNTIME = pytest.StashKey[LiveRuntime]()
