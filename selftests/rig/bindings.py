@@ -1,6 +1,5 @@
 """Small requests and cache managers of the stand-in bindings, with blocks of four tokens."""
 
-from trtllm_gate.standins import release
 from trtllm_gate.standins.bindings import request_options, runtime_options
 from trtllm_gate.standins.bindings.enums import DataType, LlmRequestState
 from trtllm_gate.standins.bindings.kv_manager import KVCacheEventManager, KVCacheManager
@@ -8,11 +7,6 @@ from trtllm_gate.standins.bindings.request import LlmRequest
 
 BLOCK = 4
 KV_HEADS, HEAD_SIZE, LAYERS = 2, 32, 2
-
-
-def pretend_release(monkeypatch, version):
-    """For the rules that are decided in a call. Classes keep the newest release's fields."""
-    monkeypatch.setattr(release, "version", lambda: release.Version(version))
 
 
 def request_of(request_id, prompt, max_new_tokens=4, *, sampling=None, streaming=False, **options):

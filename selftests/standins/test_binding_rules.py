@@ -4,7 +4,7 @@ import json
 import pickle
 
 import pytest
-from rig.bindings import pretend_release, request_of
+from rig.bindings import request_of
 
 from trtllm_gate.standins.bindings.enums import FinishReason, LlmRequestState
 from trtllm_gate.standins.bindings.executor_options import (
@@ -14,17 +14,12 @@ from trtllm_gate.standins.bindings.executor_options import (
 )
 from trtllm_gate.standins.bindings.request_options import Request, SamplingConfig
 from trtllm_gate.standins.bindings.results import IterationStats, KvCacheStats, deserialize_result
-from trtllm_gate.standins.errors import NoStandIn
 
 REFUSED = {
-    "unknown keyword": (TypeError, lambda: SamplingConfig(topk=1)),
-    "keyword by position": (TypeError, lambda: SamplingConfig(1, 5)),
     "float for an integer": (TypeError, lambda: SamplingConfig(top_k=2.0)),
     "negative seed": (TypeError, lambda: SamplingConfig(seed=-1)),
     "33 bits": (TypeError, lambda: Request([2**31], 1)),
     "text for tokens": (TypeError, lambda: Request("12", 1)),
-    "missing argument": (TypeError, lambda: Request([1])),
-    "unknown attribute": (AttributeError, lambda: setattr(KvCacheConfig(), "max_token", 1)),
     "top_p of 0": (RuntimeError, lambda: SamplingConfig(top_p=0)),
     "more results than beams": (RuntimeError, lambda: SamplingConfig(2, num_return_sequences=3)),
     "empty prompt": (RuntimeError, lambda: Request([], 1)),
@@ -40,13 +35,6 @@ def test_a_refusal_is_the_releases_own_failure(error, call, capfd):
     with pytest.raises(error):
         call()
     assert capfd.readouterr().err == ""
-
-
-@pytest.mark.parametrize("case", ["unknown keyword", "unknown attribute"])
-def test_an_unknown_name_may_be_right_in_an_unknown_release(case, monkeypatch):
-    pretend_release(monkeypatch, "1.4.0")
-    with pytest.raises(NoStandIn):
-        REFUSED[case][1]()
 
 
 def test_dir_gives_only_the_fields():

@@ -7,6 +7,7 @@ from textwrap import dedent
 
 import pytest
 
+from trtllm_gate.plugin.source_target import source_variables
 from trtllm_gate.standins import switch
 
 FILES = {
@@ -15,6 +16,12 @@ FILES = {
         import ctypes
         ctypes.cdll.LoadLibrary("libpython0.0.so")
         from .version import __version__
+    """,
+    "bindings/__init__.pyi": "from . import executor",
+    "bindings/executor.pyi": """
+        class SamplingConfig:
+            min_p: float | None
+            novelty: int
     """,
     "commands/__init__.py": "",
     "commands/build.py": """
@@ -85,7 +92,8 @@ def run(tmp_path_factory):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(dedent(text))
     before = sorted(tree.rglob("*"))
-    variables = os.environ | switch.environment(tree, cache) | {"PYTHONDONTWRITEBYTECODE": ""}
+    variables = os.environ | source_variables(f"source:{tree}", cache)
+    variables["PYTHONDONTWRITEBYTECODE"] = ""
     done = subprocess.run(
         ["trtllm-build", "--flag"], env=variables, capture_output=True, text=True, timeout=300
     )
@@ -105,7 +113,7 @@ def test_the_command_is_the_trees_own(run):
 
 def test_bytecode_goes_to_the_cache_and_not_to_the_tree(run):
     assert run["tree unchanged"]
-    assert len(run["bytecode"]) == len(FILES)
+    assert len(run["bytecode"]) == sum(name.endswith(".py") for name in FILES)
 
 
 def test_only_the_release_sees_the_gpu_and_the_stubs(run):
@@ -125,23 +133,14 @@ def test_operators_work_or_are_logged_as_missing(run):
 
 
 def test_the_bindings_are_those_of_the_trees_release(run):
-    assert "min_p" in run["fields"]
-    assert "prompt_ignore_length" not in run["fields"]
-    assert not run["executor"]  # this tree has no Python for it
+    assert [name for name in run["fields"] if not name.startswith("__")] == ["min_p", "novelty"]
+    assert not run["executor"]
 
 
 def test_the_worker_is_a_process_that_keeps_none_of_its_parents_files(run):
     assert run["worker"] == [True, os.devnull, "KeyError('from the worker')"]
 
 
-@pytest.mark.parametrize(
-    ("version", "pin"),
-    [("0.16.0.dev1", "4.45.1"), ("1.0.0rc2", "4.53.1"), ("1.3.0rc3", "4.57.1")],
-)
-def test_each_release_gets_its_transformers(version, pin):
-    assert f"transformers=={pin}" in switch.requirements(version)
-
-
 def test_a_real_gpu_is_hidden_from_a_source_target(monkeypatch, tmp_path):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1")
-    assert switch.environment(tmp_path, tmp_path)["CUDA_VISIBLE_DEVICES"] == ""
+    assert switch.environment(tmp_path, tmp_path, tmp_path)["CUDA_VISIBLE_DEVICES"] == ""

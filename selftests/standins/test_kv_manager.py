@@ -1,8 +1,9 @@
 """The cache manager and the schedulers, as the release's Python drives them."""
 
 import pytest
-from rig.bindings import BLOCK, admit, generating, manager_of, pretend_release, request_of
+from rig.bindings import BLOCK, admit, generating, manager_of, request_of
 
+from trtllm_gate.standins import differences
 from trtllm_gate.standins.bindings.enums import CapacitySchedulerPolicy as Policy
 from trtllm_gate.standins.bindings.enums import ContextChunkingPolicy
 from trtllm_gate.standins.bindings.request_options import KvCacheRetentionConfig
@@ -46,16 +47,16 @@ def test_a_dummy_request_leaves_nothing():
 
 
 @pytest.mark.parametrize(
-    ("version", "option", "expected"),
+    ("runtime", "option", "expected"),
     [
-        ("1.3.0rc3", "enable_partial_reuse", 4),
-        ("1.3.0rc3", "copy_on_partial_reuse", 6),
-        ("1.0.0", "enable_partial_reuse", 6),
-        ("1.0.0", "copy_on_partial_reuse", 4),
+        (differences.NEWER, "enable_partial_reuse", 4),
+        (differences.NEWER, "copy_on_partial_reuse", 6),
+        (differences.OLDER, "enable_partial_reuse", 6),
+        (differences.OLDER, "copy_on_partial_reuse", 4),
     ],
 )
-def test_which_switch_turns_partial_reuse_off(version, option, expected, monkeypatch):
-    pretend_release(monkeypatch, version)
+def test_which_switch_turns_partial_reuse_off(runtime, option, expected, monkeypatch):
+    monkeypatch.setattr(differences, "current", lambda: runtime)
     manager = manager_of(**{option: False})
     reused(manager, range(9))
     assert reused(manager, [*range(6), 50, 51, 52]) == expected

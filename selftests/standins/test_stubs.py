@@ -55,7 +55,8 @@ def test_a_stub_of_an_exception_catches_nothing():
 
 
 def test_a_name_can_be_absent():
-    stubs.provide("made_up.gaps", len, Gone=stubs.ABSENT)
+    stubs.provide("made_up.gaps", len, Gone=len)
+    stubs.module("made_up.gaps").leave_out(lambda name: name == "Gone")
     assert stubs.module("made_up").gaps.len is len
     assert not hasattr(stubs.module("made_up.gaps"), "Gone")
 

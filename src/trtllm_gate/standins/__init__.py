@@ -8,6 +8,9 @@ native is a stub, which raises `NoStandIn` when it is really used.
 The pretended machine has one H100, whose CUDA graphs are recorded and replayed, and one MPI rank.
 Only the release's modules see it, so the oracles use the real torch.
 
+No stand-in asks for a version number. The bindings' classes, fields and arguments are those that
+the release declares (`declarations`), and `differences` has the behaviour that no file shows.
+
 To add a stand-in, write it from the real one's behaviour, and register it with
 `stubs.provide("the.module", ...)`.
 

@@ -13,7 +13,7 @@ _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 _Error = TypeVar("_Error", bound=BaseException)
 
-_EXPLAINED = "_trtllm_gate_explained"
+_REFUSAL, _LOGGED = "_trtllm_gate_refusal", "_trtllm_gate_logged"
 
 
 class NoStandIn(Exception):
@@ -30,8 +30,12 @@ class NoStandIn(Exception):
 
 def refusal(error: _Error) -> _Error:
     """Mark `error` as one that the native code raises too: `raise refusal(TypeError(...))`."""
-    setattr(error, _EXPLAINED, True)
+    setattr(error, _REFUSAL, True)
     return error
+
+
+def is_refusal(error: BaseException) -> bool:
+    return hasattr(error, _REFUSAL)
 
 
 def check(condition: object, message: str) -> None:
@@ -55,8 +59,8 @@ def entry_point(function: Callable[_Arguments, _Result]) -> Callable[_Arguments,
         except NoStandIn:
             raise
         except Exception as error:
-            if not hasattr(error, _EXPLAINED):
-                setattr(error, _EXPLAINED, True)
+            if not is_refusal(error) and not hasattr(error, _LOGGED):
+                setattr(error, _LOGGED, True)
                 _log(f"stand-in failed: {function.__qualname__}: {type(error).__name__}: {error}")
             raise
 

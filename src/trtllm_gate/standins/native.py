@@ -10,7 +10,7 @@ from trtllm_gate.standins.errors import NoStandIn, entry_point
 
 class _NativeType(type):
     def __getattr__(cls, name: str) -> Any:
-        raise _missing(cls, name, sys._getframe(1))
+        raise missing(cls, name, sys._getframe(1))
 
 
 class Native(metaclass=_NativeType):
@@ -28,10 +28,11 @@ class Native(metaclass=_NativeType):
                 setattr(cls, name, entry_point(member))
 
     def __getattr__(self, name: str) -> Any:
-        raise _missing(type(self), name, sys._getframe(1))
+        raise missing(type(self), name, sys._getframe(1))
 
 
-def _missing(owner: type, name: str, caller: types.FrameType) -> Exception:
+def missing(owner: type, name: str, caller: types.FrameType) -> Exception:
+    """The error for a member that a stand-in lacks."""
     # The release keeps attributes of its own on some of these objects, and probes for them.
     if name.startswith(("_", "py_")) or not _is_plain_access(caller):
         return AttributeError(f"{owner.__name__!r} object has no attribute {name!r}")

@@ -8,13 +8,10 @@ import contextlib
 import importlib.machinery
 import threading
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from trtllm_gate.standins.errors import NoStandIn
-
-ABSENT: Any = object()
-"""Provide this for a name that the real module lacks too."""
+from trtllm_gate.standins.errors import NoStandIn, refusal
 
 _modules: dict[str, "StubModule"] = {}
 _state = threading.local()
@@ -96,11 +93,18 @@ class StubModule(types.ModuleType):
         super().__init__(name)
         self.__spec__ = importlib.machinery.ModuleSpec(name, None, is_package=True)
         self.__path__: list[str] = []
-        self.__absent__: set[str] = set()
+        self.__lacks__: list[Callable[[str], bool]] = []
+
+    def leave_out(self, lacks: Callable[[str], bool]) -> None:
+        """Have neither a stand-in nor a stub for the names that the real module `lacks`."""
+        self.__lacks__.append(lacks)
+        for name in [name for name in vars(self) if not name.startswith("_") and lacks(name)]:
+            delattr(self, name)
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("__") or name in self.__absent__:
-            raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
+        is_absent = not name.startswith("_") and any(lacks(name) for lacks in self.__lacks__)
+        if name.startswith("__") or is_absent:
+            raise refusal(AttributeError(f"module {self.__name__!r} has no attribute {name!r}"))
         member = stub(f"{self.__name__}.{name}")
         setattr(self, name, member)
         return member
@@ -129,14 +133,13 @@ def module(name: str) -> StubModule:
     return _modules[name]
 
 
+def modules_under(root: str) -> list[StubModule]:
+    return [each for name, each in _modules.items() if f"{name}.".startswith(f"{root}.")]
+
+
 def provide(module_name: str, /, *named: Any, **members: Any) -> None:
     """Put stand-ins into a native module, or into a namespace such as `torch.ops.trtllm`.
 
     Classes and functions may be given by position, and then go under their own names.
     """
-    target = module(module_name)
-    for name, member in ({each.__name__: each for each in named} | members).items():
-        if member is ABSENT:
-            target.__absent__.add(name)
-        else:
-            setattr(target, name, member)
+    vars(module(module_name)).update({each.__name__: each for each in named} | members)

@@ -8,7 +8,7 @@ from trtllm_gate.runner.environments.environment import Environment, InstallErro
 from trtllm_gate.runner.environments.interpreter import Interpreter, survey
 from trtllm_gate.runner.environments.overlay import lay_over, resolve_around
 from trtllm_gate.runner.environments.uv import Uv
-from trtllm_gate.standins import switch
+from trtllm_gate.standins.requirements import requirements
 from trtllm_gate.storage.trees import source_tree, version_in
 from trtllm_gate.targets import missing_packages
 from trtllm_gate.util.pip_settings import pip_settings
@@ -20,14 +20,14 @@ _REUSED = ("torch", "triton")
 
 def for_source(origin: str, cache: Path) -> Environment:
     try:
-        version = version_in(source_tree(origin, cache))
+        tree = source_tree(origin, cache)
     except UnreachableError as error:
         raise InstallError(str(error)) from error
-    wanted = [*switch.requirements(str(version)), *store.suite_requirements()]
+    wanted = [*requirements(tree), *store.suite_requirements()]
     if not missing_packages(wanted):
         return Environment()
     ours = survey(Path(sys.executable))
-    key = {"target": f"source:{version}", "host": vars(ours), "requirements": wanted}
+    key = {"target": f"source:{version_in(tree)}", "host": vars(ours), "requirements": wanted}
     return store.activated(store.ensure(cache, key, lambda folder: _make(folder, ours, wanted)))
 
 

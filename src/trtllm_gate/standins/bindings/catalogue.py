@@ -2,23 +2,27 @@
 
 from types import ModuleType
 
+from trtllm_gate.standins import stubs
 from trtllm_gate.standins.bindings import (
     decoder,
     enums,
     executor_options,
+    fitting,
     kv_manager,
     lora,
     request,
+    request_arguments,
     request_options,
     results,
     runtime_options,
     schedulers,
 )
 from trtllm_gate.standins.cuda import device, graphs
+from trtllm_gate.standins.declarations import BINDINGS as ROOT
+from trtllm_gate.standins.declarations import Declarations
 from trtllm_gate.standins.release import has_file
-from trtllm_gate.standins.stubs import ABSENT, provide
+from trtllm_gate.standins.stubs import provide
 
-ROOT = "tensorrt_llm.bindings"
 EXECUTOR = f"{ROOT}.executor"
 ALGORITHMS = f"{ROOT}.internal.algorithms"
 BATCH_MANAGER = f"{ROOT}.internal.batch_manager"
@@ -38,8 +42,8 @@ def install() -> None:
     provide(EXECUTOR, decoder.DecodingMode, results.deserialize_result)
     for module in (executor_options, request_options, results):
         provide(EXECUTOR, *_classes_of(module))
-    if not has_file("runtime/model_runner_cpp.py"):
-        provide(EXECUTOR, Executor=ABSENT)  # it left with the TensorRT backend
+    if not has_file("runtime/model_runner_cpp.py"):  # it left with the TensorRT backend
+        stubs.module(EXECUTOR).leave_out(lambda name: name == "Executor")
 
     provide(BATCH_MANAGER, enums.CacheType, enums.LlmRequestType)
     provide(BATCH_MANAGER, request.LlmRequest, request.add_new_tokens_to_requests)
@@ -54,6 +58,15 @@ def install() -> None:
     provide(ALGORITHMS, schedulers.CapacityScheduler, schedulers.MicroBatchScheduler)
     provide(ALGORITHMS, decoder.CreateNewDecoderRequests)
     provide(RUNTIME, decoder.DecoderState, decoder.GptDecoderBatched, runtime_options.BufferManager)
+
+
+def fit(declarations: Declarations) -> None:
+    """Call this last, when everything has been provided."""
+    fitting.fit_modules(declarations)
+    manager = declarations.get(f"{BATCH_MANAGER}.KVCacheManager")
+    fitting.fit_arguments(kv_manager.KVCacheManagerArguments, manager)
+    llm_request = declarations.get(f"{BATCH_MANAGER}.LlmRequest")
+    fitting.fit_arguments(request_arguments.LlmRequestArguments, llm_request)
 
 
 def _classes_of(module: ModuleType) -> list[type]:

@@ -10,6 +10,9 @@ import typing
 from collections.abc import Callable
 from typing import Annotated, Any
 
+from trtllm_gate.standins.native import Native
+from trtllm_gate.standins.stubs import StubType
+
 Unsigned64 = Annotated[int, range(2**64)]
 Double = Annotated[float, "double"]
 
@@ -42,6 +45,14 @@ def converter(kind: Any) -> Converter:
         convert = converter(arguments[0])
         return lambda value: None if value is None else convert(value)
     return functools.partial(_instance, kind)
+
+
+def is_of_another_kind(value: Any) -> bool:
+    """Whether a value that does not convert suggests that this release's field has another type.
+
+    A bad number, text or None comes from the user. Native objects come from the release.
+    """
+    return isinstance(value, Native | StubType | enum.Enum)
 
 
 def _integer(allowed: range, value: Any) -> int:

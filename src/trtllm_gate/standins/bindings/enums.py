@@ -1,12 +1,25 @@
 """The bindings' enumerations. The release compares some by value, so the values are C++'s."""
 
 import enum
+from types import MappingProxyType
+from typing import Any
 
+from trtllm_gate.standins.declarations import Declared
 from trtllm_gate.standins.errors import refusal
-from trtllm_gate.standins.release import at_least
 
 
-class NativeEnum(enum.Enum):
+class _NativeEnumType(enum.EnumMeta):
+    __absent__: frozenset[str] = frozenset()
+    __declared__ = Declared(complete=False)
+
+    @property
+    def __members__(cls) -> Any:
+        """Without those that the release lacks, since it holds its own enums to this list."""
+        members = cls._member_map_.items()
+        return MappingProxyType({name: it for name, it in members if name not in cls.__absent__})
+
+
+class NativeEnum(enum.Enum, metaclass=_NativeEnumType):
     def __int__(self) -> int:
         return int(self.value)
 
@@ -27,7 +40,7 @@ class KVCacheType(NativeEnum):
 
     @classmethod
     def _missing_(cls, value: object) -> "KVCacheType | None":
-        takes_names = not at_least("1.0")
+        takes_names = "from_string" not in cls.__declared__.others  # which came in its place
         return cls.from_string(value) if takes_names and isinstance(value, str) else None
 
 

@@ -12,7 +12,6 @@ from trtllm_gate.standins.bindings.enums import (
 from trtllm_gate.standins.bindings.runtime_options import PeftCacheManagerConfig
 from trtllm_gate.standins.bindings.struct import REQUIRED, Struct, field, not_negative, positive
 from trtllm_gate.standins.errors import check
-from trtllm_gate.standins.release import at_least
 
 
 def _fraction(value: float) -> bool:
@@ -25,26 +24,26 @@ class RuntimeDefaults(Struct):
 
 
 class KvCacheConfig(Struct, positional=10):
-    enable_block_reuse: bool = at_least("0.17")
+    enable_block_reuse: bool = True
     max_tokens: int | None = field(None, positive)
     max_attention_window: list[int] | None = field(None, lambda sizes: all(map(positive, sizes)))
     sink_token_length: int | None = field(None, positive)
     free_gpu_memory_fraction: float | None = field(None, _fraction)
     host_cache_size: Unsigned64 | None = None
-    onboard_blocks: bool = field(True, before="1.4")
+    onboard_blocks: bool = True
     cross_kv_cache_fraction: float | None = field(None, _fraction)
     secondary_offload_min_priority: int | None = None
     event_buffer_max_size: Unsigned64 = 0
-    enable_partial_reuse: bool = field(True, since="0.19")
-    copy_on_partial_reuse: bool = field(True, since="0.19")
-    use_uvm: bool = field(False, since="1.0")
-    attention_dp_events_gather_period_ms: int = field(5, positive, since="1.1")
-    max_gpu_total_bytes: Unsigned64 = field(0, since="1.1")
+    enable_partial_reuse: bool = True
+    copy_on_partial_reuse: bool = True
+    use_uvm: bool = False
+    attention_dp_events_gather_period_ms: int = field(5, positive)
+    max_gpu_total_bytes: Unsigned64 = 0
 
 
 class DynamicBatchConfig(Struct):
     enable_batch_size_tuning: bool
-    enable_max_num_tokens_tuning: bool = field(REQUIRED, since="0.16")
+    enable_max_num_tokens_tuning: bool = False
     dynamic_batch_moving_average_window: int
 
 
@@ -100,8 +99,8 @@ class ExtendedRuntimePerfKnobConfig(Struct, positional=2):
 class CacheTransceiverConfig(Struct):
     backend: Any = None
     max_tokens_in_buffer: Unsigned64 | None = None
-    kv_transfer_timeout_ms: int | None = field(since="1.2")
-    kv_transfer_sender_future_timeout_ms: int | None = field(since="1.2")
+    kv_transfer_timeout_ms: int | None = None
+    kv_transfer_sender_future_timeout_ms: int | None = None
 
 
 class GuidedDecodingBackend(NativeEnum):

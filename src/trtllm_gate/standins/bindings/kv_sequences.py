@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
+from trtllm_gate.standins import differences
 from trtllm_gate.standins.bindings.kv_retention import RetainingCache
 from trtllm_gate.standins.bindings.request import LlmRequest
 from trtllm_gate.standins.errors import NoStandIn, check
 from trtllm_gate.standins.kv.tree import Block, Key
-from trtllm_gate.standins.release import at_least
 
 
 @dataclass
@@ -33,8 +33,7 @@ class Sequences:
     def __init__(self, cache: RetainingCache, window: int, longest: int, spare_tokens: int) -> None:
         """`spare_tokens` may be held beyond the window while a prompt is computed."""
         self.cache, self.window, self.spare_tokens = cache, window, spare_tokens
-        # Older releases write a long sequence round and round in one window's blocks.
-        self.is_cyclic = not at_least("1.1")
+        self.is_cyclic = differences.current().has_cyclic_window
         self.slides = window < longest and not self.is_cyclic
         self.prompt_room = (window if self.is_cyclic else max(window, longest)) + spare_tokens
         self.by_id: dict[int, CachedSequence] = {}
@@ -114,6 +113,6 @@ class Sequences:
 
 def key_of(request: LlmRequest) -> Key:
     """Requests share blocks only if they have the same adapter and the same salt."""
-    scope = request.lora_task_id, getattr(request, "cache_salt_id", None)
+    scope = request.lora_task_id, request.cache_salt_id
     adapter, salt = (-1 if part is None else part for part in scope)
     return tuple([(token, 0, adapter, salt) for token in request.get_tokens(0)])

@@ -5,13 +5,13 @@ import operator
 import pickle
 from typing import Any
 
+from trtllm_gate.standins import differences
 from trtllm_gate.standins.bindings.enums import FinishReason, LlmRequestState
 from trtllm_gate.standins.bindings.request_arguments import LlmRequestArguments
 from trtllm_gate.standins.bindings.request_progress import RequestProgress
 from trtllm_gate.standins.bindings.results import RequestPerfMetrics, Result
 from trtllm_gate.standins.bindings.runtime_options import SamplingConfig, steady_clock_now
 from trtllm_gate.standins.errors import check, entry_point, refusal
-from trtllm_gate.standins.release import at_least
 
 # A copy of a request has these in common with the original.
 _SHARED = ("_unfinished", "embedding_bias", "lora_weights", "lora_config")
@@ -25,6 +25,7 @@ class LlmRequest(RequestProgress):
     request_id: int
     max_new_tokens: int
     sampling_config: SamplingConfig
+    cache_salt_id: int | None
     lora_weights: Any
     lora_config: Any
 
@@ -40,7 +41,8 @@ class LlmRequest(RequestProgress):
             self._copy_from(args[0])
             return
         before = set(vars(self))
-        given = dict(vars(LlmRequestArguments(*args, **kwargs)))
+        arguments = LlmRequestArguments(*args, **kwargs)
+        given = {name: getattr(arguments, name) for name in arguments.__fields__} | vars(arguments)
         prompt = given.pop("input_tokens")
         self.streaming = given.pop("is_streaming")
         self._drafts: list[int] = given.pop("draft_tokens") or []
@@ -56,7 +58,7 @@ class LlmRequest(RequestProgress):
         sequences = (self.sampling_config.num_return_sequences or 1) if beams == 1 else 1
         self._sequences, self._unfinished = sequences, set(range(sequences))
         self._metrics = RequestPerfMetrics()
-        self._metrics.timing_metrics.arrival_time = given.get("arrival_time") or steady_clock_now()
+        self._metrics.timing_metrics.arrival_time = given["arrival_time"] or steady_clock_now()
         self._start_prefill()
         self._native_names = [*(vars(self).keys() - before), "_native_names"]
 
@@ -202,7 +204,7 @@ class LlmRequest(RequestProgress):
 
     def _has_news_to_stream(self) -> bool:
         generating = self.state is LlmRequestState.GENERATION_IN_PROGRESS
-        if at_least("1.1"):
+        if differences.current().winds_down_requests:
             generating = self.is_generation_in_progress_state
         has_news = self.max_beam_num_tokens > self.max_sent_token_len
         return bool(self.streaming and generating and has_news)
@@ -222,13 +224,12 @@ class LlmRequest(RequestProgress):
             output_token_ids=[tokens[start:] for tokens in self._tokens[:beams]],
             finish_reasons=self._finish_reasons[:beams],
             decoding_iter=self.decoding_iter,
+            avg_decoded_tokens_per_iter=self.avg_decoded_tokens_per_iter,
         )
         if self.return_log_probs:  # the release keeps the real ones in Python
             result.cum_log_probs, result.log_probs = [0.0] * beams, [[]] * beams
         if self.return_perf_metrics:
             result.request_perf_metrics = self._metrics
-        if "avg_decoded_tokens_per_iter" in Result.__fields__:
-            result.avg_decoded_tokens_per_iter = self.avg_decoded_tokens_per_iter
         return result
 
 

@@ -10,7 +10,7 @@ from trtllm_gate.standins.bindings.request_options import (
     KvCacheRetentionConfig,
 )
 from trtllm_gate.standins.bindings.runtime_options import SamplingConfig
-from trtllm_gate.standins.bindings.struct import Struct, field
+from trtllm_gate.standins.bindings.struct import Struct
 from trtllm_gate.standins.errors import NoStandIn
 
 # These would change what the native half does, and ours would ignore them.
@@ -73,8 +73,8 @@ class LlmRequestArguments(Struct):
     language_adapter_uid: int | None = None
     allotted_time_ms: timedelta | None = None
     context_phase_params: Any = None
-    cache_salt_id: Unsigned64 | None = field(since="1.1")
-    arrival_time: timedelta | None = field(since="1.1")
+    cache_salt_id: Unsigned64 | None = None
+    arrival_time: timedelta | None = None
 
     def __post_init__(self) -> None:
         for name in _UNSUPPORTED:

@@ -3,11 +3,11 @@
 from datetime import timedelta
 from typing import Any
 
+from trtllm_gate.standins import differences
 from trtllm_gate.standins.bindings.conversion import Unsigned64
 from trtllm_gate.standins.bindings.enums import NativeEnum, RequestType
 from trtllm_gate.standins.bindings.struct import REQUIRED, Struct, field, not_negative, positive
 from trtllm_gate.standins.errors import NoStandIn, check, refusal
-from trtllm_gate.standins.release import at_least, is_known
 
 MAX_BEAM_WIDTH = 1024
 DEFAULT_PRIORITY = 35
@@ -21,21 +21,19 @@ class SamplingConfig(Struct, positional=1):
     top_p_reset_ids: int | None = field(None, not_negative)
     top_p_decay: float | None = field(None, lambda decay: 0 < decay <= 1)
     seed: Unsigned64 | None = None
-    random_seed: Unsigned64 | None = field(before="1.0")
     temperature: float | None = field(None, not_negative)
     min_tokens: int | None = field(None, not_negative)
-    min_length: int | None = field(None, not_negative, before="1.0")
     beam_search_diversity_rate: float | None = field(None, not_negative)
     repetition_penalty: float | None = field(None, positive)
     presence_penalty: float | None = None
     frequency_penalty: float | None = None
-    prompt_ignore_length: int | None = field(None, not_negative, since="1.2")
+    prompt_ignore_length: int | None = field(None, not_negative)
     length_penalty: float | None = field(None, not_negative)
     early_stopping: int | None = field(None, not_negative)
     no_repeat_ngram_size: int | None = field(None, not_negative)
     num_return_sequences: int | None = field(None, positive)
-    min_p: float | None = field(None, lambda p: 0 <= p <= 1, since="0.17")
-    beam_width_array: list[int] | None = field(since="0.19")
+    min_p: float | None = field(None, lambda p: 0 <= p <= 1)
+    beam_width_array: list[int] | None = None
 
     def __post_init__(self) -> None:
         fits = self.beam_width == 1 or (self.num_return_sequences or 1) <= self.beam_width
@@ -53,24 +51,25 @@ class OutputConfig(Struct):
     return_generation_logits: bool | None = False
     exclude_input_from_output: bool | None = False
     return_encoder_output: bool | None = False
-    return_perf_metrics: bool | None = field(False, since="0.16")
-    additional_model_outputs: list[AdditionalModelOutput] | None = field(since="0.17")
+    return_perf_metrics: bool | None = False
+    additional_model_outputs: list[AdditionalModelOutput] | None = None
 
     def __post_init__(self) -> None:
-        for name in self.__fields__.keys() - {"additional_model_outputs"}:
+        for name in self.__fields__.keys() - self.__absent__ - {"additional_model_outputs"}:
             setattr(self, name, bool(getattr(self, name)))
 
 
 class KvCacheRetentionConfig(Struct):
     class TokenRangeRetentionConfig(Struct):
         token_start: int
-        token_end: int | None
+        token_end: int | None = None
         priority: int = field(REQUIRED, lambda priority: 0 <= priority <= 100)
         duration_ms: timedelta | None = None
 
         def __post_init__(self) -> None:
-            # In 1.3.0rc3, nanobind accepts None only for arguments that default to None.
-            if self.token_end is None and is_known() and at_least("1.3"):
+            is_required = all(each[1].required for each in self.__overloads__)
+            is_strict = differences.current().refuses_none_without_default
+            if self.token_end is None and is_required and is_strict:
                 raise refusal(TypeError("__init__(): incompatible function arguments"))
 
     token_range_retention_configs: list[TokenRangeRetentionConfig]
@@ -155,8 +154,8 @@ class Request(Struct, positional=2, extensible=True):
     guided_decoding_params: GuidedDecodingParams | None = None
     language_adapter_uid: int | None = None
     allotted_time_ms: timedelta | None = None
-    cache_salt_id: Unsigned64 | None = field(since="1.1")
-    disagg_request_id: Unsigned64 | None = field(since="1.2")
+    cache_salt_id: Unsigned64 | None = None
+    disagg_request_id: Unsigned64 | None = None
 
     BATCHED_POST_PROCESSOR_NAME = "batched"
 
@@ -166,7 +165,7 @@ class Request(Struct, positional=2, extensible=True):
         if self.num_return_sequences > 1:
             self.sampling_config.num_return_sequences = self.num_return_sequences
         is_guided = self.guided_decoding_params is not None
-        if is_guided and self.sampling_config.beam_width > 1 and at_least("1.0"):
+        if is_guided and self.sampling_config.beam_width > 1:
             raise refusal(RuntimeError("Guided decoding does not support with beam search."))
 
     @property

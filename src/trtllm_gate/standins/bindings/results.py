@@ -12,7 +12,7 @@ from trtllm_gate.standins.bindings.struct import Struct, field
 from trtllm_gate.standins.errors import entry_point
 
 
-class TimingMetrics(Struct):
+class TimingMetrics(Struct, reports=True):
     arrival_time: timedelta = timedelta()
     first_scheduled_time: timedelta = timedelta()
     first_token_time: timedelta = timedelta()
@@ -22,7 +22,7 @@ class TimingMetrics(Struct):
     kv_cache_size: Unsigned64 = 0
 
 
-class KvCacheMetrics(Struct):
+class KvCacheMetrics(Struct, reports=True):
     num_total_allocated_blocks: int = 0
     num_new_allocated_blocks: int = 0
     num_reused_blocks: int = 0
@@ -30,13 +30,13 @@ class KvCacheMetrics(Struct):
     kv_cache_hit_rate: float = 0.0
 
 
-class SpeculativeDecodingMetrics(Struct):
+class SpeculativeDecodingMetrics(Struct, reports=True):
     acceptance_rate: float = 0.0
     total_accepted_draft_tokens: int = 0
     total_draft_tokens: int = 0
 
 
-class RequestPerfMetrics(Struct):
+class RequestPerfMetrics(Struct, reports=True):
     timing_metrics: TimingMetrics = TimingMetrics()
     kv_cache_metrics: KvCacheMetrics = KvCacheMetrics()
     speculative_decoding: SpeculativeDecodingMetrics = SpeculativeDecodingMetrics()
@@ -45,7 +45,7 @@ class RequestPerfMetrics(Struct):
     iter: Unsigned64 | None = None
 
 
-class Result(Struct):
+class Result(Struct, reports=True):
     is_final: bool = False
     output_token_ids: list[list[int]] = field([])
     cum_log_probs: list[float] | None = None
@@ -58,7 +58,7 @@ class Result(Struct):
     sequence_index: int = 0
     is_sequence_final: bool = False
     decoding_iter: int = 0
-    avg_decoded_tokens_per_iter: float = field(0.0, since="1.1")
+    avg_decoded_tokens_per_iter: float = 0.0
     context_phase_params: Any = None
     request_perf_metrics: RequestPerfMetrics | None = None
     additional_outputs: list[Any] = field([])
@@ -69,7 +69,7 @@ def deserialize_result(serialized: bytes) -> Any:
     return pickle.loads(serialized)
 
 
-class KvCacheStats(Struct):
+class KvCacheStats(Struct, reports=True):
     max_num_blocks: int = 0
     free_num_blocks: int = 0
     used_num_blocks: int = 0
@@ -81,7 +81,7 @@ class KvCacheStats(Struct):
     cache_hit_rate: float = 0.0
 
 
-class StaticBatchingStats(Struct):
+class StaticBatchingStats(Struct, reports=True):
     num_scheduled_requests: int = 0
     num_context_requests: int = 0
     num_ctx_tokens: int = 0
@@ -89,7 +89,7 @@ class StaticBatchingStats(Struct):
     empty_gen_slots: int = 0
 
 
-class InflightBatchingStats(Struct):
+class InflightBatchingStats(Struct, reports=True):
     num_scheduled_requests: int = 0
     num_context_requests: int = 0
     num_gen_requests: int = 0
@@ -99,7 +99,7 @@ class InflightBatchingStats(Struct):
     avg_num_decoded_tokens_per_iter: float = 0.0
 
 
-class SpecDecodingStats(Struct):
+class SpecDecodingStats(Struct, reports=True):
     num_draft_tokens: int = 0
     num_accepted_tokens: int = 0
     num_requests_with_draft_tokens: int = 0
@@ -108,7 +108,7 @@ class SpecDecodingStats(Struct):
     draft_overhead: Double = 0.0
 
 
-class IterationStats(Struct):
+class IterationStats(Struct, reports=True):
     timestamp: str = ""
     iter: Unsigned64 = 0
     iter_latency_ms: Double = 0.0
@@ -137,12 +137,12 @@ class IterationStats(Struct):
         return json.dumps(record, sort_keys=True)
 
 
-class DisServingRequestStats(Struct):
+class DisServingRequestStats(Struct, reports=True):
     kv_cache_transfer_ms: Double = 0.0
     kv_cache_size: Unsigned64 = 0
 
 
-class RequestStats(Struct):
+class RequestStats(Struct, reports=True):
     id: Unsigned64 = 0
     stage: RequestStage = RequestStage.QUEUED
     context_prefill_position: int = 0

@@ -24,7 +24,7 @@ class SamplingConfig(Struct):
     repetition_penalty: list[float] | None = None
     presence_penalty: list[float] | None = None
     frequency_penalty: list[float] | None = None
-    prompt_ignore_length: list[int] | None = field(since="1.2")
+    prompt_ignore_length: list[int] | None = None
     top_k: list[int] | None = None
     top_p: list[float] | None = None
     random_seed: list[Unsigned64] | None = None
@@ -35,8 +35,8 @@ class SamplingConfig(Struct):
     length_penalty: list[float] | None = None
     early_stopping: list[int] | None = None
     no_repeat_ngram_size: list[int] | None = None
-    min_p: list[float] | None = field(since="0.17")
-    beam_width_array: list[list[int]] | None = field(since="0.19")
+    min_p: list[float] | None = None
+    beam_width_array: list[list[int]] | None = None
 
     def __init__(self, beam_width: int | request_options.SamplingConfig = 1) -> None:
         if not isinstance(beam_width, request_options.SamplingConfig):
@@ -148,7 +148,7 @@ class PeftCacheManagerConfig(Struct):
     max_pages_per_block_device: int = 8
     device_cache_percent: float | None = None
     host_cache_size: Unsigned64 | None = None
-    lora_prefetch_dir: str | None = field(since="0.17")
+    lora_prefetch_dir: str | None = None
 
 
 class CudaStream(Struct):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from trtllm_gate.standins import differences
 from trtllm_gate.standins.bindings.enums import (
     CapacitySchedulerPolicy,
     ContextChunkingPolicy,
@@ -14,7 +15,6 @@ from trtllm_gate.standins.bindings.request import LlmRequest
 from trtllm_gate.standins.bindings.struct import Struct
 from trtllm_gate.standins.errors import NoStandIn, check
 from trtllm_gate.standins.kv import policies
-from trtllm_gate.standins.release import at_least
 
 Requests = list[LlmRequest]
 
@@ -127,7 +127,7 @@ class MicroBatchScheduler(Struct):
     no_schedule_until_state: LlmRequestState = LlmRequestState.CONTEXT_INIT
     no_schedule_after_state: LlmRequestState = (
         LlmRequestState.GENERATION_TO_COMPLETE
-        if at_least("1.1")
+        if differences.current().winds_down_requests
         else LlmRequestState.GENERATION_COMPLETE
     )
 
