@@ -84,3 +84,5 @@ def _copy_python(tree: Path, copy: Path) -> None:
             target = copy / path.relative_to(tree)
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, target)
+    for name in ("cpp", "requirements.txt"):
+        (copy / name).symlink_to(tree / name)

@@ -18,6 +18,8 @@ PACKAGE = {
     "tensorrt_llm/version.py": '__version__ = "1.0.0"\n',
     "tensorrt_llm/native.py": "from tensorrt_llm.bindings import NewThing\n",
 }
+METADATA = {"tensorrt_llm-1.0.0.dist-info/METADATA": "Version: 1.0.0"}
+IN_A_WHEEL = PACKAGE | METADATA | {"tensorrt_llm/bindings/__init__.pyi": "class NewThing: ..."}
 TESTS = """
 from contextlib import suppress
 from trtllm_gate.plugin import not_testable
@@ -38,8 +40,6 @@ def test_swallowed_gap():
 def test_our_mistake():
     entry_point(lambda: {}["key"])()
 """
-# The package imports none of what a release does.
-NO_REQUIREMENTS = "from trtllm_gate.standins import switch\nswitch.requirements = lambda _: []\n"
 
 
 def write_tree(folder):
@@ -51,11 +51,10 @@ def write_tree(folder):
 
 def write_wheel(folder):
     with zipfile.ZipFile(folder / wheel_name("1.0.0"), "w") as wheel:
-        for name, text in PACKAGE.items():
+        for name, text in IN_A_WHEEL.items():
             wheel.writestr(name, text)
         wheel.writestr("tensorrt_llm/libs/libtensorrt_llm.so", "native code")
         wheel.writestr("tensorrt_llm/../../outside.py", "")
-        wheel.writestr("tensorrt_llm-1.0.0.dist-info/METADATA", "Version: 1.0.0")
     return folder / wheel_name("1.0.0")
 
 
@@ -72,7 +71,6 @@ def tree(tmp_path_factory):
 @pytest.fixture(scope="module")
 def run(tmp_path_factory, tree):
     suite = Suite(tmp_path_factory.mktemp("source"), TESTS)
-    suite.write("tests/conftest.py", NO_REQUIREMENTS)
     real_torch = os.environ.get("PYTHONPATH", "")
     return suite.run(f"--runtime=source:{tree}", PYTHONPATH=real_torch, PYTHONDONTWRITEBYTECODE="")
 
@@ -107,17 +105,16 @@ def test_the_tree_is_never_written_to(run, tree):
     assert contents(tree) == PACKAGE
 
 
-def selected_tree(origin, cache, requirements=()):
+def selected_tree(origin, cache):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(switch, "requirements", lambda _: list(requirements))
         export(patch, parse_runtime(f"source:{origin}"), workers=1, cache=cache)
         return switch.active_tree()
 
 
-def test_a_wheel_gives_its_python_files(tmp_path):
+def test_a_wheel_gives_its_python_its_stubs_and_its_requirements(tmp_path):
     unpacked = selected_tree(write_wheel(tmp_path), tmp_path / "cache")
     assert unpacked.is_relative_to(tmp_path / "cache")
-    assert contents(unpacked) == PACKAGE
+    assert contents(unpacked) == IN_A_WHEEL
     assert not list(tmp_path.rglob("outside.py"))
 
 
@@ -133,12 +130,17 @@ def test_a_version_is_fetched_from_the_index_once(tmp_path, monkeypatch):
         requests = index.wheel_requests
         assert selected_tree("1.0.0", tmp_path / "cache") == fetched
         assert index.wheel_requests == requests > 0
-    assert contents(fetched) == PACKAGE
+    assert contents(fetched) == IN_A_WHEEL
 
 
-def test_missing_packages_are_named_with_the_command_that_installs_them(tree, tmp_path):
+def test_missing_packages_are_named_with_the_command_that_installs_them(tmp_path):
+    tree = write_tree(tmp_path / "tree")
+    (tree / "tensorrt_llm/needs.py").write_text(
+        "import packaging\nimport pytest\nimport absent_package"
+    )
+    (tree / "requirements.txt").write_text("packaging\npytest<1\nabsent-package")
     with pytest.raises(InputError, match="`pip install 'pytest<1' absent-package`") as error:
-        selected_tree(tree, tmp_path, ["packaging", "pytest<1", "absent-package"])
+        selected_tree(tree, tmp_path)
     assert f"trtllm-gate run source:{tree}" in str(error.value)
 
 

@@ -6,7 +6,7 @@ from rig.bindings import BLOCK, HEAD_SIZE, KV_HEADS, admit, manager_of, request_
 
 from trtllm_gate.standins.bindings.enums import DataType
 from trtllm_gate.standins.errors import NoStandIn
-from trtllm_gate.standins.kernels import attention, attention_arguments
+from trtllm_gate.standins.kernels import attention
 from trtllm_gate.standins.kernels.pages import FP8_KV_CACHE
 
 HEADS, LONGEST = 4, 320
@@ -38,7 +38,7 @@ def step(manager, parts, contexts, beams=1, **changes):
     table = torch.full((1, len(parts), 2, manager.max_blocks_per_seq), 10**6, dtype=torch.int32)
     manager.copy_batch_block_offsets(table, list(dict.fromkeys(ids)), beams, 0)
     output = torch.empty(sum(map(len, new)), HEADS * HEAD_SIZE)
-    call = dict.fromkeys(attention_arguments.RELEASE_1_3) | {
+    call = {
         "q": torch.cat(new),
         "output": output,
         "sequence_length": torch.tensor(lengths),
@@ -64,7 +64,7 @@ def step(manager, parts, contexts, beams=1, **changes):
         "rotary_embedding_dim": HEAD_SIZE,
         "spec_decoding_bool_params": [False] * 3,
     }
-    attention.attention(*(call | changes).values())
+    attention.attention(**call | changes)
     return output.split([len(each) for each in new])
 
 

@@ -1,19 +1,14 @@
 """The environment variables that make a process, and its children, import the chosen target."""
 
 import os
-import shlex
 import sysconfig
 from pathlib import Path
 
 import pytest
 
-from trtllm_gate.records.run import SIMULATOR, SOURCE, SOURCE_PREFIX, kind_of
+from trtllm_gate.records.run import SIMULATOR, SOURCE, kind_of
 from trtllm_gate.simulator import switch as simulator
-from trtllm_gate.standins import switch as standins
-from trtllm_gate.storage.trees import source_tree, version_in
-from trtllm_gate.targets import for_every_runtime, missing_packages, usable_cores
-from trtllm_gate.util.errors import InputError
-from trtllm_gate.util.release_files import UnreachableError
+from trtllm_gate.targets import for_every_runtime, usable_cores
 
 
 def patch_for(config: pytest.Config) -> pytest.MonkeyPatch:
@@ -43,20 +38,7 @@ def _variables(target: str, cache: Path) -> dict[str, str]:
     if kind_of(target) == SIMULATOR:
         return simulator.environment(target)
     if kind_of(target) == SOURCE:
-        return standins.environment(_importable_tree(target, cache), cache)
+        from trtllm_gate.plugin.source_target import source_variables  # loads the C++ grammar
+
+        return source_variables(target, cache)
     return {}
-
-
-def _importable_tree(target: str, cache: Path) -> Path:
-    try:
-        tree = source_tree(target.removeprefix(SOURCE_PREFIX), cache)
-    except UnreachableError as error:
-        raise InputError(f"{target}: {error}") from error
-    version = version_in(tree)
-    if missing := missing_packages(standins.requirements(str(version))):
-        raise InputError(
-            f"the Python of TensorRT-LLM {version} needs other packages than this environment has."
-            f" Install them with `pip install {shlex.join(missing)}`, or use"
-            f" `trtllm-gate run {shlex.quote(target)}`, which makes an environment for them."
-        )
-    return tree

@@ -9,9 +9,11 @@ from packaging.version import InvalidVersion, Version
 
 from trtllm_gate.storage.cache import Entry, checksum
 from trtllm_gate.util.errors import InputError
-from trtllm_gate.util.release_files import PACKAGE, Files, in_archive
+from trtllm_gate.util.release_files import PACKAGE, SOURCE_SUFFIXES, Files, in_archive
 
 FOLDER = "sources"
+
+_METADATA = re.compile(rf"{PACKAGE}-[^/]*\.dist-info/METADATA")
 
 
 def source_tree(origin: str, cache: Path) -> Path:
@@ -47,7 +49,7 @@ def _from_index(version: str) -> Files:
 
 
 def _unpacked(cache: Path, key: dict[str, str], open_files: Callable[[], Files]) -> Path:
-    entry = Entry(cache.absolute() / FOLDER, key)
+    entry = Entry(cache.absolute() / FOLDER, key | {"holds": "sources, stubs and metadata"})
     entry.ensure(lambda folder: _unpack(open_files(), folder, key["target"]))
     return entry.path
 
@@ -58,6 +60,7 @@ def _unpack(files: Files, folder: Path, target: str) -> None:
     for name in sorted(files.names):
         member = PurePosixPath(name)
         # A wheel can have other packages beside tensorrt_llm, such as triton_kernels.
-        if member.suffix == ".py" and member.parts[0].isidentifier() and ".." not in member.parts:
+        is_source = member.suffix in SOURCE_SUFFIXES and member.parts[0].isidentifier()
+        if (is_source or _METADATA.fullmatch(name)) and ".." not in member.parts:
             (folder / member).parent.mkdir(parents=True, exist_ok=True)
             (folder / member).write_bytes(files.read(name))
