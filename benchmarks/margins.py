@@ -10,13 +10,14 @@ import numpy as np
 import pytest
 import torch
 
-from fixtures.executor import generate, new_tokens_only, text_request
-from fixtures.llama import llama_logits
-from fixtures.setups import on, setup_for
-from fixtures.whisper import speech_request, without_reuse
+from fixtures.setups.executor import llama_logits
+from fixtures.setups.whisper import without_reuse
 from trtllm_gate.testkit.checks.outputs import assert_outputs
 from trtllm_gate.testkit.checks.tokens import margins
+from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import mel, prompt
+from trtllm_gate.testkit.scenarios.speech import speech_request
+from trtllm_gate.testkit.setups import on, setup_for
 
 BEST = 10
 
@@ -58,10 +59,10 @@ def report(oracle, scored):
 
 
 @on(float16, int8)
-def test_whisper(executor, oracle):
+def test_whisper(client, oracle):
     clips = [mel(f, oracle.model.n_mels, seed) for f in (10, 200, 1500, 3000) for seed in range(12)]
-    options = {"output_config": new_tokens_only(return_generation_logits=True), "end_id": None}
-    replies, _ = generate(executor, [speech_request(oracle, clip, 40, **options) for clip in clips])
+    options = {"logits": True, "end_id": None}
+    replies = client.generate([speech_request(oracle, clip, 40, **options) for clip in clips])
     outputs = [assert_outputs(reply)[0] for reply in replies]
     audio = (oracle.reference.encodings(clip)[0] for clip in clips)
     pairs = zip(audio, outputs, strict=True)
@@ -70,9 +71,9 @@ def test_whisper(executor, oracle):
 
 
 @on(llama_logits)
-def test_llama(executor, oracle):
+def test_llama(client, oracle):
     prompts = [prompt(oracle.model, length, seed) for length in (4, 30, 80) for seed in range(64)]
-    requests = [text_request(p, 40, output={"return_generation_logits": True}) for p in prompts]
-    outputs = [assert_outputs(reply)[0] for reply in generate(executor, requests)[0]]
+    requests = [Request(p, 40, logits=True) for p in prompts]
+    outputs = [assert_outputs(reply)[0] for reply in client.generate(requests)]
     logits = (oracle.reference.logits(p, o.tokens) for p, o in zip(prompts, outputs, strict=True))
     report(oracle, zip(outputs, logits, strict=True))

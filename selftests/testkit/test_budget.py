@@ -103,8 +103,9 @@ def test_no_helper_is_taken_for_a_test(ids):
 
 
 def test_each_planted_bug_names_tests(ids):
-    bugs = read_toml(suite_root() / "tools/planted_bugs.toml")
-    assert {test for bug in bugs.values() for test in bug["tests"]} - set(ids) == set()
+    files = suite_root().glob("tools/planted_bugs/*.toml")
+    bugs = [bug for path in files for bug in read_toml(path).values()]
+    assert {test for bug in bugs for test in bug["tests"]} - set(ids) == set()
 
 
 def test_each_pattern_of_a_known_issue_names_a_test(ids):

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from trtllm_gate.records.signatures import CheckFailed
-from trtllm_gate.testkit.checks.kv_events import Created, Removed, Stored, Updated, from_json
 from trtllm_gate.testkit.checks.kv_tree import Tally, assert_sound_events
+from trtllm_gate.testkit.clients.kv_events import Created, Removed, Stored, Updated, from_json
 
 SEQUENCES = [[1, 2, 3, 4, 5, 6, 9], [1, 2, 7, 8, 9]]
 A, B, C, HALF_C, D = ("a", (1, 2)), ("b", (3, 4)), ("c", (5, 6)), ("h", (5,)), ("d", (7, 8))

@@ -8,11 +8,11 @@ import pytest
 
 from trtllm_gate.records.signatures import CheckFailed
 from trtllm_gate.testkit.checks import draws, log_probs, options
-from trtllm_gate.testkit.checks.outputs import Output
-from trtllm_gate.testkit.client import TextRequest
+from trtllm_gate.testkit.clients.reply import Output
+from trtllm_gate.testkit.clients.request import Request
 
 ROW = np.array([4.0, 3.0, 2.0, 1.0, -1.0, -2.0])
-PLAIN = TextRequest([0, 0, 1, 4], max_tokens=1)
+PLAIN = Request([0, 0, 1, 4], max_tokens=1)
 
 
 def rows(count):
@@ -93,7 +93,7 @@ def test_an_option_that_changes_nothing_is_found_out():
 
 
 def test_a_short_output_claims_that_the_end_token_came():
-    request = TextRequest([1], max_tokens=3, end_id=5, stop_words=[[2]])
+    request = Request([1], max_tokens=3, end_id=5, stop_words=[[2]])
     outputs = [[0], [0, 5], [0, 2], [0, 0, 0]]
     drawn = [options.drawn_tokens(request, Output(0, tokens)) for tokens in outputs]
     assert drawn == [[0, 5], [0, 5], [0, 2], [0, 0, 0]]
@@ -104,7 +104,7 @@ def test_a_short_output_claims_that_the_end_token_came():
     ("tokens", "right"), [([2], ["stop"]), ([0, 0], ["length"]), ([0, 2], ["stop", "length"])]
 )
 def test_finish_reasons(tokens, right):
-    request = TextRequest([1], max_tokens=2, stop_words=[[2]])
+    request = Request([1], max_tokens=2, stop_words=[[2]])
     for reason in ("stop", "length", None):
         failed = signature_of(options.assert_finish_fits, request, Output(0, tokens, reason))
         assert (failed is None) == (reason in right)

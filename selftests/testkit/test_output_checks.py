@@ -7,7 +7,8 @@ import pytest
 
 from trtllm_gate.records.signatures import CheckFailed
 from trtllm_gate.testkit.checks import outputs, scenario, tokens
-from trtllm_gate.testkit.checks.outputs import Output, Reply
+from trtllm_gate.testkit.clients.exchange import kind_of_error
+from trtllm_gate.testkit.clients.reply import Output, Reply
 
 ends = outputs.assert_ends_properly
 LOGITS = np.log([[0.5, 0.3, 0.15, 0.05], [0.05, 0.46, 0.44, 0.05]])
@@ -86,4 +87,6 @@ def test_checker(signature, check, right, wrong):
     ],
 )
 def test_a_refusal_on_admission_needs_a_reason(error, on_admission):
-    assert outputs.refused_on_admission(Reply(error=error)) is on_admission
+    assert (
+        outputs.refused_on_admission(Reply(error_kind=kind_of_error(error or ""))) is on_admission
+    )

@@ -7,7 +7,7 @@ import pytest
 from rig import SITE
 
 from trtllm_gate.records.releases import CAPABILITIES
-from trtllm_gate.testkit.setups import Setup, on, setup_for
+from trtllm_gate.testkit.setups import DERIVED_MARKERS, Setup, on, setup_for
 
 
 def configured(cache):
@@ -30,15 +30,17 @@ def test_a_setup_with_no_function_has_an_empty_configuration():
 
 
 def test_one_test_runs_on_the_executor_and_the_llm_class(pytestconfig):
-    pytestconfig.addinivalue_line("markers", "needs: as the plugin declares it")
+    for name in ("needs", *DERIVED_MARKERS):
+        pytestconfig.addinivalue_line("markers", f"{name}: as the plugin declares it")
     fixture, (first, second) = on(Setup("executor", "a", "llama"), Setup("llm", "b", None)).args
     assert fixture == "client"
     assert [case.marks[0].args for case in (first, second)] == [("executor",), ()]
+    assert [case.marks[1].name for case in (first, second)] == ["executor_api", "llm_api"]
 
 
 def test_a_runtime_with_a_fixture_of_its_own_cannot_join_them():
-    with pytest.raises(ValueError, match="both client and runner"):
-        on(Setup("llm", "a", None), Setup("runner", "b", "llama"))
+    with pytest.raises(ValueError, match="both client and encoder"):
+        on(Setup("llm", "a", None), Setup("encoder", "b", "whisper"))
 
 
 def test_the_probe_looks_for_exactly_the_capabilities_in_the_table():

@@ -1,7 +1,13 @@
 import pytest
 
 from trtllm_gate.plugin.worker.soak import SHORT_ROUNDS
-from trtllm_gate.testkit.workload import from_text, random_workload, reduced, situations, to_text
+from trtllm_gate.testkit.scenarios.workload import (
+    from_text,
+    random_workload,
+    reduced,
+    situations,
+    to_text,
+)
 from trtllm_gate.util.errors import InputError
 
 

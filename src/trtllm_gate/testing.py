@@ -7,13 +7,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from trtllm_gate.testkit import executor_client, llm_client, setups
-from trtllm_gate.testkit.checks.outputs import (
-    Reply,
-    assert_complete,
-    assert_outputs,
-    assert_refused,
-)
+from trtllm_gate.testkit import setups
+from trtllm_gate.testkit.checks.outputs import assert_complete, assert_outputs, assert_refused
+from trtllm_gate.testkit.clients import exchange, llm_results
+from trtllm_gate.testkit.clients.reply import Reply
 from trtllm_gate.testkit.engines.recipe import load_recipe
 
 __all__ = ["assert_complete", "assert_outputs", "assert_refused", "generate", "on", "setup_for"]
@@ -27,7 +24,7 @@ def setup_for(
     runtime: Literal["executor", "llm", "server"], recipe: str | Path | None = None
 ) -> Decorator:
     """Make a setup of the function that gives a runtime's configuration."""
-    if runtime not in setups.CLIENT_RUNTIMES:
+    if runtime not in ("executor", "llm", "server"):
         raise ValueError(f"the runtime is 'executor', 'llm' or 'server', not {runtime!r}")
     if runtime == "server":
         if recipe is not None:
@@ -50,8 +47,8 @@ def on(first: Any, *others: Any) -> Any:
 def generate(runtime: Any, requests: Sequence[Any], sampling: Any = None) -> list[Reply]:
     """The replies to an Executor's `Request`s, or to an `LLM`'s prompts and `SamplingParams`."""
     if not any(base.__name__ == "Executor" for base in type(runtime).__mro__):
-        return llm_client.generate(runtime, requests, sampling)
+        return llm_results.generate(runtime, requests, sampling)
     if sampling is not None:
         raise TypeError("an Executor's requests hold their own sampling settings")
-    replies, _ = executor_client.generate(runtime, list(requests))
+    replies, _ = exchange.generate(runtime, list(requests))
     return replies

@@ -8,37 +8,20 @@ from dataclasses import replace
 
 import pytest
 
-from fixtures.kv_cache import (
-    BLOCK,
-    TOP_K,
-    assert_gives_blocks_back,
-)
-from fixtures.llama import (
-    llama_defaults,
-    short_steps,
-)
-from fixtures.llm import (
-    EXTENDED,
-    defaults,
-    ngram,
-    pytorch,
-    tensorrt,
-)
-from fixtures.server import served
-from fixtures.setups import on
-from fixtures.text import (
-    CHUNKING,
-    LIMITED,
-    SEQUENCE_LIMIT,
-    require_cancelling,
-)
-from trtllm_gate.records.signatures import CheckFailed
-from trtllm_gate.testkit.checks.scenario import (
-    assert_happened,
-    assert_shared_a_step,
-)
-from trtllm_gate.testkit.client import TextRequest
+from fixtures.setups.common import EXTENDED
+from fixtures.setups.executor import llama_defaults, short_steps
+from fixtures.setups.groups import CHUNKING, LIMITED, SEQUENCE_LIMIT
+from fixtures.setups.llm import defaults, pytorch, tensorrt
+from fixtures.setups.ngram import ngram
+from fixtures.setups.server import served
+from trtllm_gate.testkit.checks.scenario import assert_happened, assert_shared_a_step
+from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
+from trtllm_gate.testkit.outcomes import fail
+from trtllm_gate.testkit.scenarios.kv_cache import assert_gives_blocks_back
+from trtllm_gate.testkit.scenarios.requirements import require_cancelling
+from trtllm_gate.testkit.scenarios.values import BLOCK, TOP_K
+from trtllm_gate.testkit.setups import on
 
 CLIENTS = (llama_defaults, tensorrt, pytorch, defaults, served)
 around = pytest.mark.parametrize("offset", [-1, 0, 1], ids=["below", "at", "above"])
@@ -49,10 +32,10 @@ around = pytest.mark.parametrize("offset", [-1, 0, 1], ids=["below", "at", "abov
 def test_prompt_lengths(client, oracle, size):
     """Alone, and then together. On some setups 128 is the budget, and 256 is two chunks."""
     lengths = (size - 1, size, size + 1)
-    alone = [TextRequest(prompt(oracle.model, length, seed=40), 3) for length in lengths]
+    alone = [Request(prompt(oracle.model, length, seed=40), 3) for length in lengths]
     for request in alone:
         oracle.assert_answers([request], client.generate([request]))
-    together = [TextRequest(prompt(oracle.model, length, seed=41), 12) for length in lengths]
+    together = [Request(prompt(oracle.model, length, seed=41), 12) for length in lengths]
     oracle.assert_answers(together, client.generate(together))
 
 
@@ -61,11 +44,11 @@ def test_prompt_lengths(client, oracle, size):
 def test_a_turn_that_ends_with_its_block(client, oracle, offset):
     """The last token is never computed, so the next turn meets a block that may lack only it."""
     prompts = [prompt(oracle.model, BLOCK - 6, seed=50 + 10 * i + offset) for i in range(4)]
-    firsts = [TextRequest(tokens, 6 + offset) for tokens in prompts]
+    firsts = [Request(tokens, 6 + offset) for tokens in prompts]
     replies = client.generate(firsts)
     oracle.assert_answers(firsts, replies)
     seconds = [
-        TextRequest(tokens + reply.outputs[0].tokens + tokens[:3], 16)
+        Request(tokens + reply.outputs[0].tokens + tokens[:3], 16)
         for tokens, reply in zip(prompts, replies, strict=True)
     ]
     oracle.assert_answers(seconds, client.generate(seconds))
@@ -74,7 +57,7 @@ def test_a_turn_that_ends_with_its_block(client, oracle, offset):
 @on(*LIMITED, ngram)
 def test_outputs_that_end_at_the_sequence_limit(client, oracle):
     sizes = [(SEQUENCE_LIMIT - 9, 8), (SEQUENCE_LIMIT - 8, 8), (SEQUENCE_LIMIT - 1, 1)]
-    requests = [TextRequest(prompt(oracle.model, length, 0), count) for length, count in sizes]
+    requests = [Request(prompt(oracle.model, length, 0), count) for length, count in sizes]
     oracle.assert_answers(requests, client.generate(requests))
 
 
@@ -86,7 +69,7 @@ def test_as_many_requests_as_a_batch_holds(client, oracle, offset):
     prompts = [prompt(oracle.model, 1 + i % 3, 60 + i) for i in range(size + offset)]
     with assert_gives_blocks_back(client):
         for shortest in (4, 40):  # a fast runtime ends the first before the last has arrived
-            requests = [TextRequest(each, shortest + i % 9) for i, each in enumerate(prompts)]
+            requests = [Request(each, shortest + i % 9) for i, each in enumerate(prompts)]
             oracle.unrecorded().assert_answers(requests, client.generate(requests))
             steps = client.steps()
             most = max((step.starting + step.generating for step in steps), default=0)
@@ -100,8 +83,8 @@ def test_as_many_requests_as_a_batch_holds(client, oracle, offset):
 @on(*CHUNKING)
 def test_long_prompts_beside_a_running_request(client, oracle):
     """A running request takes a token of each step's budget, so chunks are no longer whole."""
-    requests = [TextRequest(prompt(oracle.model, 5, seed=0), 24, streaming=True)]
-    requests += [TextRequest(prompt(oracle.model, n, seed=42), 4) for n in (300, 127, 128, 129)]
+    requests = [Request(prompt(oracle.model, 5, seed=0), 24, streaming=True)]
+    requests += [Request(prompt(oracle.model, n, seed=42), 4) for n in (300, 127, 128, 129)]
     client.steps()
     oracle.assert_answers(requests, client.generate(requests))
     steps = client.steps()
@@ -115,7 +98,7 @@ def test_long_prompts_beside_a_running_request(client, oracle):
 @on(llama_defaults, tensorrt)
 def test_more_prompt_tokens_than_a_step_takes(client, oracle):
     """Eight of these fit the budget of 4096. With no chunks, the ninth waits for the next step."""
-    requests = [TextRequest(prompt(oracle.model, 500, 43 + seed), 2) for seed in range(9)]
+    requests = [Request(prompt(oracle.model, 500, 43 + seed), 2) for seed in range(9)]
     oracle.assert_answers(requests, client.generate(requests))
 
 
@@ -123,7 +106,7 @@ def test_more_prompt_tokens_than_a_step_takes(client, oracle):
 @on(*LIMITED)
 def test_n_up_to_the_batch_size(client, oracle, spare):
     tokens, n = prompt(oracle.model, 5, seed=0), client.max_batch_size - spare
-    requests = [TextRequest(tokens, 6), TextRequest(tokens, 3, n, sampling=TOP_K)] * 2
+    requests = [Request(tokens, 6), Request(tokens, 3, n, sampling=TOP_K)] * 2
     oracle.assert_answers(requests, client.generate(requests))
 
 
@@ -136,8 +119,8 @@ def test_n_above_the_batch_size(client, oracle):
     """
     require_cancelling(client)
     tokens = prompt(oracle.model, 5, seed=0)
-    too_many = TextRequest(tokens, 2, n=client.max_batch_size + 1, sampling=TOP_K)
-    requests = [TextRequest(tokens, 400, streaming=True), too_many, TextRequest(tokens, 2)]
+    too_many = Request(tokens, 2, n=client.max_batch_size + 1, sampling=TOP_K)
+    requests = [Request(tokens, 400, streaming=True), too_many, Request(tokens, 2)]
     clock, big, behind = client.send(requests)
 
     def is_served_by(step):
@@ -148,11 +131,11 @@ def test_n_above_the_batch_size(client, oracle):
     if blocked := not big.done and not is_served_by(60):
         client.cancel(big)
         if not is_served_by(120):
-            raise CheckFailed("no-response", f"n = {too_many.n} blocks the queue for good")
+            fail("no-response", f"n = {too_many.n} blocks the queue for good")
     client.cancel(clock)
     client.finish()
     if blocked:
-        raise CheckFailed("queue-blocked", f"n = {too_many.n} blocks the queue until it is aborted")
+        fail("queue-blocked", f"n = {too_many.n} blocks the queue until it is aborted")
     oracle.assert_answers(requests[2:], [behind])
     if big.error is None:
         oracle.assert_answers([too_many], [big])

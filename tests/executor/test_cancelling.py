@@ -2,34 +2,18 @@
 
 import pytest
 
-from fixtures.kv_cache import (
-    TOP_K,
-    assert_gives_blocks_back,
-)
-from fixtures.llama import (
-    MAX_TOKENS,
-    llama_defaults,
-)
-from fixtures.llm import (
-    defaults,
-    pytorch,
-    tensorrt,
-)
-from fixtures.setups import on
-from fixtures.text import (
-    CHUNKING,
-    require_cancelling,
-)
-from trtllm_gate.records.signatures import CheckFailed
-from trtllm_gate.testkit.checks.outputs import (
-    assert_finish,
-    assert_outputs,
-)
-from trtllm_gate.testkit.checks.scenario import (
-    assert_happened,
-)
-from trtllm_gate.testkit.client import TextRequest
+from fixtures.setups.executor import llama_defaults
+from fixtures.setups.groups import CHUNKING
+from fixtures.setups.llm import defaults, pytorch, tensorrt
+from trtllm_gate.testkit.checks.outputs import assert_finish, assert_outputs
+from trtllm_gate.testkit.checks.scenario import assert_happened
+from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
+from trtllm_gate.testkit.outcomes import fail
+from trtllm_gate.testkit.scenarios.kv_cache import assert_gives_blocks_back
+from trtllm_gate.testkit.scenarios.requirements import require_cancelling
+from trtllm_gate.testkit.scenarios.values import MAX_TOKENS, TOP_K
+from trtllm_gate.testkit.setups import on
 
 CLIENTS = (llama_defaults, tensorrt, pytorch, defaults)
 
@@ -41,7 +25,7 @@ def can_cancel(client):
 
 @on(*CLIENTS)
 def test_at_once_and_twice(client, oracle):
-    requests = [TextRequest(prompt(oracle.model, 20, 70 + i), 12, streaming=True) for i in range(3)]
+    requests = [Request(prompt(oracle.model, 20, 70 + i), 12, streaming=True) for i in range(3)]
     with assert_gives_blocks_back(client):
         replies = client.send(requests)
         client.cancel(replies[1])
@@ -53,8 +37,8 @@ def test_at_once_and_twice(client, oracle):
 @on(*CLIENTS)
 def test_after_its_end(client, oracle):
     """The cancellation must not fall on the request that has taken over its slot."""
-    short = TextRequest(prompt(oracle.model, 9, seed=0), max_tokens=1, streaming=True)
-    later = TextRequest(prompt(oracle.model, 9, seed=1), max_tokens=MAX_TOKENS)
+    short = Request(prompt(oracle.model, 9, seed=0), max_tokens=1, streaming=True)
+    later = Request(prompt(oracle.model, 9, seed=1), max_tokens=MAX_TOKENS)
     (ended,) = client.send([short])
     while not ended.done:
         client.receive()
@@ -68,10 +52,10 @@ def test_after_its_end(client, oracle):
 def test_while_it_is_queued(client, oracle):
     """Its caller waits for a final response, so it must get one."""
     tokens, slots = prompt(oracle.model, 2, seed=0), client.max_batch_size
-    waiting = TextRequest(tokens, 10, n=slots, sampling=TOP_K)
+    waiting = Request(tokens, 10, n=slots, sampling=TOP_K)
     with assert_gives_blocks_back(client):
         for length in (10, 60, 60):  # on a fast runtime, both may be over before it arrives
-            running = TextRequest(tokens, length, n=slots, streaming=True, sampling=TOP_K)
+            running = Request(tokens, length, n=slots, streaming=True, sampling=TOP_K)
             replies = client.send([running, waiting])
             client.cancel(replies[1])
             client.finish()
@@ -80,13 +64,13 @@ def test_while_it_is_queued(client, oracle):
                 break
     assert_happened(cut_short, "the cancellation arrives in time")
     if not replies[1].done:
-        raise CheckFailed("no-final-response", "a request that was cancelled in the queue hangs")
+        fail("no-final-response", "a request that was cancelled in the queue hangs")
 
 
 @pytest.mark.parametrize("n", [1, 3], ids="n{}".format)
 @on(pytorch)
 def test_its_finish_reason_says_so(client, model, n):
-    request = TextRequest(prompt(model, 20, seed=73), 300, n, streaming=True, sampling=TOP_K)
+    request = Request(prompt(model, 20, seed=73), 300, n, streaming=True, sampling=TOP_K)
     for _ in range(5):  # the request may be over before the cancellation arrives
         (reply,) = client.send([request])
         client.wait_for_tokens(reply)
@@ -102,7 +86,7 @@ def test_its_finish_reason_says_so(client, model, n):
 def test_between_chunks_of_its_prompt(client, oracle):
     """Only what was computed may be reused: https://github.com/NVIDIA/TensorRT-LLM/pull/12673"""
     for seed in range(12673, 12678):  # the cancellation may arrive after the last chunk
-        request = TextRequest(prompt(oracle.model, 490, seed), MAX_TOKENS, streaming=True)
+        request = Request(prompt(oracle.model, 490, seed), MAX_TOKENS, streaming=True)
         (reply,) = client.send([request])
         client.cancel(reply)
         client.finish()

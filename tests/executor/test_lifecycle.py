@@ -4,31 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from fixtures.kv_cache import (
-    TOP_K,
-    assert_gives_blocks_back,
-    idle_step,
-)
-from fixtures.llama import (
-    MAX_TOKENS,
-    POOL_TOKENS,
-    llama,
-    llama_defaults,
-)
-from fixtures.llm import (
-    defaults,
-    ngram,
-    pytorch,
-    tensorrt,
-)
-from fixtures.setups import on
-from fixtures.text import (
-    EVERY_CLIENT,
-    LIMITED,
-    SEQUENCE_LIMIT,
-    require_cancelling,
-)
-from trtllm_gate.plugin import unsupported
+from fixtures.setups.executor import POOL_TOKENS, llama, llama_defaults
+from fixtures.setups.groups import EVERY_CLIENT, LIMITED, SEQUENCE_LIMIT
+from fixtures.setups.llm import defaults, pytorch, tensorrt
+from fixtures.setups.ngram import ngram
 from trtllm_gate.testkit.checks.outputs import (
     assert_complete,
     assert_finish,
@@ -36,19 +15,21 @@ from trtllm_gate.testkit.checks.outputs import (
     assert_refused,
     assert_tokens,
 )
-from trtllm_gate.testkit.checks.scenario import (
-    assert_pool_holds,
-)
-from trtllm_gate.testkit.client import TextRequest
+from trtllm_gate.testkit.checks.scenario import assert_pool_holds
+from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
+from trtllm_gate.testkit.outcomes import unsupported
+from trtllm_gate.testkit.scenarios.kv_cache import assert_gives_blocks_back, idle_step
+from trtllm_gate.testkit.scenarios.requirements import require_cancelling
+from trtllm_gate.testkit.scenarios.values import MAX_TOKENS, TOP_K
+from trtllm_gate.testkit.setups import on
 
 
 @on(*EVERY_CLIENT, ngram)
 def test_finished_requests_leave_nothing_behind(client, oracle):
     count = min(client.max_batch_size, 36) // 3 + 2
     requests = [
-        TextRequest(prompt(oracle.model, 28, i), 2 + i % 7, n=3, sampling=TOP_K)
-        for i in range(count)
+        Request(prompt(oracle.model, 28, i), 2 + i % 7, n=3, sampling=TOP_K) for i in range(count)
     ]
     with assert_gives_blocks_back(client):
         oracle.assert_answers(requests, client.generate(requests))
@@ -64,7 +45,7 @@ def test_the_pool_is_no_larger_than_was_asked_for(client):
 @on(llama, *LIMITED)
 def test_a_refused_request_harms_nobody(client, oracle):
     lengths = (30, SEQUENCE_LIMIT + 88, 40)
-    requests = [TextRequest(prompt(oracle.model, length, 0), MAX_TOKENS) for length in lengths]
+    requests = [Request(prompt(oracle.model, length, 0), MAX_TOKENS) for length in lengths]
     with assert_gives_blocks_back(client):
         replies = client.generate(requests)
         assert_refused(replies[1])
@@ -75,7 +56,7 @@ def test_a_refused_request_harms_nobody(client, oracle):
 def test_max_tokens_beyond_the_engines_limit_is_cut(client, oracle):
     """The LLM class on engines refuses such a request instead."""
     tokens = prompt(oracle.model, 500, seed=0)
-    (reply,) = client.generate([TextRequest(tokens, max_tokens=100)])
+    (reply,) = client.generate([Request(tokens, max_tokens=100)])
     oracle.assert_greedy(tokens, assert_complete(reply, SEQUENCE_LIMIT - 500)[0])
 
 
@@ -85,8 +66,8 @@ def test_cancelling_ends_that_request_alone(client, oracle, n):
     require_cancelling(client)
     tokens = prompt(oracle.model, 20, seed=0)
     requests = [
-        TextRequest(tokens, 300, n, streaming=True, sampling=TOP_K),
-        TextRequest(tokens, max_tokens=12),
+        Request(tokens, 300, n, streaming=True, sampling=TOP_K),
+        Request(tokens, max_tokens=12),
     ]
     with assert_gives_blocks_back(client):
         for _ in range(5):  # the request may be over before the cancellation arrives
@@ -105,7 +86,7 @@ def test_cancelling_ends_that_request_alone(client, oracle, n):
 def test_each_way_of_ending_in_one_batch(client, oracle, streaming):
     """The same prompt five times. Each request ends in its own way, and at its own step."""
     tokens, expected = oracle.clear_case(12, length=8)
-    plain = TextRequest(tokens, 8, streaming=streaming)
+    plain = Request(tokens, 8, streaming=streaming)
     cases = [
         (replace(plain, max_tokens=1), expected[:1], "length"),
         (replace(plain, stop_words=[expected[2:4]]), expected[:4], "stop"),

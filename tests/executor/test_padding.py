@@ -7,14 +7,16 @@ from dataclasses import replace
 
 import pytest
 
-from fixtures import beams
-from fixtures.eagle3 import eagle3
-from fixtures.kv_cache import BLOCK, PROBE, has_a_padded_step, idle_step
-from fixtures.llm import bfloat16, padded_small_pool
-from fixtures.setups import on
+from fixtures.setups.beams import python_beams
+from fixtures.setups.eagle3 import eagle3
+from fixtures.setups.llm import bfloat16, padded_small_pool
 from trtllm_gate.testkit.checks.scenario import assert_happened, assert_shared_a_step
-from trtllm_gate.testkit.client import TextRequest
+from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
+from trtllm_gate.testkit.scenarios import beams
+from trtllm_gate.testkit.scenarios.kv_cache import PROBE, has_a_padded_step, idle_step
+from trtllm_gate.testkit.scenarios.values import BLOCK
+from trtllm_gate.testkit.setups import on
 
 pytestmark = pytest.mark.needs("graph-padding")
 
@@ -41,7 +43,7 @@ def test_drafts(client, oracle):
     assert_right_when_padded(client, oracle)
 
 
-@on(beams.python_beams)
+@on(python_beams)
 def test_beams(client, oracle):
     assert_right_when_padded(client, oracle, beams.PROBE)
 
@@ -49,6 +51,6 @@ def test_beams(client, oracle):
 @on(padded_small_pool)
 def test_the_first_padded_step_in_a_pool_that_is_all_promised(client, oracle):
     """Three requests start in 7 blocks each and end in 8, which leaves none for the dummy."""
-    requests = [TextRequest(prompt(oracle.model, 7 * BLOCK - 28, seed), 56) for seed in range(3)]
+    requests = [Request(prompt(oracle.model, 7 * BLOCK - 28, seed), 56) for seed in range(3)]
     oracle.assert_answers(requests, client.generate(requests))
     assert_shared_a_step(client.steps(), 2)  # a release that counts the dummy admits only two

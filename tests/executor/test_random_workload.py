@@ -2,29 +2,24 @@
 
 from collections import Counter
 from dataclasses import replace
-from itertools import groupby
 
 import pytest
 
-from fixtures.executor import Exchange, last_step
-from fixtures.llama import short_steps
-from fixtures.llm import defaults, ngram, pytorch, tensorrt
-from fixtures.medusa import llama_table, medusa
-from fixtures.setups import on
-from fixtures.text import (
-    PAUSING,
-    require_sound_pauses,
-)
-from fixtures.whisper import float16, speech_request
-from fixtures.workloads import assert_plays_right
+from fixtures.setups.executor import short_steps
+from fixtures.setups.groups import PAUSING
+from fixtures.setups.llm import defaults, pytorch, tensorrt
+from fixtures.setups.medusa import llama_table, medusa
+from fixtures.setups.ngram import ngram
+from fixtures.setups.whisper import float16
 from trtllm_gate.testkit import compat
 from trtllm_gate.testkit.checks.outputs import assert_outputs
-from trtllm_gate.testkit.checks.scenario import (
-    assert_happened,
-    assert_no_leak,
-    assert_sane_counts,
-)
+from trtllm_gate.testkit.checks.scenario import assert_happened, assert_sane_counts
 from trtllm_gate.testkit.models.inputs import mel
+from trtllm_gate.testkit.scenarios.kv_cache import assert_gives_blocks_back
+from trtllm_gate.testkit.scenarios.playing import assert_plays_right, play
+from trtllm_gate.testkit.scenarios.requirements import require_sound_pauses
+from trtllm_gate.testkit.scenarios.speech import speech_probe, speech_request
+from trtllm_gate.testkit.setups import on
 
 pytestmark = pytest.mark.usefixtures("allow_greedy_n")
 
@@ -95,28 +90,21 @@ def test_medusa(soak_text):
 
 
 @on(float16)
-def test_whisper(executor, oracle, soak):
+def test_whisper(client, oracle, soak):
     def clip_for(spec):
         return mel(10 + 2 * (spec.seed % 1496), oracle.model.n_mels, spec.seed)
 
     def request_for(spec):
         return speech_request(oracle, clip_for(spec), spec.max_tokens, streaming=spec.streaming)
 
-    def play(workload):
-        probe = replace(workload[0], max_tokens=1, streaming=False)
-        before, exchange = last_step(executor, request_for(probe)), Exchange(executor)
-        for _, specs in groupby(workload, key=lambda spec: spec.wave):
-            wave = list(specs)
-            ids = exchange.send([request_for(spec) for spec in wave])
-            exchange.receive()
-            for spec, request_id in zip(wave, ids, strict=True):
-                if spec.cancelled:
-                    executor.cancel_request(request_id)
-        for spec, reply in zip(workload, exchange.finish(), strict=True):
+    def play_one(workload):
+        with assert_gives_blocks_back(client, speech_probe(oracle)):
+            replies = play(client, workload, [request_for(spec) for spec in workload])
+            assert_sane_counts(client.steps())
+        for spec, reply in zip(workload, replies, strict=True):
             sent = min(len(assert_outputs(reply)[0].tokens), spec.max_tokens)
             limit = sent if spec.cancelled else spec.max_tokens
             oracle.unrecorded().assert_transcribed(clip_for(spec), reply, limit)
-        assert_sane_counts(exchange.steps)
-        assert_no_leak(before, last_step(executor, request_for(probe)))
 
-    soak(play)
+    # Each cancellation comes with its wave's first response.
+    soak(lambda workload: play_one([replace(spec, cancel_after=-1) for spec in workload]))

@@ -5,21 +5,14 @@ The beams of a request share its prompt's blocks but the last, and each has its 
 
 import pytest
 
-from fixtures.beams import (
-    PROBE,
+from fixtures.setups.beams import (
     STEP_TOKENS,
-    assert_beams,
-    beams,
     executor_beams,
     pausing_executor_beams,
     pausing_python_beams,
     python_beams,
     pytorch_beams,
 )
-from fixtures.kv_cache import BLOCK, assert_gives_blocks_back, latest_step, settle_padding
-from fixtures.setups import on
-from fixtures.text import require_cancelling
-from trtllm_gate.plugin import unsupported
 from trtllm_gate.testkit import compat
 from trtllm_gate.testkit.checks.outputs import assert_outputs
 from trtllm_gate.testkit.checks.scenario import (
@@ -27,8 +20,18 @@ from trtllm_gate.testkit.checks.scenario import (
     assert_sane_counts,
     assert_shared_a_step,
 )
-from trtllm_gate.testkit.client import TextRequest
+from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
+from trtllm_gate.testkit.outcomes import unsupported
+from trtllm_gate.testkit.scenarios.beams import PROBE, assert_beams, beams
+from trtllm_gate.testkit.scenarios.kv_cache import (
+    assert_gives_blocks_back,
+    latest_step,
+    settle_padding,
+)
+from trtllm_gate.testkit.scenarios.requirements import require_cancelling
+from trtllm_gate.testkit.scenarios.values import BLOCK
+from trtllm_gate.testkit.setups import on
 
 on_all = on(python_beams, pytorch_beams, executor_beams)
 on_pausing = on(pausing_python_beams, pausing_executor_beams)
@@ -98,7 +101,7 @@ def test_cancelling_gives_the_blocks_of_every_beam_back(client, oracle):
 def test_one_prompt_with_and_without_beams(client, oracle):
     """The Executor changes its width between batches, and keeps its cache."""
     tokens = prompt(oracle.model, 2 * BLOCK + 10, seed=45)
-    greedy = TextRequest(tokens, 30)
+    greedy = Request(tokens, 30)
     (reply,) = client.generate([greedy])
     oracle.assert_answers([greedy], [reply])
     _, steps = assert_searched(client, oracle, [tokens, tokens + reply.outputs[0].tokens], 8)

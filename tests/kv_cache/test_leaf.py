@@ -5,43 +5,40 @@ is stored again as a partial one, and its parent keeps a link under the old key.
 parent asserts. https://github.com/NVIDIA/TensorRT-LLM/pull/10922
 """
 
-from dataclasses import replace
-
 import pytest
 
-from fixtures.kv_cache import TOP_K, KvClient, assert_gives_blocks_back
-from fixtures.kv_manager import stats_after
-from fixtures.llm import no_overlap, pytorch
-from fixtures.setups import on, with_tiny_model
+from fixtures.setups.llm import long_prompts, sustained
 from trtllm_gate.testkit.checks.scenario import assert_happened
-from trtllm_gate.testkit.client import TextRequest
+from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
-
-long_prompts = replace(no_overlap, name="long_prompts")
-sustained = with_tiny_model(pytorch, "sustained")
+from trtllm_gate.testkit.scenarios.kv_cache import KvClient, assert_gives_blocks_back
+from trtllm_gate.testkit.scenarios.kv_manager import stats_after
+from trtllm_gate.testkit.scenarios.values import TOP_K
+from trtllm_gate.testkit.setups import on
 
 
 @pytest.mark.needs("kv-tree")
 @on(long_prompts)
-def test_pause_after_a_long_shared_prompt(client, oracle):
+def test_pause_after_a_long_shared_prompt(client, oracle, assert_no_error):
     kv, shared = KvClient(client, oracle), prompt(oracle.model, 2112, seed=0)
     kv.sample([shared], max_tokens=1)
     client.steps()
-    kv.sample([shared], max_tokens=720, n=4)
-    assert_happened(any(step.paused for step in client.steps()), "a request is paused")
-    for seed in range(1, 4):
-        kv.sample([prompt(oracle.model, 2112, seed)], max_tokens=1)
+    with assert_no_error("kv-leaf"):
+        kv.sample([shared], max_tokens=720, n=4)
+        assert_happened(any(step.paused for step in client.steps()), "a request is paused")
+        for seed in range(1, 4):
+            kv.sample([prompt(oracle.model, 2112, seed)], max_tokens=1)
 
 
 @on(sustained)
-def test_n32_under_sustained_load(client, oracle):
+def test_n32_under_sustained_load(client, oracle, assert_no_error):
     """The load of https://github.com/NVIDIA/TensorRT-LLM/pull/5415, on the default scheduler.
 
     Not all of a request's sequences fit at once. This is not known to reach `isLeaf()`.
     """
     prompts = [prompt(oracle.model, 60 + seed, seed) for seed in range(3)]
-    requests = [TextRequest(tokens, 40, n=32, sampling=TOP_K) for tokens in prompts]
-    with assert_gives_blocks_back(client) as before:
+    requests = [Request(tokens, 40, n=32, sampling=TOP_K) for tokens in prompts]
+    with assert_no_error("kv-leaf"), assert_gives_blocks_back(client) as before:
         oracle.assert_answers(requests, client.generate(requests))
         allocated = client.steps()[-1].allocated_blocks - before.allocated_blocks
     assert_happened(allocated > 3 * before.max_blocks, "the pool is turned over several times")
@@ -49,8 +46,9 @@ def test_n32_under_sustained_load(client, oracle):
 
 @pytest.mark.private_api
 @pytest.mark.needs("llm-pytorch", "kv-tree")
-def test_manager_evicts_the_parent_of_a_block_that_was_cut():
+def test_manager_evicts_the_parent_of_a_block_that_was_cut(assert_no_error):
     """The same route with no model, in the order in which 1.0's loop makes these calls."""
-    stats = stats_after([(range(1, 10), None), (range(1, 10), 8), (range(100, 115), None)])
+    with assert_no_error("kv-leaf"):
+        stats = stats_after([(range(1, 10), None), (range(1, 10), 8), (range(100, 115), None)])
     assert_happened(stats.reused_blocks >= 2, "the second request reuses the first one's blocks")
     assert stats.free_num_blocks == 4

@@ -3,28 +3,14 @@
 V2 takes memory in coarse pages, so the load is sized from the pool that it reports.
 """
 
-from fixtures.kv_cache import BLOCK, KvClient, assert_gives_blocks_back, overload_pool
-from fixtures.llm import EVENTS, defaults, llm_cache, on_pytorch
-from fixtures.setups import on, setup_for, with_tiny_model
+from fixtures.setups.kv_cache import default_manager, v2
 from trtllm_gate.testkit.checks.scenario import assert_happened, assert_sane_counts
 from trtllm_gate.testkit.models.inputs import prompt
+from trtllm_gate.testkit.scenarios.kv_cache import KvClient, assert_gives_blocks_back, overload_pool
+from trtllm_gate.testkit.scenarios.values import BLOCK
+from trtllm_gate.testkit.setups import on
 
 FILLER_BLOCKS = 7
-
-
-@setup_for("llm", None, "kv-manager-v2", model="tiny-llama")
-def v2():
-    """V2 adds a host tier unless told not to, and then moves blocks instead of evicting them.
-
-    Without one it can deadlock when running requests outgrow the pool, so these never do.
-    """
-    cache = llm_cache(56 * BLOCK, host_cache_size=0, use_kv_cache_manager_v2=True, **EVENTS)
-    return on_pytorch(
-        kv_cache_config=cache, enable_iter_perf_stats=True, disable_overlap_scheduler=True
-    )
-
-
-default_manager = with_tiny_model(defaults, "default_manager", "kv-manager-v2")
 
 
 @on(v2, default_manager)

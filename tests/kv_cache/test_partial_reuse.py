@@ -2,9 +2,9 @@
 
 import pytest
 
-from fixtures.kv_manager import stats_after
-from trtllm_gate.records.signatures import CheckFailed
 from trtllm_gate.testkit.checks.scenario import assert_happened
+from trtllm_gate.testkit.outcomes import fail
+from trtllm_gate.testkit.scenarios.kv_manager import stats_after
 
 pytestmark = [pytest.mark.private_api, pytest.mark.needs("llm-pytorch", "kv-tree")]
 
@@ -21,4 +21,4 @@ def test_partial_reuse_can_be_turned_off(switches):
     assert_happened(stats_after(CASES).reused_blocks == 2, "by default half a block is reused")
     reused = stats_after(CASES, **dict.fromkeys(switches, False)).reused_blocks
     if reused != 1:
-        raise CheckFailed("option-ignored", f"{reused} blocks were reused, and one matches in full")
+        fail("option-ignored", f"{reused} blocks were reused, and one matches in full")

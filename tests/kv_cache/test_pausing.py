@@ -6,31 +6,17 @@ https://github.com/NVIDIA/TensorRT-LLM/pull/10943
 
 import pytest
 
-from fixtures.kv_cache import (
-    BLOCK,
-    TOP_K,
-    assert_gives_blocks_back,
-)
-from fixtures.llama import (
-    MAX_TOKENS,
-    chunked,
-)
-from fixtures.llm import (
-    pausing_chunks,
-    pausing_ngram,
-)
-from fixtures.setups import on
-from fixtures.text import (
-    PAUSING,
-    require_cancelling,
-    require_sound_pauses,
-)
-from trtllm_gate.testkit.checks.scenario import (
-    assert_happened,
-    assert_sane_counts,
-)
-from trtllm_gate.testkit.client import TextRequest
+from fixtures.setups.executor import chunked
+from fixtures.setups.groups import PAUSING
+from fixtures.setups.llm import pausing_chunks
+from fixtures.setups.ngram import pausing_ngram
+from trtllm_gate.testkit.checks.scenario import assert_happened, assert_sane_counts
+from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
+from trtllm_gate.testkit.scenarios.kv_cache import assert_gives_blocks_back
+from trtllm_gate.testkit.scenarios.requirements import require_cancelling, require_sound_pauses
+from trtllm_gate.testkit.scenarios.values import BLOCK, MAX_TOKENS, TOP_K
+from trtllm_gate.testkit.setups import on
 
 STOPS = [[token] for token in range(3, 23)]
 FEATURES = {
@@ -46,7 +32,7 @@ FEATURES = {
 def too_many(model, seed, **features):
     """Each starts in two blocks and ends in three, so twelve start, and only eight can end."""
     prompts = [prompt(model, 2 * BLOCK - 12 + i % 5, 100 * seed + i) for i in range(14)]
-    return [TextRequest(tokens, 24, **features) for tokens in prompts]
+    return [Request(tokens, 24, **features) for tokens in prompts]
 
 
 def assert_paused(client):
@@ -97,8 +83,8 @@ def test_a_pause_between_chunks_of_a_prompt(client, oracle):
     Only what was computed may be reused: https://github.com/NVIDIA/TensorRT-LLM/pull/12673
     """
     requests = [
-        TextRequest(prompt(oracle.model, 8 * BLOCK - 6, seed=12673), 12),
-        TextRequest(prompt(oracle.model, 16 * BLOCK - 20, seed=12673), MAX_TOKENS),
+        Request(prompt(oracle.model, 8 * BLOCK - 6, seed=12673), 12),
+        Request(prompt(oracle.model, 16 * BLOCK - 20, seed=12673), MAX_TOKENS),
     ]
     client.steps()
     oracle.assert_answers(requests, client.generate(requests))
@@ -114,8 +100,8 @@ def test_many_equal_prompts_of_whole_blocks(client, oracle, offset):
     """
     require_sound_pauses(client)
     tokens = prompt(oracle.model, 6 * BLOCK + offset, seed=12404)
-    first = TextRequest(tokens, 20, streaming=True)
-    others = [TextRequest(tokens, 3)] * 24
+    first = Request(tokens, 20, streaming=True)
+    others = [Request(tokens, 3)] * 24
     with assert_gives_blocks_back(client):
         replies = client.send([first])
         client.wait_for_tokens(replies[0])

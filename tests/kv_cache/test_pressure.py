@@ -3,30 +3,16 @@
 https://github.com/NVIDIA/TensorRT-LLM/pull/5415
 """
 
-from dataclasses import replace
-
 import pytest
-import tensorrt_llm.bindings.executor as trtllm
 
-from fixtures.executor import kv_cache
-from fixtures.kv_cache import BLOCK, KvClient, assert_gives_blocks_back, overload_pool
-from fixtures.llama import chunked, pausing
-from fixtures.llm import no_overlap
-from fixtures.setups import on, setup_for
-from trtllm_gate.testkit import compat
+from fixtures.setups.executor import chunked, whole_blocks
+from fixtures.setups.llm import whole_block_events
 from trtllm_gate.testkit.checks.scenario import assert_happened, assert_pool_holds
+from trtllm_gate.testkit.scenarios.kv_cache import KvClient, assert_gives_blocks_back, overload_pool
+from trtllm_gate.testkit.scenarios.values import BLOCK
+from trtllm_gate.testkit.setups import on
 
 POOL_TOKENS = 24 * BLOCK
-EVENTS = {"enable_block_reuse": True, "event_buffer_max_size": 100_000}
-
-
-@setup_for("executor", "llama", "executor-kv-events", model="tiny-llama")
-def whole_blocks():
-    no_parts = compat.known_to(trtllm.KvCacheConfig, enable_partial_reuse=False)
-    return pausing(kv_cache(POOL_TOKENS, **EVENTS, **no_parts))
-
-
-pytorch = replace(no_overlap, name="pytorch", needs=("llm-pytorch", "llm-kv-events"))
 
 
 def assert_survives_an_overload(client, oracle, pool_tokens, *, strict, **load):
@@ -45,18 +31,21 @@ def assert_survives_an_overload(client, oracle, pool_tokens, *, strict, **load):
 
 @pytest.mark.smoke
 @on(whole_blocks)
-def test_executor(client, oracle):
-    assert_survives_an_overload(client, oracle, POOL_TOKENS, strict=True)
+def test_executor(client, oracle, assert_no_error):
+    with assert_no_error("kv-leaf"):
+        assert_survives_an_overload(client, oracle, POOL_TOKENS, strict=True)
 
 
 @on(chunked)
-def test_executor_with_chunked_context(client, oracle):
-    steps = assert_survives_an_overload(client, oracle, POOL_TOKENS, strict=False)
+def test_executor_with_chunked_context(client, oracle, assert_no_error):
+    with assert_no_error("kv-leaf"):
+        steps = assert_survives_an_overload(client, oracle, POOL_TOKENS, strict=False)
     longest = max(step.context_tokens for step in steps)
     assert_happened(0 < longest <= 2 * BLOCK, "prompts of 200 tokens are taken in chunks")
 
 
-@on(pytorch)
-def test_llm(client, oracle):
+@on(whole_block_events)
+def test_llm(client, oracle, assert_no_error):
     load = {"questions": 8, "answer_tokens": 120, "rounds": 1}
-    assert_survives_an_overload(client, oracle, 144 * BLOCK, strict=True, **load)
+    with assert_no_error("kv-leaf"):
+        assert_survives_an_overload(client, oracle, 144 * BLOCK, strict=True, **load)

@@ -3,13 +3,14 @@
 import pytest
 from tensorrt_llm import llmapi
 
-from fixtures.kv_cache import BLOCK, idle_step, latest_step
-from fixtures.llm import pytorch
-from fixtures.setups import on
-from trtllm_gate.records.signatures import CheckFailed
+from fixtures.setups.llm import pytorch
 from trtllm_gate.testkit.checks.scenario import assert_happened
-from trtllm_gate.testkit.client import TextRequest
+from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
+from trtllm_gate.testkit.outcomes import fail
+from trtllm_gate.testkit.scenarios.kv_cache import idle_step, latest_step
+from trtllm_gate.testkit.scenarios.values import BLOCK
+from trtllm_gate.testkit.setups import on
 
 BLOCKS = 6
 DEFAULT_PRIORITY = 35
@@ -19,7 +20,7 @@ def with_priority(tokens, priority):
     """1.3's bindings refuse None as the range's end, and `directory` must be given as a string."""
     blocks = llmapi.KvCacheRetentionConfig.TokenRangeRetentionConfig(0, BLOCKS * BLOCK, priority)
     config = llmapi.KvCacheRetentionConfig([blocks], directory="")
-    return TextRequest(tokens, 4, options={"kv_cache_retention_config": config})
+    return Request(tokens, 4, options={"kv_cache_retention_config": config})
 
 
 def blocks_reused_by(client, oracle, request):
@@ -36,9 +37,9 @@ def test_a_prompt_with_a_high_priority_outlasts_newer_ones(client, oracle):
     One that began alike would copy its first block, and the copy would keep the high priority.
     """
     kept = [0, *prompt(oracle.model, BLOCKS * BLOCK, seed=11892)]
-    ordinary = TextRequest(prompt(oracle.model, BLOCKS * BLOCK + 1, seed=11893), 4)
+    ordinary = Request(prompt(oracle.model, BLOCKS * BLOCK + 1, seed=11893), 4)
     seeds = range(11900, 11901 + idle_step(client).max_blocks // 12)
-    flood = [TextRequest(prompt(oracle.model, 12 * BLOCK + 1, seed), 1) for seed in seeds]
+    flood = [Request(prompt(oracle.model, 12 * BLOCK + 1, seed), 1) for seed in seeds]
     for request in (with_priority(kept, 100), ordinary, *flood):
         oracle.unrecorded().assert_answers([request], client.generate([request]))
 
@@ -46,6 +47,4 @@ def test_a_prompt_with_a_high_priority_outlasts_newer_ones(client, oracle):
     reused = blocks_reused_by(client, oracle, with_priority(kept, DEFAULT_PRIORITY))
     assert_happened(blocks_reused_by(client, oracle, ordinary) < BLOCKS, "blocks are evicted")
     if reused < BLOCKS:
-        raise CheckFailed(
-            "option-ignored", f"{reused} of {BLOCKS} blocks with priority 100 are left"
-        )
+        fail("option-ignored", f"{reused} of {BLOCKS} blocks with priority 100 are left")

@@ -1,47 +1,30 @@
 """A prompt that comes from cached blocks gives the tokens that it would give without them."""
 
 import pytest
-import tensorrt_llm.bindings.executor as trtllm
 
-from fixtures.executor import kv_cache
-from fixtures.kv_cache import (
-    BLOCK,
-    KvClient,
-    assert_gives_blocks_back,
-    latest_step,
-)
-from fixtures.llama import (
-    llama_defaults,
-)
-from fixtures.llm import (
+from fixtures.setups.executor import host_cache, llama_defaults
+from fixtures.setups.llm import (
     defaults,
     host_events,
-    ngram,
     no_overlap,
     overlapped,
     pytorch,
     pytorch_host_cache,
     tensorrt,
 )
-from fixtures.setups import on, setup_for
-from trtllm_gate.plugin import unsupported
-from trtllm_gate.records.signatures import CheckFailed
-from trtllm_gate.testkit.checks.scenario import (
-    assert_happened,
-)
-from trtllm_gate.testkit.client import TextRequest
+from fixtures.setups.ngram import ngram
+from trtllm_gate.testkit.checks.scenario import assert_happened
+from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
-
-
-@setup_for("executor", "llama", model="tiny-llama")
-def host_cache():
-    cache = kv_cache(24 * BLOCK, enable_block_reuse=True, host_cache_size=16 << 20)
-    return trtllm.ExecutorConfig(kv_cache_config=cache)
+from trtllm_gate.testkit.outcomes import fail, unsupported
+from trtllm_gate.testkit.scenarios.kv_cache import KvClient, assert_gives_blocks_back, latest_step
+from trtllm_gate.testkit.scenarios.values import BLOCK
+from trtllm_gate.testkit.setups import on
 
 
 def assert_greedy_in_turn(client, oracle, prompts):
     for tokens in prompts:
-        request = TextRequest(tokens, max_tokens=10)
+        request = Request(tokens, max_tokens=10)
         oracle.assert_answers([request], client.generate([request]))
 
 
@@ -82,8 +65,8 @@ def test_the_same_block_after_another_one(client, oracle):
 def test_a_prefix_of_a_request_that_is_still_running(client, oracle):
     """The others copy part of a block that the first still writes to, or has not yet stored."""
     tokens = prompt(oracle.model, 2 * BLOCK + 10, seed=6)
-    requests = [TextRequest(tokens, 30, streaming=True)]
-    requests += [TextRequest(tokens[:end], 8) for end in (BLOCK + 9, 2 * BLOCK, len(tokens))]
+    requests = [Request(tokens, 30, streaming=True)]
+    requests += [Request(tokens[:end], 8) for end in (BLOCK + 9, 2 * BLOCK, len(tokens))]
     replies = client.send(requests[:1])
     client.wait_for_tokens(replies[0])
     replies += client.send(requests[1:])
@@ -115,4 +98,4 @@ def test_no_event_is_lost_when_blocks_go_to_the_host(client, oracle):
         kv.sample([prompt(oracle.model, 200, seed)], max_tokens=2)
     tally = kv.assert_sound_events()
     if tally.stored < 30:
-        raise CheckFailed("kv-events-lost", f"30 blocks were stored, and {tally.stored} reported")
+        fail("kv-events-lost", f"30 blocks were stored, and {tally.stored} reported")

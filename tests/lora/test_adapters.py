@@ -2,10 +2,8 @@
 
 import pytest
 
-from fixtures.llm import BLOCK, DRAFT_LENGTH
-from fixtures.lora import ON_GPU, ON_HOST, lora, lora_graphs, lora_ngram
-from fixtures.setups import on
-from trtllm_gate.records.signatures import CheckFailed
+from fixtures.setups.lora import ON_GPU, ON_HOST, lora, lora_graphs, lora_ngram
+from fixtures.setups.ngram import DRAFT_LENGTH
 from trtllm_gate.testkit.checks.scenario import (
     assert_drafts_accepted_and_rejected,
     assert_happened,
@@ -13,6 +11,9 @@ from trtllm_gate.testkit.checks.scenario import (
 )
 from trtllm_gate.testkit.checks.tokens import margins
 from trtllm_gate.testkit.models.inputs import prompt
+from trtllm_gate.testkit.outcomes import fail
+from trtllm_gate.testkit.scenarios.values import BLOCK
+from trtllm_gate.testkit.setups import on
 
 
 @pytest.fixture
@@ -86,7 +87,7 @@ def test_no_block_is_reused_across_adapters(client, variants, model):
     counts = [reused_after(variants[number]) for number in (1, 2, 0, 1)]
     # One block may match in part, by chance, with another test's prompt.
     if max(counts[1] - counts[0], counts[2] - counts[1]) > 1:
-        raise CheckFailed("wrong-reuse", f"another adapter's blocks were reused: {counts}")
+        fail("wrong-reuse", f"another adapter's blocks were reused: {counts}")
     assert_happened(counts[3] - counts[2] >= 3, "an adapter reuses its own blocks")
 
 

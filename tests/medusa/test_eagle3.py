@@ -2,11 +2,7 @@
 
 import pytest
 
-from fixtures.eagle3 import DRAFT_LENGTH, eagle3, eagle3_two_models
-from fixtures.kv_cache import assert_gives_blocks_back
-from fixtures.llm import BLOCK
-from fixtures.setups import on
-from fixtures.speculation import assert_streams_greedily, each_ending, endings
+from fixtures.setups.eagle3 import DRAFT_LENGTH, eagle3, eagle3_two_models
 from trtllm_gate.testkit.checks.outputs import (
     assert_all_different,
     assert_outputs,
@@ -17,9 +13,14 @@ from trtllm_gate.testkit.checks.scenario import (
     assert_drafts_accepted_and_rejected,
     assert_happened,
     assert_shared_a_step,
+    not_exercised,
 )
-from trtllm_gate.testkit.client import TextRequest
+from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
+from trtllm_gate.testkit.scenarios.kv_cache import assert_gives_blocks_back
+from trtllm_gate.testkit.scenarios.speculation import assert_streams_greedily, each_ending, endings
+from trtllm_gate.testkit.scenarios.values import BLOCK
+from trtllm_gate.testkit.setups import on
 
 pytestmark = on(eagle3, eagle3_two_models)
 
@@ -36,7 +37,7 @@ def test_eagle3(client, oracle, batch):
 
 def test_more_requests_than_slots(client, oracle):
     """They end at different steps, so a slot's drafts and hidden states pass to another request."""
-    requests = [TextRequest(prompt(oracle.model, 28 + n, seed=n), 3 + 2 * n) for n in range(7)]
+    requests = [Request(prompt(oracle.model, 28 + n, seed=n), 3 + 2 * n) for n in range(7)]
     with assert_gives_blocks_back(client):
         oracle.assert_answers(requests, client.generate(requests))
 
@@ -60,12 +61,12 @@ def drafted(client, oracle):
     """A request with a known output, in the middle of which a draft is accepted."""
     for prompt_length in range(20, 40):
         tokens, expected = oracle.clear_case(prompt_length, length=8)
-        request = TextRequest(tokens, len(expected), streaming=True)
+        request = Request(tokens, len(expected), streaming=True)
         (output,) = assert_outputs(client.generate([request])[0])
         assert_tokens(output, expected)
         if max(output.chunks[2:-1], default=0) > 1:
             return request, expected
-    return assert_happened(False, "a draft is accepted")
+    return not_exercised("a draft is accepted")
 
 
 @each_ending
@@ -78,7 +79,7 @@ def test_ending_inside_a_draft(client, drafted, kind):
 def test_sampling_has_its_effect_or_is_refused(client, oracle):
     hot = {"top_p": 0.9, "temperature": 999.0}
     tokens = prompt(oracle.model, 12, seed=0)
-    requests = [TextRequest(tokens, 8, sampling={**hot, "seed": seed}) for seed in range(3)]
+    requests = [Request(tokens, 8, sampling={**hot, "seed": seed}) for seed in range(3)]
     replies = client.generate(requests)
     if not all(reply.error for reply in replies):
         oracle.assert_answers(requests, replies)

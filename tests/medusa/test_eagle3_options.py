@@ -4,18 +4,18 @@ from dataclasses import replace
 
 import pytest
 
-from fixtures.eagle3 import eagle3
-from fixtures.effects import assert_effect, assert_unharmed, end_if_refused
-from fixtures.sampling_options import OPTIONS
-from fixtures.setups import on
-from trtllm_gate.testkit.client import TextRequest
+from fixtures.setups.eagle3 import eagle3
+from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
+from trtllm_gate.testkit.scenarios.effects import assert_effect, assert_unharmed, end_if_refused
+from trtllm_gate.testkit.scenarios.sampling_options import OPTIONS
+from trtllm_gate.testkit.setups import on
 
 pytestmark = on(eagle3)
 
 
 def reply_among_neighbours(client, oracle, request):
-    neighbours = [TextRequest(prompt(oracle.model, 9, seed), 48) for seed in (61, 62)]
+    neighbours = [Request(prompt(oracle.model, 9, seed), 48) for seed in (61, 62)]
     before, reply, after = client.generate([neighbours[0], request, neighbours[1]])
     assert_unharmed(oracle, neighbours, [before, after])
     return reply
@@ -33,7 +33,7 @@ def test_an_option(client, oracle, name):
 
 @pytest.mark.parametrize("value", ["log_probs", pytest.param("logits", marks=pytest.mark.extended)])
 def test_a_value_for_each_token(client, oracle, value):
-    request = replace(TextRequest(prompt(oracle.model, 9, seed=63), 12), **{value: True})
+    request = replace(Request(prompt(oracle.model, 9, seed=63), 12), **{value: True})
     reply = reply_among_neighbours(client, oracle, request)
     end_if_refused(reply.error, value, value.replace("_", ""))
     oracle.assert_answers([request], [reply])

@@ -2,64 +2,53 @@
 
 import pytest
 
-from fixtures.executor import generate
-from fixtures.medusa import (
-    DEPTH,
-    MAX_TOKENS,
-    TREE_63,
-    executor_config,
-    image_cases,
-    llama_table,
-    medusa,
-    medusa_table,
-    text_cases,
-)
-from fixtures.setups import on, setup_for
-from trtllm_gate.testkit.checks.outputs import assert_complete
+from fixtures.setups.medusa import llama_table, medusa, medusa_table, qwen2_medusa
 from trtllm_gate.testkit.checks.scenario import (
     assert_drafts_accepted_and_rejected,
     assert_shared_a_step,
 )
+from trtllm_gate.testkit.scenarios.medusa import (
+    DEPTH,
+    assert_all_greedy,
+    image_requests,
+    text_requests,
+)
+from trtllm_gate.testkit.setups import on
 
 each_batch_size = pytest.mark.parametrize("batch", [1, 2, 4], ids="batch{}".format)
 
 
-@setup_for("executor", "qwen2-medusa", "medusa")
-def qwen2_medusa():
-    return executor_config(TREE_63, enable_block_reuse=False)
-
-
-def assert_all_greedy(executor, oracle, cases):
-    replies, steps = generate(executor, [case.request() for case in cases])
-    outputs = [assert_complete(reply, MAX_TOKENS)[0] for reply in replies]
-    for case, output in zip(cases, outputs, strict=True):
-        oracle.assert_greedy(case.prompt, output, case.table)
-    assert_shared_a_step(steps, len(cases))
+def assert_greedy_together(client, oracle, requests):
+    """The requests share a step, and each gets the base model's tokens. Gives the outputs."""
+    client.steps()
+    outputs = assert_all_greedy(oracle, requests, client.generate(requests))
+    assert_shared_a_step(client.steps(), len(requests))
     return outputs
 
 
 @each_batch_size
 @on(medusa, medusa_table, qwen2_medusa)
-def test_medusa(executor, oracle, batch):
+def test_medusa(client, oracle, batch):
     """No request has a table. On `medusa_table`, the engine is merely built to take one."""
-    outputs = assert_all_greedy(executor, oracle, text_cases(oracle.model, batch))
+    outputs = assert_greedy_together(client, oracle, text_requests(oracle.model, batch))
     assert_drafts_accepted_and_rejected(outputs, DEPTH)
 
 
 @each_batch_size
 @on(medusa_table)
-def test_medusa_with_prompt_tables(executor, oracle, batch):
-    outputs = assert_all_greedy(executor, oracle, image_cases(oracle.model, batch))
+def test_medusa_with_prompt_tables(client, oracle, assert_no_error, batch):
+    with assert_no_error("broadcast", "slice"):
+        outputs = assert_greedy_together(client, oracle, image_requests(oracle.model, batch))
     assert_drafts_accepted_and_rejected(outputs, DEPTH)
 
 
 @each_batch_size
 @on(llama_table)
-def test_prompt_tables_without_medusa(executor, oracle, batch):
-    assert_all_greedy(executor, oracle, image_cases(oracle.model, batch))
+def test_prompt_tables_without_medusa(client, oracle, batch):
+    assert_greedy_together(client, oracle, image_requests(oracle.model, batch))
 
 
 @on(llama_table, medusa_table)
-def test_requests_with_and_without_a_table_in_one_batch(executor, oracle):
-    text, image = text_cases(oracle.model, 2), image_cases(oracle.model, 2)
-    assert_all_greedy(executor, oracle, [text[0], image[0], text[1], image[1]])
+def test_requests_with_and_without_a_table_in_one_batch(client, oracle):
+    text, image = text_requests(oracle.model, 2), image_requests(oracle.model, 2)
+    assert_greedy_together(client, oracle, [text[0], image[0], text[1], image[1]])

@@ -2,20 +2,18 @@
 
 import pytest
 
-from fixtures.llm import BLOCK, DRAFT_LENGTH, ngram, ngram_small_pool
-from fixtures.setups import on
-from fixtures.speculation import assert_streams_greedily, each_ending, endings
-from trtllm_gate.testkit.checks.outputs import (
-    assert_outputs,
-    assert_stops_at,
-    assert_tokens,
-)
+from fixtures.setups.ngram import DRAFT_LENGTH, ngram, ngram_small_pool
+from trtllm_gate.testkit.checks.outputs import assert_outputs, assert_stops_at, assert_tokens
 from trtllm_gate.testkit.checks.scenario import (
     assert_drafts_accepted_and_rejected,
     assert_happened,
+    not_exercised,
 )
-from trtllm_gate.testkit.client import TextRequest
+from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
+from trtllm_gate.testkit.scenarios.speculation import assert_streams_greedily, each_ending, endings
+from trtllm_gate.testkit.scenarios.values import BLOCK
+from trtllm_gate.testkit.setups import on
 
 
 @pytest.mark.parametrize("batch", [1, 2, 4], ids="batch{}".format)
@@ -36,13 +34,13 @@ def drafted(client, oracle):
     """A request whose output has been seen before, and so comes in drafts, and that output."""
     for prompt_length in range(20, 30):
         tokens, expected = oracle.clear_case(prompt_length, length=10)
-        request = TextRequest(tokens, len(expected), streaming=True)
+        request = Request(tokens, len(expected), streaming=True)
         client.generate([request])
         (output,) = assert_outputs(client.generate([request])[0])
         assert_tokens(output, expected)
         if max(output.chunks) > 2:
             return request, expected
-    return assert_happened(False, "a step accepts two drafts")
+    return not_exercised("a step accepts two drafts")
 
 
 @each_ending
@@ -64,7 +62,7 @@ def test_ending_beside_requests_with_no_draft(client, oracle, drafted, kind):
     never = {"stop_words": [[1, 2, 1]]}
     requests = []
     for seed, (request, _) in enumerate(cases):
-        requests += [request, TextRequest(prompt(oracle.model, 140, 10854 + seed), 3, **never)]
+        requests += [request, Request(prompt(oracle.model, 140, 10854 + seed), 3, **never)]
     replies = client.generate(requests)
     for (_, right), reply in zip(cases, replies[::2], strict=True):
         assert_stops_at(assert_outputs(reply)[0], right, last=[])

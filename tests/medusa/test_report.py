@@ -9,26 +9,23 @@ Actual, at batch 2: `RuntimeError: Executing TRT engine failed step=1!`, after T
 `Broadcast has incompatible dimensions: 2 != 128 && 2 != 1 && 128 != 1` (0.16) or
 `ISliceLayer has out of bounds access on axis 0` (1.0 and 1.3).
 
-docs/coverage.md has the cause and two workarounds, under "Medusa with a prompt table".
+docs/coverage.md has the cause and two workarounds.
 """
 
 import pytest
 import torch
 from tensorrt_llm import runtime
 
-from fixtures.medusa import TREE_63
-from fixtures.python_runtime import DEVICE
-from fixtures.setups import Setup, on
-from trtllm_gate.testkit.checks.outputs import Output
-
-medusa_table = Setup(
-    "engine", "medusa_table", "medusa-table", needs=("model-runner", "medusa", "prompt-table")
-)
+from fixtures.setups.reported import medusa_report
+from trtllm_gate.testkit.clients.reply import Output
+from trtllm_gate.testkit.clients.runner import DEVICE
+from trtllm_gate.testkit.scenarios.medusa import TREE_63
+from trtllm_gate.testkit.setups import on
 
 
 @pytest.mark.parametrize("batch", [1, 2], ids="batch{}".format)
-@on(medusa_table)
-def test_an_image_for_each_request(engine, oracle, batch):
+@on(medusa_report)
+def test_an_image_for_each_request(engine, oracle, assert_no_error, batch):
     model = engine.model
     session = runtime.ModelRunner.from_dir(engine.decoder, medusa_choices=TREE_63).session
 
@@ -44,16 +41,17 @@ def test_an_image_for_each_request(engine, oracle, batch):
     input_ids = [token for prompt in prompts for token in prompt]
 
     session.setup(batch, max(lengths), max_new_tokens=16, medusa_choices=TREE_63)
-    outputs = session.decode(
-        torch.tensor(input_ids, dtype=torch.int32, device=DEVICE),
-        torch.tensor(lengths, dtype=torch.int32, device=DEVICE),
-        runtime.SamplingConfig(end_id=model.end_id, pad_id=model.end_id),
-        prompt_embedding_table=table.flatten(0, 1).to(DEVICE),
-        tasks=torch.arange(batch, dtype=torch.int32, device=DEVICE),
-        prompt_vocab_size=torch.tensor([max(patches)], dtype=torch.int32, device=DEVICE),
-        output_sequence_lengths=True,
-        return_dict=True,
-    )
+    with assert_no_error("broadcast", "slice"):
+        outputs = session.decode(
+            torch.tensor(input_ids, dtype=torch.int32, device=DEVICE),
+            torch.tensor(lengths, dtype=torch.int32, device=DEVICE),
+            runtime.SamplingConfig(end_id=model.end_id, pad_id=model.end_id),
+            prompt_embedding_table=table.flatten(0, 1).to(DEVICE),
+            tasks=torch.arange(batch, dtype=torch.int32, device=DEVICE),
+            prompt_vocab_size=torch.tensor([max(patches)], dtype=torch.int32, device=DEVICE),
+            output_sequence_lengths=True,
+            return_dict=True,
+        )
 
     for task, prompt in enumerate(prompts):
         end = int(outputs["sequence_lengths"][task, 0])

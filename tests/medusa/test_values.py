@@ -4,20 +4,25 @@ from dataclasses import replace
 
 import pytest
 
-from fixtures.effects import all_draws, assert_effect, assert_obeyed, results_of
-from fixtures.llm import ngram
-from fixtures.medusa import medusa
-from fixtures.processors import OnlyEvenTokens
-from fixtures.sampling_options import Case, bias_for, only_even_tokens
-from fixtures.setups import on
-from trtllm_gate.records.signatures import CheckFailed
+from fixtures.setups.medusa import medusa
+from fixtures.setups.ngram import ngram
 from trtllm_gate.testkit.checks.draws import assert_drawn_fairly
 from trtllm_gate.testkit.checks.log_probs import assert_best_log_probs, assert_own_tokens
 from trtllm_gate.testkit.checks.options import with_sampling
 from trtllm_gate.testkit.checks.outputs import assert_all_different, assert_complete
 from trtllm_gate.testkit.checks.scenario import assert_happened
-from trtllm_gate.testkit.client import TextRequest
+from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
+from trtllm_gate.testkit.outcomes import fail
+from trtllm_gate.testkit.scenarios.effects import (
+    all_draws,
+    assert_effect,
+    assert_obeyed,
+    results_of,
+)
+from trtllm_gate.testkit.scenarios.option_cases import Case, bias_for, only_even_tokens
+from trtllm_gate.testkit.scenarios.processors import OnlyEvenTokens
+from trtllm_gate.testkit.setups import on
 
 not_simulated = pytest.mark.needs("sampling-options")
 
@@ -25,7 +30,7 @@ not_simulated = pytest.mark.needs("sampling-options")
 @pytest.fixture
 def drafted(client, oracle):
     """Greedy requests that NGram has seen answered, so that it drafts their tokens."""
-    requests = [TextRequest(prompt(oracle.model, 8 + i, seed=37), 12 + 3 * i) for i in range(3)]
+    requests = [Request(prompt(oracle.model, 8 + i, seed=37), 12 + 3 * i) for i in range(3)]
     client.generate(requests)
     replies = client.generate([replace(each, streaming=True) for each in requests])
     chunks = [size for reply in replies for output in reply.outputs for size in output.chunks]
@@ -78,7 +83,7 @@ def test_a_bias(client, oracle, drafted, batch):
         replies = client.generate([case.request for case in cases])
         for case, reply in zip(cases, replies, strict=True):
             if reply.error:  # a failed step keeps its slots, so the runtime has to be replaced
-                raise CheckFailed("engine-step", f"a step failed: {reply.error}")
+                fail("engine-step", f"a step failed: {reply.error}")
             assert_effect(oracle, case, reply)
 
 
@@ -86,8 +91,8 @@ def test_a_bias(client, oracle, drafted, batch):
 @not_simulated
 def test_min_tokens_inside_a_draft(client, oracle):
     tokens, expected = oracle.clear_case(3, length=8)
-    client.generate([TextRequest(tokens, 8)])
-    without = TextRequest(tokens, 12, end_id=expected[3])
+    client.generate([Request(tokens, 8)])
+    without = Request(tokens, 12, end_id=expected[3])
     case = Case(with_sampling(without, min_tokens=8), without)
     assert_effect(oracle, case, client.generate([case.request])[0])
 
@@ -112,7 +117,7 @@ def test_medusa_samples_from_the_top_k(client, oracle):
     """Medusa knows no other way to sample. In a batch, every request has to name its `top_k`."""
     tokens = prompt(oracle.model, 21, seed=0)
     requests = [
-        TextRequest(tokens, 32, sampling={"top_k": top_k, "seed": 1000 * seed})
+        Request(tokens, 32, sampling={"top_k": top_k, "seed": 1000 * seed})
         for seed, top_k in enumerate((1, 4, 8))
     ]
     replies = client.generate(requests)

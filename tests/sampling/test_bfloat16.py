@@ -1,24 +1,25 @@
 """A checkpoint in bfloat16, which most teams serve, takes other kernels than float16 does."""
 
-from fixtures.llm import BLOCK, bfloat16
-from fixtures.setups import on
+from fixtures.setups.llm import bfloat16
 from trtllm_gate.testkit.checks.scenario import assert_happened, assert_shared_a_step
-from trtllm_gate.testkit.client import TextRequest
+from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
+from trtllm_gate.testkit.scenarios.values import BLOCK
+from trtllm_gate.testkit.setups import on
 
 pytestmark = on(bfloat16)
 
 
 def test_a_batch_that_drains_unevenly(client, oracle):
     lengths = (1, BLOCK - 1, BLOCK, BLOCK + 1, 50, 9)
-    requests = [TextRequest(prompt(oracle.model, n, seed=0), 12 + n % 13) for n in lengths]
+    requests = [Request(prompt(oracle.model, n, seed=0), 12 + n % 13) for n in lengths]
     client.steps()
     oracle.assert_answers(requests, client.generate(requests))
     assert_shared_a_step(client.steps(), 2)
 
 
 def test_a_prompt_in_chunks_and_then_from_the_cache(client, oracle):
-    requests = [TextRequest(prompt(oracle.model, 9 * BLOCK + 3, seed=1), 12)]
+    requests = [Request(prompt(oracle.model, 9 * BLOCK + 3, seed=1), 12)]
     oracle.assert_answers(requests, client.generate(requests))
     before = client.steps()[-1].reused_blocks
     oracle.assert_answers(requests, client.generate(requests))
@@ -26,10 +27,10 @@ def test_a_prompt_in_chunks_and_then_from_the_cache(client, oracle):
 
 
 def test_samples(client, oracle):
-    requests = [TextRequest(prompt(oracle.model, 20, seed=2), 12, n=3, sampling={"top_k": 4})]
+    requests = [Request(prompt(oracle.model, 20, seed=2), 12, n=3, sampling={"top_k": 4})]
     oracle.assert_answers(requests, client.generate(requests))
 
 
 def test_log_probabilities(client, oracle):
-    requests = [TextRequest(prompt(oracle.model, 20, seed=3), 12, log_probs=True)]
+    requests = [Request(prompt(oracle.model, 20, seed=3), 12, log_probs=True)]
     oracle.assert_answers(requests, client.generate(requests))

@@ -1,5 +1,6 @@
-"""Every sampling option has its effect, or is refused. fixtures/sampling_options.py has the table.
+"""Every sampling option has its effect, or is refused.
 
+The table of options is in testkit/scenarios/sampling_options.py.
 https://github.com/NVIDIA/TensorRT-LLM/issues/9442
 """
 
@@ -9,18 +10,24 @@ import pytest
 import tensorrt_llm
 import tensorrt_llm.bindings.executor as trtllm
 
-from fixtures.effects import assert_effect, assert_obeyed, end_if_refused, require_fields, scored
-from fixtures.llama import HOT, llama
-from fixtures.llm import defaults, pytorch, tensorrt
-from fixtures.sampling_options import OPTIONS, covered_fields
-from fixtures.setups import on
-from trtllm_gate.plugin import not_testable
-from trtllm_gate.records.signatures import CheckFailed
+from fixtures.setups.executor import llama
+from fixtures.setups.llm import defaults, pytorch, tensorrt
 from trtllm_gate.testkit.checks.options import assert_finish_fits, chance_without
 from trtllm_gate.testkit.checks.outputs import assert_outputs, assert_refused
 from trtllm_gate.testkit.checks.scenario import assert_happened
-from trtllm_gate.testkit.client import TextRequest
+from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
+from trtllm_gate.testkit.outcomes import fail, not_testable
+from trtllm_gate.testkit.scenarios.effects import (
+    assert_effect,
+    assert_obeyed,
+    end_if_refused,
+    require_fields,
+    scored,
+)
+from trtllm_gate.testkit.scenarios.sampling_options import OPTIONS, covered_fields
+from trtllm_gate.testkit.scenarios.values import HOT
+from trtllm_gate.testkit.setups import on
 
 NOT_SIMULATED = pytest.mark.needs("sampling-options")
 OUT_OF_RANGE = [
@@ -82,7 +89,7 @@ def test_among_others(client, oracle, option):
         for slot in range(client.max_batch_size)
     ]
     hot = {"sampling": HOT, "end_id": cases[0].without.end_id}  # 0.16's min_tokens needs one
-    short = [TextRequest(prompt(oracle.model, 7, size), size, **hot) for size in (3, 6)]
+    short = [Request(prompt(oracle.model, 7, size), size, **hot) for size in (3, 6)]
     others = [*short, *(case.without for case in cases)]
     crowd = [others[0], cases[0].request, others[1], others[2], cases[1].request, others[3]]
     *filled, a, first, b, c, second, d = client.generate(fillers + crowd)
@@ -98,12 +105,12 @@ def test_among_others(client, oracle, option):
 @NOT_SIMULATED
 def test_a_value_out_of_range_is_refused_alone(client, oracle):
     """https://github.com/NVIDIA/TensorRT-LLM/issues/7692"""
-    good = TextRequest(prompt(oracle.model, 9, seed=13), 2)
+    good = Request(prompt(oracle.model, 9, seed=13), 2)
     for field, value in OUT_OF_RANGE:
         assert_refused(client.generate([replace(good, sampling={field: value})])[0])
         (after,) = client.generate([good])
         if after.error:
-            raise CheckFailed("no-response", f"after {field}={value}, no answer: {after.error}")
+            fail("no-response", f"after {field}={value}, no answer: {after.error}")
         assert_obeyed(oracle, [good], [after])
 
 

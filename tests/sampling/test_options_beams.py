@@ -4,15 +4,16 @@ from dataclasses import replace
 
 import pytest
 
-from fixtures.beams import WIDTH, assert_beams, beams, python_beams, with_an_early_end
-from fixtures.effects import end_if_refused
-from fixtures.processors import OnlyEvenTokens
-from fixtures.setups import on
-from trtllm_gate.records.signatures import CheckFailed
+from fixtures.setups.beams import python_beams
 from trtllm_gate.testkit.checks.options import with_sampling
 from trtllm_gate.testkit.checks.outputs import assert_complete, assert_ends_properly, assert_outputs
-from trtllm_gate.testkit.checks.scenario import assert_happened, assert_shared_a_step
+from trtllm_gate.testkit.checks.scenario import assert_happened, assert_shared_a_step, not_exercised
 from trtllm_gate.testkit.models.inputs import prompt
+from trtllm_gate.testkit.outcomes import fail
+from trtllm_gate.testkit.scenarios.beams import WIDTH, assert_beams, beams, with_an_early_end
+from trtllm_gate.testkit.scenarios.effects import end_if_refused
+from trtllm_gate.testkit.scenarios.processors import OnlyEvenTokens
+from trtllm_gate.testkit.setups import on
 
 pytestmark = [on(python_beams), pytest.mark.needs("sampling-options")]
 
@@ -27,7 +28,7 @@ def test_a_processor_reaches_every_beam(client, model):
     end_if_refused(reply.error, "logits_processor")
     for beam in assert_complete(reply, 12, WIDTH):
         if any(token % 2 for token in beam.tokens):
-            raise CheckFailed("option-ignored", f"beam {beam.index} has odd tokens: {beam.tokens}")
+            fail("option-ignored", f"beam {beam.index} has odd tokens: {beam.tokens}")
 
 
 def test_a_processor_leaves_the_beams_of_another_request_alone(client, oracle):
@@ -59,7 +60,7 @@ def second_tokens_of_several_beams(client, model):
         firsts, seconds = zip(*(beam.tokens for beam in outputs), strict=True)
         if len(set(firsts)) > 2:
             return request, seconds
-    return assert_happened(False, "three beams outlive the second step")
+    return not_exercised("three beams outlive the second step")
 
 
 def test_min_tokens_holds_for_every_beam(client, model):
@@ -70,4 +71,4 @@ def test_min_tokens_holds_for_every_beam(client, model):
         end_if_refused(reply.error, "min_tokens")
         for beam in assert_outputs(reply, WIDTH):
             if len(beam.tokens) < 6:
-                raise CheckFailed("option-ignored", f"beam {beam.index} ends early: {beam.tokens}")
+                fail("option-ignored", f"beam {beam.index} ends early: {beam.tokens}")

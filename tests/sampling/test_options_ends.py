@@ -6,16 +6,15 @@ import pytest
 import tensorrt_llm
 from packaging.version import Version
 
-from fixtures.effects import assert_obeyed, results_of
-from fixtures.llama import llama
-from fixtures.llm import pytorch, tensorrt
-from fixtures.sampling_options import bias_for, clear
-from fixtures.setups import on
-from trtllm_gate.plugin import unsupported
-from trtllm_gate.records.signatures import CheckFailed
+from fixtures.setups.executor import llama
+from fixtures.setups.llm import pytorch, tensorrt
 from trtllm_gate.testkit.checks.options import assert_finish_fits, with_sampling
 from trtllm_gate.testkit.checks.outputs import assert_finish, assert_outputs, assert_tokens
-from trtllm_gate.testkit.client import TextRequest
+from trtllm_gate.testkit.clients.request import Request
+from trtllm_gate.testkit.outcomes import fail, unsupported
+from trtllm_gate.testkit.scenarios.effects import assert_obeyed, results_of
+from trtllm_gate.testkit.scenarios.option_cases import bias_for, clear
+from trtllm_gate.testkit.setups import on
 
 on_all, on_llm = on(llama, tensorrt, pytorch), on(tensorrt, pytorch)
 
@@ -51,7 +50,7 @@ def test_an_end_next_to_max_tokens(client, oracle):
 @pytest.mark.needs("sampling-options")
 def test_an_output_may_end_once_it_has_min_tokens(client, oracle):
     tokens, expected = oracle.clear_case(3, length=8)
-    request = TextRequest(tokens, 8, end_id=expected[5], sampling={"min_tokens": 5})
+    request = Request(tokens, 8, end_id=expected[5], sampling={"min_tokens": 5})
     assert_obeyed_to_the_end(client, oracle, [request])
 
 
@@ -74,7 +73,7 @@ def test_min_tokens_with_no_end_token(client, oracle):
     if Version(tensorrt_llm.__version__).major < 1:
         unsupported("before 1.0 the penalty kernel writes out of bounds for such a request")
     bias = bias_for(oracle.model, {oracle.model.vocab_size - 1: 60})
-    request = TextRequest([5, 6, 7], 8, bias=bias, sampling={"min_tokens": 8})
+    request = Request([5, 6, 7], 8, bias=bias, sampling={"min_tokens": 8})
     assert_obeyed_to_the_end(client, oracle, [request])
 
 
@@ -91,6 +90,6 @@ def test_stop_reason(client, oracle, streaming, included):
     outputs = [result.outputs[0] for result in results]
     reasons = [(output.finish_reason, output.stop_reason) for output in outputs]
     if reasons != (right := [("stop", expected[3]), ("stop", None), ("length", None)]):
-        raise CheckFailed("finish-reason", f"the reasons are {reasons}, not {right}")
+        fail("finish-reason", f"the reasons are {reasons}, not {right}")
     if outputs[0].token_ids != (right := expected[: 4 if included else 3]):
-        raise CheckFailed("stop", f"the output is {outputs[0].token_ids}, not {right}")
+        fail("stop", f"the output is {outputs[0].token_ids}, not {right}")

@@ -2,26 +2,26 @@
 
 import pytest
 
-from fixtures.effects import assert_obeyed, assert_unharmed, end_if_refused
-from fixtures.llm import no_flashinfer, pytorch
-from fixtures.setups import on, with_tiny_model
-from trtllm_gate.testkit.client import TextRequest
+from fixtures.setups.llm import no_flashinfer, pytorch, tiny_pytorch
+from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
+from trtllm_gate.testkit.scenarios.effects import assert_obeyed, assert_unharmed, end_if_refused
+from trtllm_gate.testkit.setups import on
 
 pytestmark = pytest.mark.needs("sampling-options")
 
 
 def assert_served_or_refused(client, oracle, field, **sampling):
     prompts = [prompt(oracle.model, 9, seed) for seed in range(80, 90)]
-    neighbour = TextRequest(prompts.pop(), 48)
-    requests = [TextRequest(tokens, 32, sampling=sampling) for tokens in prompts]
+    neighbour = Request(prompts.pop(), 48)
+    requests = [Request(tokens, 32, sampling=sampling) for tokens in prompts]
     first, *replies = client.generate([neighbour, *requests])
     assert_unharmed(oracle, [neighbour], [first])
     end_if_refused(replies[0].error, field)
     assert_obeyed(oracle, requests, replies)
 
 
-@on(with_tiny_model(pytorch, "pytorch"), no_flashinfer)
+@on(tiny_pytorch, no_flashinfer)
 def test_a_temperature_just_above_0(client, oracle):
     """Only the best token can be drawn, and dividing the logits by it must not overflow.
 

@@ -4,20 +4,19 @@ from dataclasses import replace
 
 import pytest
 
-from fixtures.effects import assert_effect, assert_obeyed, require_fields
-from fixtures.history_processors import CountOn, Negate
-from fixtures.kv_cache import BLOCK
-from fixtures.llama import llama_logits
-from fixtures.llm import no_overlap, pytorch, tensorrt_logits
-from fixtures.processors import OnlyEvenTokens
-from fixtures.sampling_options import Case, only_even_tokens
-from fixtures.setups import on
+from fixtures.setups.executor import llama_logits
+from fixtures.setups.llm import no_overlap, pytorch, tensorrt_logits
 from trtllm_gate.testkit.checks.options import with_sampling
 from trtllm_gate.testkit.checks.outputs import assert_outputs, assert_tokens
 from trtllm_gate.testkit.checks.scenario import assert_happened
-from trtllm_gate.testkit.client import TextRequest
-from trtllm_gate.testkit.executor_client import ExecutorClient
+from trtllm_gate.testkit.clients.executor import ExecutorClient
+from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
+from trtllm_gate.testkit.scenarios.effects import assert_effect, assert_obeyed, require_fields
+from trtllm_gate.testkit.scenarios.option_cases import Case, only_even_tokens
+from trtllm_gate.testkit.scenarios.processors import CountOn, Negate, OnlyEvenTokens
+from trtllm_gate.testkit.scenarios.values import BLOCK
+from trtllm_gate.testkit.setups import on
 
 
 def with_processor(client, request, processor):
@@ -39,7 +38,7 @@ def assert_only_every_other_is_processed(client, oracle, plain):
 
 
 def uneven_requests(model):
-    return [TextRequest(prompt(model, 5 + i, seed=17), 4 + 5 * i % 7) for i in range(10)]
+    return [Request(prompt(model, 5 + i, seed=17), 4 + 5 * i % 7) for i in range(10)]
 
 
 @on(llama_logits, tensorrt_logits, pytorch)
@@ -58,7 +57,7 @@ def test_beside_requests_for_context_logits(client, oracle):
 
 @on(tensorrt_logits, pytorch, no_overlap)
 def test_it_is_shown_all_tokens_so_far(client):
-    request = with_processor(client, TextRequest([5, 6, 7], 6), CountOn())
+    request = with_processor(client, Request([5, 6, 7], 6), CountOn())
     (output,) = assert_outputs(client.generate([request])[0])
     assert_tokens(output, range(8, 14))
 
@@ -67,7 +66,7 @@ def test_it_is_shown_all_tokens_so_far(client):
 def test_it_runs_in_the_step_that_resumes_a_paused_request(client, model):
     """The three prompts fill the pool, so one request is paused when they need another block."""
     prompts = [[*prompt(model, 48 * BLOCK - 29, seed), 100] for seed in range(3)]
-    requests = [with_processor(client, TextRequest(tokens, 40), CountOn()) for tokens in prompts]
+    requests = [with_processor(client, Request(tokens, 40), CountOn()) for tokens in prompts]
     client.steps()
     for reply in client.generate(requests):
         assert_tokens(assert_outputs(reply)[0], range(101, 141))
@@ -78,6 +77,6 @@ def test_it_runs_in_the_step_that_resumes_a_paused_request(client, model):
 @pytest.mark.needs("sampling-options")
 def test_several_run_in_their_order(client):
     """In the other order, the forced token would become the worst."""
-    request = with_processor(client, TextRequest([5, 6, 7], 1), [Negate(), CountOn()])
+    request = with_processor(client, Request([5, 6, 7], 1), [Negate(), CountOn()])
     (output,) = assert_outputs(client.generate([request])[0])
     assert_tokens(output, [8])

@@ -4,16 +4,17 @@ from dataclasses import replace
 
 import pytest
 
-from fixtures.effects import all_draws, assert_obeyed, not_simulated
-from fixtures.llama import HOT, llama
-from fixtures.llm import defaults, pytorch, tensorrt
-from fixtures.setups import on
-from trtllm_gate.plugin import unsupported
-from trtllm_gate.records.signatures import CheckFailed
+from fixtures.setups.common import not_simulated
+from fixtures.setups.executor import llama
+from fixtures.setups.llm import defaults, pytorch, tensorrt
 from trtllm_gate.testkit.checks.draws import assert_drawn_fairly, assert_same_draws, ranks
 from trtllm_gate.testkit.checks.outputs import assert_all_different, assert_complete
-from trtllm_gate.testkit.client import TextRequest
+from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
+from trtllm_gate.testkit.outcomes import fail, unsupported
+from trtllm_gate.testkit.scenarios.effects import all_draws, assert_obeyed
+from trtllm_gate.testkit.scenarios.values import HOT
+from trtllm_gate.testkit.setups import on
 
 DISTRIBUTIONS = {
     "plain": {"top_p": 1.0},
@@ -29,7 +30,7 @@ COIN = {"top_k": 2, "temperature": 999.0}
 def many(model, sampling, count=8, length=20):
     """With a seed each, since the C++ decoder may give all requests the same one."""
     return [
-        TextRequest(prompt(model, 6, seed), length, sampling=sampling | {"seed": 1000 * seed})
+        Request(prompt(model, 6, seed), length, sampling=sampling | {"seed": 1000 * seed})
         for seed in range(1, count + 1)
     ]
 
@@ -58,7 +59,7 @@ def test_two_temperatures_in_one_batch(client, oracle):
 def test_a_temperature_alone(client, oracle):
     """A release that takes this for greedy decoding says so, by refusing n > 1."""
     sampling = {"temperature": 2.5}
-    request = TextRequest(prompt(oracle.model, 6, seed=0), 20, n=4, sampling=sampling)
+    request = Request(prompt(oracle.model, 6, seed=0), 20, n=4, sampling=sampling)
     (reply,) = client.generate([request])
     if "Greedy decoding" in (reply.error or ""):
         unsupported("in this release a temperature alone does not mean sampling")
@@ -72,7 +73,7 @@ def test_top_k_reaches_its_last_token(client, oracle):
     drawn = ranks(*all_draws(oracle, requests, client.generate(requests)))
     if drawn.count(3) < len(drawn) / 10:
         message = f"with top_k=3, {drawn.count(3)} of {len(drawn)} draws are the third best"
-        raise CheckFailed("wrong-distribution", message)
+        fail("wrong-distribution", message)
 
 
 @on(llama, tensorrt, pytorch)
@@ -103,6 +104,6 @@ def among_unseeded_requests(client, seeded, sampling):
     """There are more requests than slots, so some start late, in a slot that another has left."""
     stride = client.max_batch_size // len(seeded) + 2
     size = stride * len(seeded)
-    crowd = [TextRequest([5 + i], 1 + i % 4, sampling=sampling) for i in range(size)]
+    crowd = [Request([5 + i], 1 + i % 4, sampling=sampling) for i in range(size)]
     crowd[stride - 1 :: stride] = seeded
     return client.generate(crowd)[stride - 1 :: stride]

@@ -3,12 +3,13 @@
 from tensorrt_llm import LLM, SamplingParams
 from tensorrt_llm.llmapi import KvCacheConfig
 
-from fixtures.setups import Setup, on
-from trtllm_gate.testkit.checks.outputs import Output
+from fixtures.setups.reported import sampling_report
+from trtllm_gate.testkit.clients.reply import Output
+from trtllm_gate.testkit.setups import on
 
 
-@on(Setup("engine", "pytorch", recipe=None, needs=("llm-pytorch",)))
-def test_two_samples_of_one_prompt(engine, oracle):
+@on(sampling_report)
+def test_two_samples_of_one_prompt(engine, oracle, assert_no_error):
     """The scheduler did not know of the second sample. Its loop died, and the caller hung."""
     prompt = [11, 12, 13, 14, 15]
     with LLM(
@@ -19,7 +20,8 @@ def test_two_samples_of_one_prompt(engine, oracle):
         kv_cache_config=KvCacheConfig(max_tokens=1024, enable_block_reuse=False),
     ) as llm:
         sampling = SamplingParams(n=2, top_k=4, max_tokens=16, end_id=0, ignore_eos=True)
-        (result,) = llm.generate([prompt], sampling, use_tqdm=False)
+        with assert_no_error("unschedulable", "kv-leaf"):
+            (result,) = llm.generate([prompt], sampling, use_tqdm=False)
 
     assert [(each.index, len(each.token_ids)) for each in result.outputs] == [(0, 16), (1, 16)]
     for each in result.outputs:

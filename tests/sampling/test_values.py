@@ -5,18 +5,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fixtures.effects import assert_obeyed, scored
-from fixtures.llama import llama, llama_logits
-from fixtures.llm import defaults, no_overlap, pytorch, tensorrt, tensorrt_logits
-from fixtures.sampling_options import children_that_end_apart, clear
-from fixtures.setups import on
-from trtllm_gate.records.signatures import CheckFailed
+from fixtures.setups.executor import llama, llama_logits
+from fixtures.setups.llm import defaults, no_overlap, pytorch, tensorrt, tensorrt_logits
 from trtllm_gate.testkit.checks.options import assert_finish_fits, has_stopped
 from trtllm_gate.testkit.checks.outputs import assert_complete, assert_outputs
 from trtllm_gate.testkit.checks.scenario import assert_happened
 from trtllm_gate.testkit.checks.tokens import assert_close, log_probs_of
-from trtllm_gate.testkit.client import TextRequest
+from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
+from trtllm_gate.testkit.outcomes import fail
+from trtllm_gate.testkit.scenarios.effects import assert_obeyed, scored
+from trtllm_gate.testkit.scenarios.option_cases import children_that_end_apart, clear
+from trtllm_gate.testkit.setups import on
 
 TOP_8 = {"top_k": 8}
 on_all = on(llama_logits, tensorrt_logits, pytorch, no_overlap)
@@ -27,7 +27,7 @@ def uneven_batch(model):
     """More sequences than the engine has slots. Each way of sampling is in it twice."""
     ways = [(1, {}), (3, TOP_8), (1, {"top_p": 0.8})] * 2
     return [
-        TextRequest(prompt(model, 5 + 6 * i, seed=19), length, n=n, sampling=sampling)
+        Request(prompt(model, 5 + 6 * i, seed=19), length, n=n, sampling=sampling)
         for i, (length, (n, sampling)) in enumerate(zip((3, 11, 1, 18, 2, 9), ways, strict=True))
     ]
 
@@ -69,7 +69,7 @@ def test_log_probs_with_the_default_settings(client, oracle):
 @on(llama)
 def test_normalized_log_probs(client, oracle):
     """By default the Executor divides each probability by the sum of the top k."""
-    request = TextRequest(prompt(oracle.model, 9, seed=19), 8, n=2, log_probs=True, sampling=TOP_8)
+    request = Request(prompt(oracle.model, 9, seed=19), 8, n=2, log_probs=True, sampling=TOP_8)
     (reply,) = client.generate([request])
     for output in assert_complete(reply, 8, n=2):
         logits = oracle.reference.logits(request.prompt, output.tokens)
@@ -83,7 +83,7 @@ def test_normalized_log_probs(client, oracle):
 def test_scores(client, oracle, n, sampling):
     """There are more sequences than slots, and a slot's sum must start from 0 each time."""
     requests = [
-        TextRequest([5 + i, 6], 2 + i % 4, n=n, log_probs=True, sampling=sampling)
+        Request([5 + i, 6], 2 + i % 4, n=n, log_probs=True, sampling=sampling)
         for i in range(client.max_batch_size // n + 3)
     ]
     for request, reply in list(zip(requests, client.generate(requests), strict=True))[-8:]:
@@ -96,7 +96,7 @@ def test_scores(client, oracle, n, sampling):
 @on(llama_logits, pytorch, no_overlap)
 def test_log_probs_of_each_streamed_chunk(client, oracle, n):
     tokens = prompt(oracle.model, 9, seed=19)
-    request = TextRequest(tokens, 12, n=n, streaming=True, log_probs=True, sampling=TOP_8)
+    request = Request(tokens, 12, n=n, streaming=True, log_probs=True, sampling=TOP_8)
     (reply,) = client.send([request])
     seen = []
     while not reply.done:
@@ -127,7 +127,7 @@ def assert_none_is_cut_off(request, reply):
     for output in reply.outputs:
         if len(output.tokens) < request.max_tokens and not has_stopped(request, output.tokens):
             message = f"the final response came before output {output.index} had ended"
-            raise CheckFailed("no-response", message)
+            fail("no-response", message)
 
 
 def short_streams(oracle):
@@ -159,7 +159,7 @@ def test_streamed_children_beside_large_responses(client, oracle):
 
     So the responses of several steps pile up in the worker, which must keep their order.
     """
-    large = TextRequest([5, 6, 7], max_tokens=3000, streaming=True, logits=True)
+    large = Request([5, 6, 7], max_tokens=3000, streaming=True, logits=True)
     neighbours = client.send([large] * 4)
     client.wait_for_tokens(neighbours[-1])
     with_logits = [each.logits is not None for each in neighbours[-1].outputs]

@@ -2,16 +2,18 @@
 
 import pytest
 
-from fixtures.beams import WIDTH, beams, python_beams, with_an_early_end
-from fixtures.effects import end_if_refused, not_simulated
-from fixtures.llama import llama_logits
-from fixtures.llm import tensorrt_logits
-from fixtures.setups import on
-from trtllm_gate.records.signatures import CheckFailed
+from fixtures.setups.beams import python_beams
+from fixtures.setups.common import not_simulated
+from fixtures.setups.executor import llama_logits
+from fixtures.setups.llm import tensorrt_logits
 from trtllm_gate.testkit.checks.options import drawn_tokens, with_sampling
 from trtllm_gate.testkit.checks.outputs import assert_all_different, assert_complete, assert_outputs
 from trtllm_gate.testkit.checks.tokens import assert_close
 from trtllm_gate.testkit.models.inputs import prompt
+from trtllm_gate.testkit.outcomes import fail
+from trtllm_gate.testkit.scenarios.beams import WIDTH, beams, with_an_early_end
+from trtllm_gate.testkit.scenarios.effects import end_if_refused
+from trtllm_gate.testkit.setups import on
 
 
 def uneven_batch(client, model):
@@ -79,7 +81,7 @@ def best_beam(client, oracle, length_penalty):
 def test_a_beam_that_ends_early_is_kept(client, oracle):
     best, short = best_beam(client, oracle, length_penalty=0.0)
     if best != short:
-        raise CheckFailed("wrong-ranking", f"the best beam is {short}, and {best} came first")
+        fail("wrong-ranking", f"the best beam is {short}, and {best} came first")
 
 
 @on(llama_logits, tensorrt_logits, python_beams)
@@ -88,4 +90,4 @@ def test_length_penalty(client, oracle):
     """Scores are negative, and are divided by the length to this power. So long beams gain."""
     best, short = best_beam(client, oracle, length_penalty=3.0)
     if best == short:
-        raise CheckFailed("option-ignored", f"the short beam {short} still comes first")
+        fail("option-ignored", f"the short beam {short} still comes first")

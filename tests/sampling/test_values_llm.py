@@ -3,11 +3,7 @@
 import numpy as np
 import pytest
 
-from fixtures.effects import require_fields, results_of
-from fixtures.llm import pytorch, tensorrt, tensorrt_logits
-from fixtures.sampling_options import clear
-from fixtures.setups import on
-from trtllm_gate.plugin import unsupported
+from fixtures.setups.llm import pytorch, tensorrt, tensorrt_logits
 from trtllm_gate.testkit.checks.log_probs import (
     assert_best_log_probs,
     assert_own_tokens,
@@ -17,9 +13,13 @@ from trtllm_gate.testkit.checks.options import with_sampling
 from trtllm_gate.testkit.checks.outputs import assert_tokens
 from trtllm_gate.testkit.checks.scenario import assert_happened
 from trtllm_gate.testkit.checks.tokens import assert_close, log_probs_of
-from trtllm_gate.testkit.client import TextRequest
-from trtllm_gate.testkit.llm_client import reply_of
+from trtllm_gate.testkit.clients.llm_results import reply_of
+from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
+from trtllm_gate.testkit.outcomes import unsupported
+from trtllm_gate.testkit.scenarios.effects import require_fields, results_of
+from trtllm_gate.testkit.scenarios.option_cases import clear
+from trtllm_gate.testkit.setups import on
 
 pytestmark = pytest.mark.needs("sampling-options")
 on_both = on(tensorrt_logits, pytorch)
@@ -30,9 +30,7 @@ def with_best(client, oracle, ks, **fields):
     """A request for each k, in one batch. Many of the drawn tokens are not among the best."""
     if 0 in ks:
         require_fields(client, "logprobs_mode")  # before that field came, 0 meant none at all
-    requests = [
-        TextRequest(prompt(oracle.model, 7, i), 9 - i, n=2, **fields) for i in range(len(ks))
-    ]
+    requests = [Request(prompt(oracle.model, 7, i), 9 - i, n=2, **fields) for i in range(len(ks))]
     requests = [
         with_sampling(request, top_k=60, logprobs=k)
         for request, k in zip(requests, ks, strict=True)
@@ -83,7 +81,7 @@ def test_scores_with_no_best_tokens(client, oracle):
 def test_raw_and_processed_log_probs(client, oracle):
     """Processed ones are those after the temperature and top-k."""
     sampling = {"top_k": 5, "temperature": 2.0, "logprobs": 0}
-    plain = TextRequest(prompt(oracle.model, 7, seed=0), 8, n=2, sampling=sampling)
+    plain = Request(prompt(oracle.model, 7, seed=0), 8, n=2, sampling=sampling)
     modes = ["processed", "raw", "processed"]
     results = results_of(client, [with_sampling(plain, logprobs_mode=mode) for mode in modes])
     for mode, result in zip(modes, results, strict=True):
@@ -106,7 +104,7 @@ def test_an_output_that_includes_its_prompt(client, oracle):
 @on(pytorch)
 def test_counts_of_tokens(client, oracle):
     """The server's `usage` is made of these. A prompt's last token is always computed."""
-    request = TextRequest(prompt(oracle.model, 70, seed=29), 5)
+    request = Request(prompt(oracle.model, 70, seed=29), 5)
     first, again = (results_of(client, [request])[0] for _ in range(2))
     assert (again.prompt_token_ids, again.outputs[0].length) == (request.prompt, 5)
     if not hasattr(again, "cached_tokens"):

@@ -6,10 +6,7 @@ only whole blocks are reused, so no short prompt is found in the cache.
 
 import pytest
 
-from fixtures.effects import results_of
-from fixtures.llm import no_overlap, pytorch
-from fixtures.sampling_options import prompt_logits
-from fixtures.setups import on
+from fixtures.setups.llm import no_overlap, pytorch
 from trtllm_gate.testkit.checks.log_probs import (
     assert_best_log_probs,
     assert_own_tokens,
@@ -17,9 +14,12 @@ from trtllm_gate.testkit.checks.log_probs import (
 )
 from trtllm_gate.testkit.checks.options import with_sampling
 from trtllm_gate.testkit.checks.tokens import assert_close
-from trtllm_gate.testkit.client import TextRequest
-from trtllm_gate.testkit.llm_client import reply_of
+from trtllm_gate.testkit.clients.llm_results import reply_of
+from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
+from trtllm_gate.testkit.scenarios.effects import results_of
+from trtllm_gate.testkit.scenarios.option_cases import prompt_logits
+from trtllm_gate.testkit.setups import on
 
 pytestmark = pytest.mark.needs("sampling-options")
 each_mode = pytest.mark.parametrize("streaming", [False, True], ids=["whole", "streaming"])
@@ -27,7 +27,7 @@ each_mode = pytest.mark.parametrize("streaming", [False, True], ids=["whole", "s
 
 def with_prompt_values(client, oracle, streaming=False, **sampling):
     prompts = [prompt(oracle.model, length, seed=23) for length in (12, 1, 30)]
-    requests = [TextRequest(each, 3, streaming=streaming, sampling=sampling) for each in prompts]
+    requests = [Request(each, 3, streaming=streaming, sampling=sampling) for each in prompts]
     results = results_of(client, requests)
     oracle.assert_answers(requests, [reply_of(result) for result in results])
     for tokens, result in zip(prompts, results, strict=True):
@@ -70,7 +70,7 @@ def test_prompt_log_probs_have_the_prompts_own_tokens(client, oracle):
 @on(no_overlap)
 def test_prompt_log_probs_of_every_child(client, oracle):
     tokens = prompt(oracle.model, 10, seed=23)
-    request = TextRequest(tokens, 3, n=3, sampling={"top_k": 4, "prompt_logprobs": 2})
+    request = Request(tokens, 3, n=3, sampling={"top_k": 4, "prompt_logprobs": 2})
     for output in results_of(client, [request])[0].outputs:
         logits = prompt_logits(oracle, tokens)
         assert_best_log_probs(output.prompt_logprobs, 2, logits, oracle.tolerance)
@@ -78,7 +78,7 @@ def test_prompt_log_probs_of_every_child(client, oracle):
 
 @on(no_overlap)
 def test_context_logits_beside_prompts_that_ask_for_none(client, oracle):
-    requests = [TextRequest(prompt(oracle.model, 4 + i, seed=23), 2) for i in range(10)]
+    requests = [Request(prompt(oracle.model, 4 + i, seed=23), 2) for i in range(10)]
     requests[1::2] = [with_sampling(each, return_context_logits=True) for each in requests[1::2]]
     results = results_of(client, requests)
     oracle.assert_answers(requests, [reply_of(result) for result in results])
@@ -90,13 +90,13 @@ def test_context_logits_beside_prompts_that_ask_for_none(client, oracle):
 def test_context_logits_of_a_prompt_in_chunks(client, oracle):
     """No other prompt starts with token 1, so no part of this one is in the cache."""
     tokens = [1, *prompt(oracle.model, 300, seed=23)]
-    request = TextRequest(tokens, 2, sampling={"return_context_logits": True})
+    request = Request(tokens, 2, sampling={"return_context_logits": True})
     assert_context_logits(oracle, results_of(client, [request])[0], prompt_logits(oracle, tokens))
 
 
 @on(pytorch)
 def test_context_logits_of_a_prompt_that_is_in_the_cache(client, oracle):
-    plain = TextRequest(prompt(oracle.model, 70, seed=23), 2)
+    plain = Request(prompt(oracle.model, 70, seed=23), 2)
     client.generate([plain])
     (result,) = results_of(client, [with_sampling(plain, return_context_logits=True)])
     assert_context_logits(oracle, result, prompt_logits(oracle, plain.prompt))

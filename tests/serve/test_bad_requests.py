@@ -7,13 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from fixtures.server import SEQUENCE_LIMIT, body, served, served_in_bulk
-from fixtures.setups import on
-from fixtures.stop_strings import each_way
-from fixtures.tokenizer import conversation
-from trtllm_gate.records.signatures import CheckFailed
+from fixtures.setups.server import SEQUENCE_LIMIT, served, served_in_bulk
+from trtllm_gate.testkit.clients.server.answers import assert_client_error
 from trtllm_gate.testkit.models.tokenizer import SIZE
-from trtllm_gate.testkit.server.answers import assert_client_error
+from trtllm_gate.testkit.outcomes import fail, failure_of
+from trtllm_gate.testkit.scenarios.server import body
+from trtllm_gate.testkit.scenarios.text import conversation
+from trtllm_gate.testkit.scenarios.values import each_way
+from trtllm_gate.testkit.setups import on
 
 OVERLONG = "7" * (SEQUENCE_LIMIT + 100)  # each digit is a token
 MISTAKES = {
@@ -46,18 +47,15 @@ def assert_refused_alone(server, reader, assert_still_serves):
     # A release that takes the request after all, and as unlimited, stops at its second token.
     prompt, tokens = reader.clear_case()
 
-    def failure_of(request):
-        try:
-            return assert_client_error(server.ask(**request))
-        except CheckFailed as failure:
-            return failure
+    def failure_for(request):
+        return failure_of(lambda: assert_client_error(server.ask(**request)))
 
     def check(mistakes, stream, **options):
         failures = []
         for mistake in mistakes:
             good = body(mistake.get("messages", prompt), 4, stream, stop_token_ids=[tokens[1]])
             with ThreadPoolExecutor() as threads:
-                failures += filter(None, threads.map(failure_of, [good | mistake | options] * 2))
+                failures += filter(None, threads.map(failure_for, [good | mistake | options] * 2))
             assert_still_serves()  # first, so that a known poor refusal hides nothing worse
         if failures:
             raise failures[0]
@@ -77,12 +75,11 @@ def test_a_mistake(assert_refused_alone, mistake, stream):
 def test_one_bad_prompt_among_several(assert_refused_alone, stream):
     """A known issue leaves the stream open for ever, so this waits only briefly for it."""
     patience = {"patience": 8} if stream else {}
-    try:
-        assert_refused_alone([{"prompt": [[5, 6], [5, SIZE + 7]]}], stream, **patience)
-    except CheckFailed as failure:
+    mistake = {"prompt": [[5, 6], [5, SIZE + 7]]}
+    if failure := failure_of(lambda: assert_refused_alone([mistake], stream, **patience)):
         if "silent for 8 s" in str(failure):  # the server itself is well, and needs no restart
-            raise CheckFailed("request-hangs", str(failure)) from None
-        raise
+            fail("request-hangs", str(failure))
+        raise failure
 
 
 @each_way

@@ -2,13 +2,14 @@
 
 import pytest
 
-from fixtures.sampling_options import bias_for
-from fixtures.server import body, each_endpoint, served
-from fixtures.setups import on
+from fixtures.setups.server import served
 from trtllm_gate.testkit.checks.scenario import assert_happened
 from trtllm_gate.testkit.checks.text import Continuations, assert_text
+from trtllm_gate.testkit.clients.server.answers import assert_choices
 from trtllm_gate.testkit.models.tokenizer import PIECES, text_of
-from trtllm_gate.testkit.server.answers import assert_choices
+from trtllm_gate.testkit.scenarios.option_cases import bias_for
+from trtllm_gate.testkit.scenarios.server import body, each_endpoint
+from trtllm_gate.testkit.setups import on
 
 pytestmark = [on(served), pytest.mark.usefixtures("alone")]
 

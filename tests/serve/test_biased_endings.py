@@ -2,12 +2,17 @@
 
 import pytest
 
-from fixtures.server import body, each_endpoint, served
-from fixtures.setups import on
-from trtllm_gate.records.signatures import CheckFailed
+from fixtures.setups.server import served
 from trtllm_gate.testkit.checks.text import assert_text
+from trtllm_gate.testkit.clients.server.answers import (
+    assert_choices,
+    assert_finishes_once,
+    assert_usage,
+)
 from trtllm_gate.testkit.models.tokenizer import END_ID, SPECIAL
-from trtllm_gate.testkit.server.answers import assert_choices, assert_finishes_once, assert_usage
+from trtllm_gate.testkit.outcomes import fail
+from trtllm_gate.testkit.scenarios.server import body, each_endpoint
+from trtllm_gate.testkit.setups import on
 
 pytestmark = [on(served), pytest.mark.usefixtures("alone")]
 
@@ -44,4 +49,4 @@ def test_min_tokens(server, reader, make):
     assert_choices(answer)
     if (count := answer.usage["completion_tokens"]) != least:
         signature = "option-ignored" if count <= 1 else "wrong-length"
-        raise CheckFailed(signature, f"with min_tokens = {least}, it gave {count} token(s)")
+        fail(signature, f"with min_tokens = {least}, it gave {count} token(s)")

@@ -3,22 +3,20 @@
 import pytest
 import tensorrt_llm
 
-from fixtures.server import (
-    NO_SAMPLES,
-    body,
-    each_endpoint,
-    served,
-    served_in_bulk,
-    unless_unsupported,
-)
-from fixtures.setups import on
-from fixtures.stop_strings import each_way
-from fixtures.tokenizer import conversation, sentence
-from trtllm_gate.records.signatures import CheckFailed
+from fixtures.setups.server import served, served_in_bulk
 from trtllm_gate.testkit.checks.text import assert_text
 from trtllm_gate.testkit.checks.tokens import assert_log_probs
+from trtllm_gate.testkit.clients.server.answers import (
+    assert_choices,
+    assert_finishes_once,
+    assert_usage,
+)
 from trtllm_gate.testkit.models.tokenizer import PIECES, splits_a_character, text_of
-from trtllm_gate.testkit.server.answers import assert_choices, assert_finishes_once, assert_usage
+from trtllm_gate.testkit.outcomes import fail
+from trtllm_gate.testkit.scenarios.server import NO_SAMPLES, body, each_endpoint, unless_unsupported
+from trtllm_gate.testkit.scenarios.text import conversation, sentence
+from trtllm_gate.testkit.scenarios.values import each_way
+from trtllm_gate.testkit.setups import on
 
 SAMPLE_TOKENS = 6  # the search for the tokens behind a sampled text grows quickly with this
 
@@ -85,7 +83,7 @@ def test_a_stream_has_no_usage_unless_it_is_wanted(server, make):
     answer = server.ask(**body(make(0), 4) | {"stream": True})
     assert_choices(answer)
     if answer.usage:
-        raise CheckFailed("wrong-usage", f"nobody asked for the usage, and got {answer.usage}")
+        fail("wrong-usage", f"nobody asked for the usage, and got {answer.usage}")
 
 
 @each_way
@@ -123,7 +121,7 @@ def test_the_texts_of_n_samples(server, reader, make, stream):
     for choice in choices:
         reader.after(make(0), top_k=4).assert_text(choice.text, SAMPLE_TOKENS)
     if len({choice.text for choice in choices}) == 1:
-        raise CheckFailed("same-samples", f"all three samples are {choices[0].text!r}")
+        fail("same-samples", f"all three samples are {choices[0].text!r}")
 
 
 @each_way

@@ -6,14 +6,19 @@ A long stream serves as a clock, so that these tests need no timeout.
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from fixtures.server import SEQUENCE_LIMIT, SLOTS, body, served
-from fixtures.setups import on
-from fixtures.tokenizer import conversation, sentence
-from trtllm_gate.records.signatures import CheckFailed
+from fixtures.setups.server import SEQUENCE_LIMIT, SLOTS, served
 from trtllm_gate.testkit.checks.outputs import assert_outputs
 from trtllm_gate.testkit.checks.scenario import assert_happened
-from trtllm_gate.testkit.client import TextRequest
-from trtllm_gate.testkit.server.answers import assert_choices, assert_finishes_once, assert_usage
+from trtllm_gate.testkit.clients.request import Request
+from trtllm_gate.testkit.clients.server.answers import (
+    assert_choices,
+    assert_finishes_once,
+    assert_usage,
+)
+from trtllm_gate.testkit.outcomes import fail, failure_of
+from trtllm_gate.testkit.scenarios.server import body
+from trtllm_gate.testkit.scenarios.text import conversation, sentence
+from trtllm_gate.testkit.setups import on
 
 pytestmark = on(served)
 
@@ -34,7 +39,7 @@ def test_more_clients_than_slots(server, reader):
 
 def test_clients_that_leave_free_their_slots(client, oracle):
     """Every slot is taken. The clock began first, so it would end before any of the others."""
-    long, short = TextRequest([5, 6], LONG, streaming=True), TextRequest([7, 8], 4)
+    long, short = Request([5, 6], LONG, streaming=True), Request([7, 8], 4)
     (clock,) = client.send([long])
     client.wait_for_tokens(clock, 20)
     leaving = client.send([long] * (SLOTS - 1))
@@ -49,7 +54,7 @@ def test_clients_that_leave_free_their_slots(client, oracle):
     client.cancel(clock)
     client.finish()
     if not in_time:
-        raise CheckFailed("not-cancelled", "requests kept their slots after their clients had left")
+        fail("not-cancelled", "requests kept their slots after their clients had left")
     oracle.assert_answers([short], [waiting])
     del clock.outputs[0].tokens[200:]  # they are costly to judge
     oracle.unrecorded().assert_answers([long], [clock])
@@ -59,44 +64,40 @@ def test_clients_that_time_out_free_their_slots(server, client):
     """They do not stream, so no failed write tells the server that they have left."""
 
     def times_out(_):
-        try:
-            assert_choices(server.ask(patience=0.5, **body([5, 6], LONG, ignore_eos=True)))
-        except CheckFailed as failure:
-            if failure.signature != "no-response":
-                raise
-            return True
-        return False
+        request = body([5, 6], LONG, ignore_eos=True)
+        failure = failure_of(lambda: assert_choices(server.ask(patience=0.5, **request)))
+        if failure and failure.signature != "no-response":
+            raise failure
+        return bool(failure)
 
-    (clock,) = client.send([TextRequest([5, 6], LONG, streaming=True)])
+    (clock,) = client.send([Request([5, 6], LONG, streaming=True)])
     client.wait_for_tokens(clock, 20)
     with ThreadPoolExecutor(SLOTS) as threads:
         left = list(threads.map(times_out, range(SLOTS - 1)))
-    (waiting,) = client.send([TextRequest([7, 8], 4)])
+    (waiting,) = client.send([Request([7, 8], 4)])
     in_time = ends_within(client, waiting, clock, steps=LONG, seconds=0)
     client.cancel(clock)
     client.finish()
     assert_happened(all(left), "the clients leave before their answers come")
     if not in_time:
-        raise CheckFailed("not-cancelled", "requests kept their slots after their clients had left")
+        fail("not-cancelled", "requests kept their slots after their clients had left")
     assert_outputs(waiting)
 
 
 def test_n_above_the_batch_size(server, client, assert_still_serves):
     """It may be refused or served, but must not sit in the queue and hold up all behind it."""
     too_many = body([5, 6], 2, stream=True, n=SLOTS + 1, top_k=4)
-    (clock,) = client.send([TextRequest([5, 6], LONG, streaming=True)])
+    (clock,) = client.send([Request([5, 6], LONG, streaming=True)])
     client.wait_for_tokens(clock)
     with server.waiting_for(**too_many):
-        (behind,) = client.send([TextRequest([7, 8], 2)])
+        (behind,) = client.send([Request([7, 8], 2)])
         blocked = not ends_within(client, behind, clock, steps=200, seconds=1)
     ends_within(client, behind, clock, steps=LONG, seconds=0)  # only a step can drop a request
     client.cancel(clock)
     client.finish()
     assert_still_serves()
     if blocked:
-        raise CheckFailed(
-            "queue-blocked", f"n = {SLOTS + 1} held up the queue until its client left"
-        )
+        fail("queue-blocked", f"n = {SLOTS + 1} held up the queue until its client left")
 
 
 def ends_within(client, reply, clock, steps, seconds):

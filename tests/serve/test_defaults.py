@@ -5,16 +5,21 @@ from itertools import islice
 
 import numpy as np
 
-from fixtures.server import GREEDY, SEQUENCE_LIMIT, body, each_endpoint, served, served_in_bulk
-from fixtures.setups import on
-from fixtures.tokenizer import conversation
-from trtllm_gate.records.signatures import CheckFailed
+from fixtures.setups.server import SEQUENCE_LIMIT, served, served_in_bulk
 from trtllm_gate.testkit.checks.scenario import assert_happened
 from trtllm_gate.testkit.checks.text import assert_text
 from trtllm_gate.testkit.checks.tokens import log_probs_of
+from trtllm_gate.testkit.clients.server.answers import (
+    assert_choices,
+    assert_finishes_once,
+    assert_usage,
+)
 from trtllm_gate.testkit.models.inputs import prompt as random_prompt
 from trtllm_gate.testkit.models.tokenizer import text_of
-from trtllm_gate.testkit.server.answers import assert_choices, assert_finishes_once, assert_usage
+from trtllm_gate.testkit.outcomes import fail
+from trtllm_gate.testkit.scenarios.server import GREEDY, body, each_endpoint
+from trtllm_gate.testkit.scenarios.text import conversation
+from trtllm_gate.testkit.setups import on
 
 CHUNKS = 150  # SamplingParams has a default of 32 tokens, which must not apply
 NULLABLE = """
@@ -35,7 +40,7 @@ def test_with_no_max_tokens_it_goes_on(server, make):
         *_, answer = islice(stream, CHUNKS)
     (choice,) = assert_choices(answer)
     if any(choice.finishes):
-        raise CheckFailed("wrong-length", f"with no max_tokens, it ended at {answer.usage}")
+        fail("wrong-length", f"with no max_tokens, it ended at {answer.usage}")
 
 
 @on(served_in_bulk)
@@ -81,4 +86,4 @@ def test_with_no_temperature_it_samples(server, reader, make):
     request = without(body(prompt, len(greedy)), "temperature")
     samples = (assert_choices(server.ask(**request, seed=seed))[0].text for seed in seeds)
     if all(text == text_of(greedy) for text in samples):
-        raise CheckFailed("same-samples", f"every sample is the greedy text, {text_of(greedy)!r}")
+        fail("same-samples", f"every sample is the greedy text, {text_of(greedy)!r}")

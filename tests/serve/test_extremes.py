@@ -5,10 +5,11 @@ Known issues kill it, which costs starts, so these tests use the extended setup.
 
 import pytest
 
-from fixtures.server import body, served_in_bulk
-from fixtures.setups import on
+from fixtures.setups.server import served_in_bulk
+from trtllm_gate.testkit.clients.server.answers import assert_choices, assert_client_error
 from trtllm_gate.testkit.models.tokenizer import SIZE
-from trtllm_gate.testkit.server.answers import assert_choices, assert_client_error
+from trtllm_gate.testkit.scenarios.server import body
+from trtllm_gate.testkit.setups import on
 
 pytestmark = on(served_in_bulk)
 

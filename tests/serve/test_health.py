@@ -3,11 +3,12 @@
 The file's name puts it before test_memory.py, whose statistics could take minutes to fetch.
 """
 
-from fixtures.server import body, served, served_in_bulk
-from fixtures.setups import on
-from fixtures.tokenizer import sentence
-from trtllm_gate.records.signatures import CheckFailed
-from trtllm_gate.testkit.server.answers import assert_choices
+from fixtures.setups.server import served, served_in_bulk
+from trtllm_gate.testkit.clients.server.answers import assert_choices
+from trtllm_gate.testkit.outcomes import fail
+from trtllm_gate.testkit.scenarios.server import body
+from trtllm_gate.testkit.scenarios.text import sentence
+from trtllm_gate.testkit.setups import on
 
 
 @on(served)
@@ -27,5 +28,5 @@ def test_metrics_show_a_requests_steps(server):
     generating = sum(step["inflightBatchingStats"]["numGenRequests"] for step in steps)
     if prompts != 1 or generating not in (7, 8):  # with overlap, one more step may begin
         message = f"8 tokens took {prompts} step(s) for the prompt and {generating} more"
-        raise CheckFailed("wrong-statistics", message)
+        fail("wrong-statistics", message)
     assert all(step["kvCacheStats"]["maxNumBlocks"] > 0 for step in steps)

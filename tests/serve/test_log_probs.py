@@ -4,14 +4,15 @@ from itertools import pairwise
 
 import numpy as np
 
-from fixtures.server import body, served, unless_unsupported
-from fixtures.setups import on
-from fixtures.tokenizer import conversation, sentence
-from trtllm_gate.records.signatures import CheckFailed
+from fixtures.setups.server import served
 from trtllm_gate.testkit.checks.scenario import assert_happened
 from trtllm_gate.testkit.checks.tokens import assert_close, assert_log_probs
+from trtllm_gate.testkit.clients.server.answers import assert_choices
 from trtllm_gate.testkit.models.tokenizer import END_ID, PIECES, text_of
-from trtllm_gate.testkit.server.answers import assert_choices
+from trtllm_gate.testkit.outcomes import fail
+from trtllm_gate.testkit.scenarios.server import body, unless_unsupported
+from trtllm_gate.testkit.scenarios.text import conversation, sentence
+from trtllm_gate.testkit.setups import on
 
 pytestmark = on(served)
 
@@ -33,7 +34,7 @@ def assert_the_best(values_by_text, logits, tolerance):
         near = np.flatnonzero(abs(expected - value) <= tolerance)
         texts = [text_of([token], keep_special=True) for token in near]
         if text.strip() not in map(str.strip, texts):
-            raise CheckFailed("wrong-log-probs", f"{value} is for one of {texts}, not {text!r}")
+            fail("wrong-log-probs", f"{value} is for one of {texts}, not {text!r}")
 
 
 def test_logprobs_0_gives_the_chosen_tokens_own(server, reader, oracle):
@@ -81,4 +82,4 @@ def test_text_offsets_are_where_the_tokens_begin(server, reader):
     for at, word in words_before_other_lengths(tokens).items():
         if offsets[at + 1] - offsets[at] != len(word):
             message = f"token {at} is {word.decode()!r}, but the offsets are {offsets}"
-            raise CheckFailed("wrong-offsets", message)
+            fail("wrong-offsets", message)

@@ -4,16 +4,17 @@ from dataclasses import replace
 
 import pytest
 
-from fixtures.kv_cache import TOP_K, assert_gives_blocks_back
-from fixtures.own_options import OWN_OPTIONS, fitted, room_of, tolerance_of
-from fixtures.server import NO_SAMPLES
-from fixtures.setups import on
-from trtllm_gate.plugin import unsupported
+from fixtures.setups.own_options import OWN_OPTIONS, fitted, room_of, tolerance_of
 from trtllm_gate.plugin.user_inputs import USER_INPUTS
 from trtllm_gate.testkit.checks.outputs import assert_finish, assert_outputs, assert_refused
 from trtllm_gate.testkit.checks.tokens import TOLERANCES
-from trtllm_gate.testkit.client import TextRequest
+from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
+from trtllm_gate.testkit.outcomes import unsupported
+from trtllm_gate.testkit.scenarios.kv_cache import assert_gives_blocks_back
+from trtllm_gate.testkit.scenarios.server import NO_SAMPLES
+from trtllm_gate.testkit.scenarios.values import TOP_K
+from trtllm_gate.testkit.setups import on
 
 MOST_REQUESTS = 40
 
@@ -40,7 +41,7 @@ def request_of(oracle, room):
     def fitting(length, max_tokens, seed=0, **others):
         length = min(length, room.prompt)
         tokens = prompt(oracle.model, length, seed)
-        return TextRequest(tokens, min(max_tokens, room.sequence - length), **others)
+        return Request(tokens, min(max_tokens, room.sequence - length), **others)
 
     return fitting
 
@@ -119,7 +120,7 @@ def test_cancelling_harms_nobody(client, oracle, request_of):
 
 @on(*OWN_OPTIONS)
 def test_an_overlong_prompt_harms_nobody(client, oracle, request_of, options):
-    overlong = TextRequest(prompt(oracle.model, options["max_seq_len"] + 100, seed=8), 4)
+    overlong = Request(prompt(oracle.model, options["max_seq_len"] + 100, seed=8), 4)
     good = request_of(9, 4, seed=8)
     refused, answered = client.generate([overlong, good])
     assert_refused(refused)

@@ -2,13 +2,14 @@
 
 import pytest
 
-from fixtures.server import body, each_endpoint, served
-from fixtures.setups import on
-from fixtures.stop_strings import each_way
-from fixtures.tokenizer import conversation, sentence
+from fixtures.setups.server import served
 from trtllm_gate.testkit.checks.text import assert_text
+from trtllm_gate.testkit.clients.server.answers import assert_choices, assert_usage
 from trtllm_gate.testkit.models.tokenizer import BEGIN_ID
-from trtllm_gate.testkit.server.answers import assert_choices, assert_usage
+from trtllm_gate.testkit.scenarios.server import body, each_endpoint
+from trtllm_gate.testkit.scenarios.text import conversation, sentence
+from trtllm_gate.testkit.scenarios.values import each_way
+from trtllm_gate.testkit.setups import on
 
 pytestmark = on(served)
 

@@ -5,12 +5,13 @@ https://github.com/NVIDIA/TensorRT/issues/4855
 
 import pytest
 
-from fixtures.server import body, served, served_in_bulk, unless_unsupported
-from fixtures.setups import on
-from fixtures.stop_strings import each_way
-from fixtures.tokenizer import conversation, sentence
+from fixtures.setups.server import served, served_in_bulk
 from trtllm_gate.testkit.checks.guides import GRAMMAR, REGEX, SCHEMA
-from trtllm_gate.testkit.server.answers import assert_choices, assert_client_error
+from trtllm_gate.testkit.clients.server.answers import assert_choices, assert_client_error
+from trtllm_gate.testkit.scenarios.server import body, unless_unsupported
+from trtllm_gate.testkit.scenarios.text import conversation, sentence
+from trtllm_gate.testkit.scenarios.values import each_way
+from trtllm_gate.testkit.setups import on
 
 MAX_TOKENS = 48
 WRAPPED = {"name": "answer", "strict": True, "schema": SCHEMA.source}

@@ -3,16 +3,17 @@
 import numpy as np
 import pytest
 
-from fixtures.sampling_options import OPTIONS
-from fixtures.server import body, body_of_tokens, each_endpoint, served
-from fixtures.setups import on
-from trtllm_gate.records.signatures import CheckFailed
+from fixtures.setups.server import served
 from trtllm_gate.testkit.checks.options import adjusted
 from trtllm_gate.testkit.checks.scenario import assert_happened
 from trtllm_gate.testkit.checks.text import Continuations
 from trtllm_gate.testkit.checks.tokens import log_probs_of
+from trtllm_gate.testkit.clients.server.answers import assert_choices
 from trtllm_gate.testkit.models.tokenizer import BROKEN, END_ID, text_of
-from trtllm_gate.testkit.server.answers import assert_choices
+from trtllm_gate.testkit.outcomes import fail, failure_of
+from trtllm_gate.testkit.scenarios.sampling_options import OPTIONS
+from trtllm_gate.testkit.scenarios.server import body, body_of_tokens, each_endpoint
+from trtllm_gate.testkit.setups import on
 
 pytestmark = on(served)
 
@@ -36,7 +37,7 @@ def test_a_filter_that_leaves_only_the_best_token(server, reader, make, field):
     text = text_for(server, body(prompt, len(tokens), temperature=heat, **field))
     if text != text_of(tokens):
         message = f"with {field} the text is {text!r}, and should be {text_of(tokens)!r}"
-        raise CheckFailed("option-ignored", message)
+        fail("option-ignored", message)
 
 
 @pytest.mark.parametrize("field", ["presence_penalty", "frequency_penalty", "repetition_penalty"])
@@ -49,11 +50,9 @@ def test_a_penalty(server, reader, oracle, make, field):
     penalized = Continuations(
         lambda tokens: adjusted(request, tokens, plain.logits(tokens)), oracle.tolerance
     )
-    try:
-        penalized.assert_text(text, length)
-    except CheckFailed:
+    if failure_of(lambda: penalized.assert_text(text, length)):
         plain.assert_text(text, length)
-        raise CheckFailed("option-ignored", f"{text!r} is the text with no {field}") from None
+        fail("option-ignored", f"{text!r} is the text with no {field}")
 
 
 @each_endpoint
@@ -72,6 +71,6 @@ def test_the_seed_decides_the_sample(server, reader, oracle, make):
         [text_for(server, body(prompt, 1, seed=seed, **COIN)) for seed in SEEDS] for _ in range(2)
     )
     if first != again:
-        raise CheckFailed("seed", f"the same seeds gave {first}, and then {again}")
+        fail("seed", f"the same seeds gave {first}, and then {again}")
     if len(set(first)) == 1:
-        raise CheckFailed("same-samples", f"every seed gave {first[0]!r}")
+        fail("same-samples", f"every seed gave {first[0]!r}")

@@ -2,11 +2,16 @@
 
 import signal
 
-from fixtures.server import body, served
-from fixtures.setups import on
-from fixtures.tokenizer import sentence
-from trtllm_gate.records.signatures import CheckFailed
-from trtllm_gate.testkit.server.answers import assert_choices, assert_finishes_once, assert_usage
+from fixtures.setups.server import served
+from trtllm_gate.testkit.clients.server.answers import (
+    assert_choices,
+    assert_finishes_once,
+    assert_usage,
+)
+from trtllm_gate.testkit.outcomes import fail
+from trtllm_gate.testkit.scenarios.server import body
+from trtllm_gate.testkit.scenarios.text import sentence
+from trtllm_gate.testkit.setups import on
 
 TOKENS = 500  # so that even on a GPU the stream is still open when the signal comes
 EXIT_SECONDS = 90
@@ -26,6 +31,6 @@ def test_it_finishes_its_streams_and_leaves_nothing(server, reader, retire_serve
     status = server.process.wait(EXIT_SECONDS)
     if status is None:
         left = server.process.living()
-        raise CheckFailed("no-shutdown", f"{EXIT_SECONDS} s after SIGTERM, these are left: {left}")
+        fail("no-shutdown", f"{EXIT_SECONDS} s after SIGTERM, these are left: {left}")
     if status not in CLEAN_EXITS:
-        raise CheckFailed("server-exit", f"after SIGTERM the server exited with status {status}")
+        fail("server-exit", f"after SIGTERM the server exited with status {status}")

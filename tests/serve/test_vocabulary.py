@@ -5,12 +5,13 @@ https://github.com/NVIDIA/TensorRT-LLM/pull/13518
 A known issue kills the server. The file's name makes this its last test, which saves a start.
 """
 
-from fixtures.server import body, served_in_bulk
-from fixtures.setups import on
-from fixtures.tokenizer import conversation, sentence
+from fixtures.setups.server import served_in_bulk
 from trtllm_gate.testkit.checks.text import assert_text
+from trtllm_gate.testkit.clients.server.answers import assert_choices
 from trtllm_gate.testkit.models.tokenizer import PIECES
-from trtllm_gate.testkit.server.answers import assert_choices
+from trtllm_gate.testkit.scenarios.server import body
+from trtllm_gate.testkit.scenarios.text import conversation, sentence
+from trtllm_gate.testkit.setups import on
 
 
 @on(served_in_bulk)

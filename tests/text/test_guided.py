@@ -2,17 +2,19 @@
 
 import pytest
 
-from fixtures.kv_cache import BLOCK, TOP_K, latest_step
-from fixtures.llm import pytorch
-from fixtures.llm_text import guided, guided_eagle3, guided_ngram, with_text
-from fixtures.setups import on
+from fixtures.setups.llm import pytorch
+from fixtures.setups.text import guided_eagle3, guided_ngram, with_text
 from trtllm_gate.testkit.checks.guides import GUIDES, REGEX, SCHEMA, Guide
 from trtllm_gate.testkit.checks.outputs import assert_length, assert_outputs, assert_refused
 from trtllm_gate.testkit.checks.scenario import assert_happened, assert_shared_a_step
 from trtllm_gate.testkit.checks.text import Continuations
-from trtllm_gate.testkit.client import TextRequest
+from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
 from trtllm_gate.testkit.models.tokenizer import END_ID
+from trtllm_gate.testkit.scenarios.kv_cache import latest_step
+from trtllm_gate.testkit.scenarios.text import guided
+from trtllm_gate.testkit.scenarios.values import BLOCK, TOP_K
+from trtllm_gate.testkit.setups import on
 
 MAX_TOKENS = 48
 each_guide = pytest.mark.parametrize("guide", GUIDES.values(), ids=GUIDES)
@@ -21,7 +23,7 @@ GUIDED = (with_text, guided_ngram, guided_eagle3)
 
 def request_for(guide, tokens, n=1, streaming=False):
     sampling = guided(guide) | (TOP_K if n > 1 else {})
-    return TextRequest(tokens, MAX_TOKENS, n, streaming=streaming, end_id=END_ID, sampling=sampling)
+    return Request(tokens, MAX_TOKENS, n, streaming=streaming, end_id=END_ID, sampling=sampling)
 
 
 def assert_guided(oracle, guide, request, reply):
@@ -61,7 +63,7 @@ def test_each_request_of_a_batch_has_its_own_guide(client, oracle):
     guides = [*GUIDES.values(), None] * 3
     prompts = [prompt(oracle.model, 5 + i, seed=1) for i in range(len(guides))]
     requests = [
-        request_for(guide, tokens, streaming=True) if guide else TextRequest(tokens, 6)
+        request_for(guide, tokens, streaming=True) if guide else Request(tokens, 6)
         for guide, tokens in zip(guides, prompts, strict=True)
     ]
     client.steps()
@@ -92,7 +94,7 @@ def test_drafts_that_leave_the_language(client, oracle):
     """
     words = Guide("regex", "[a-z ]{200}", "[a-z ]{200}")
     tokens, chunks = prompt(oracle.model, 20, seed=7878), []
-    client.generate([TextRequest(tokens, 16)])
+    client.generate([Request(tokens, 16)])
     for guide in (words, words, REGEX):
         request = request_for(guide, tokens, streaming=True)
         chunks += assert_guided(oracle, guide, request, client.generate([request])[0])[0].chunks
@@ -102,7 +104,7 @@ def test_drafts_that_leave_the_language(client, oracle):
 @on(with_text)
 def test_max_tokens_cuts_it_short(client, oracle):
     tokens = prompt(oracle.model, 9, seed=0)
-    request = TextRequest(tokens, 3, end_id=END_ID, sampling=guided(REGEX))
+    request = Request(tokens, 3, end_id=END_ID, sampling=guided(REGEX))
     (output,) = assert_outputs(client.generate([request])[0])
     assert_length(output, 3)
     right = Continuations(lambda t: oracle.reference.logits(tokens, t), oracle.tolerance, 1, REGEX)

@@ -7,21 +7,21 @@ import numpy as np
 import pytest
 import torch
 
-from fixtures.python_runtime import encode, int32
-from fixtures.setups import Setup, on
+from fixtures.setups.python_runtime import whisper_encoder
+from trtllm_gate.testkit.clients.runner import int32
 from trtllm_gate.testkit.models.inputs import mel
-
-encoder = Setup("encoder_session", "float16", "whisper", needs=("trtllm-build",))
+from trtllm_gate.testkit.scenarios.speech import clips_of
+from trtllm_gate.testkit.setups import on
 
 
 @pytest.mark.parametrize("lengths", [[10], [3000], [3000, 50, 1000]], ids=["10", "3000", "mixed"])
-@on(encoder)
-def test_encoder_output(encoder_session, oracle, lengths):
-    clips = [mel(frames, oracle.model.n_mels, seed) for seed, frames in enumerate(lengths)]
+@on(whisper_encoder)
+def test_encoder_output(encoder, oracle, lengths):
+    clips = clips_of(oracle, lengths)
     features = torch.from_numpy(np.concatenate(clips))
     position_ids = int32([position for frames in lengths for position in range(frames // 2)])
 
-    packed = encode(encoder_session, features, int32(lengths), position_ids)
+    packed = encoder.encode(features, int32(lengths), position_ids)
 
     outputs = packed.float().cpu().split([frames // 2 for frames in lengths])
     for clip, output in zip(clips, outputs, strict=True):
@@ -32,8 +32,8 @@ def test_encoder_output(encoder_session, oracle, lengths):
 @pytest.mark.parametrize(
     ("frames", "positions"), [(3000, 3000), (2999, 1499)], ids=["no-output-length", "odd-length"]
 )
-@on(encoder)
-def test_the_shapes_that_the_runtimes_pass(encoder_session, oracle, frames, positions):
+@on(whisper_encoder)
+def test_the_shapes_that_the_runtimes_pass(encoder, oracle, assert_no_error, frames, positions):
     """The encoder's side of https://github.com/NVIDIA/TensorRT-LLM/issues/2338.
 
     Without `encoder_output_length`, the Executor makes one position id for each frame. For an odd
@@ -42,6 +42,7 @@ def test_the_shapes_that_the_runtimes_pass(encoder_session, oracle, frames, posi
     clip = mel(frames, oracle.model.n_mels, seed=0)
     position_ids = torch.arange(positions, dtype=torch.int32)
 
-    output = encode(encoder_session, torch.from_numpy(clip), int32([frames]), position_ids)
+    with assert_no_error("broadcast", "slice"):
+        output = encoder.encode(torch.from_numpy(clip), int32([frames]), position_ids)
 
     oracle.assert_encoded(clip, output.float().cpu().numpy())

@@ -1,18 +1,17 @@
 """The user's recordings (`--audio`). Transcripts are stored, and reports show those that change."""
 
-import pytest
-from tensorrt_llm import SamplingParams
+import hashlib
 
-from fixtures import llm as llm_api
-from fixtures.executor import generate_one
-from fixtures.own import SPEECH
-from fixtures.setups import on
-from fixtures.whisper import float16, speech_request
-from fixtures.whisper_llm import audio_prompt, documented
+import pytest
+
+from fixtures.setups.own import SPEECH
+from fixtures.setups.whisper import float16
+from fixtures.setups.whisper_llm import documented
 from trtllm_gate.plugin.user_inputs import USER_INPUTS
-from trtllm_gate.storage.cache import checksum
 from trtllm_gate.testkit.models.audio import log_mel
 from trtllm_gate.testkit.models.inputs import with_silent_ends
+from trtllm_gate.testkit.scenarios.speech import audio_request, speech_request
+from trtllm_gate.testkit.setups import on
 
 __test__ = bool(USER_INPUTS.clips)
 pytestmark = pytest.mark.parametrize(
@@ -25,22 +24,21 @@ MAX_TOKENS = 224  # Whisper's own bound for 30 seconds
 @pytest.fixture
 def samples(clip, gate):
     """Runs in which one name stands for different sound are not compared."""
-    gate.note_model(f"audio/{clip.name}", checksum(clip.path)[:16])
+    gate.note_model(f"audio/{clip.name}", hashlib.sha256(clip.path.read_bytes()).hexdigest()[:16])
     return clip.samples()
 
 
 @on(float16, *SPEECH)
-def test_executor(executor, engine, oracle, clip, samples):
+def test_executor(client, engine, oracle, clip, samples):
     limits = engine.limits
     features = with_silent_ends(log_mel(samples, limits.n_mels)[: limits.frames])
     max_tokens = min(MAX_TOKENS, limits.sequence - len(oracle.prompt))
-    reply = generate_one(executor, speech_request(oracle, features, max_tokens))
+    reply = client.ask(speech_request(oracle, features, max_tokens))
     oracle.assert_transcribed(features, reply, max_tokens, name=clip.name)
 
 
 @on(documented)
-def test_llm(llm, oracle, clip, samples):
-    sampling = SamplingParams(max_tokens=MAX_TOKENS, temperature=0.0)
-    (reply,) = llm_api.generate(llm, [audio_prompt(samples)], sampling)
+def test_llm(client, oracle, clip, samples):
+    reply = client.ask(audio_request(samples, MAX_TOKENS))
     features = log_mel(samples, oracle.model.n_mels)
     oracle.assert_transcribed(features, reply, MAX_TOKENS, name=clip.name)

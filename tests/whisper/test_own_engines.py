@@ -2,20 +2,19 @@
 
 import pytest
 
-from fixtures.executor import generate, generate_one, last_step, new_tokens_only
-from fixtures.own import BUILT_SPEECH, SPEECH, batch_of, beams_of
-from fixtures.setups import on
-from fixtures.whisper import MAX_TOKENS, speech_request
-from trtllm_gate.plugin import unsupported
+from fixtures.setups.own import BUILT_SPEECH, SPEECH, batch_of, beams_of
 from trtllm_gate.testkit.checks.outputs import assert_all_different, assert_outputs, assert_refused
 from trtllm_gate.testkit.checks.repeats import assert_alike
 from trtllm_gate.testkit.checks.scenario import (
-    assert_no_leak,
     assert_sane_counts,
     assert_shared_a_step,
 )
 from trtllm_gate.testkit.engines.limits import FULL_CLIP
 from trtllm_gate.testkit.models.inputs import mel
+from trtllm_gate.testkit.outcomes import unsupported
+from trtllm_gate.testkit.scenarios.kv_cache import assert_gives_blocks_back
+from trtllm_gate.testkit.scenarios.speech import MAX_TOKENS, speech_probe, speech_request
+from trtllm_gate.testkit.setups import on
 
 MIXED = (200, 10, FULL_CLIP, 66, 1000)
 
@@ -26,9 +25,10 @@ def fitted(engine, oracle, frames, seed=0):
     return clip, min(MAX_TOKENS, engine.limits.sequence - len(oracle.prompt))
 
 
-def assert_transcribes(executor, oracle, cases, beams=1):
+def assert_transcribes(client, oracle, cases, beams=1):
     requests = [speech_request(oracle, *case, beams=beams) for case in cases]
-    replies, steps = generate(executor, requests)
+    client.steps()
+    replies, steps = client.generate(requests), client.steps()
     for (clip, max_tokens), reply in zip(cases, replies, strict=True):
         oracle.assert_transcribed(clip, reply, max_tokens, beams=beams)
     assert_sane_counts(steps)
@@ -37,45 +37,44 @@ def assert_transcribes(executor, oracle, cases, beams=1):
 
 @pytest.mark.parametrize("frames", [10, FULL_CLIP], ids=["shortest", "longest"])
 @on(*SPEECH)
-def test_clip_lengths(executor, engine, oracle, frames):
-    assert_transcribes(executor, oracle, [fitted(engine, oracle, frames)])
+def test_clip_lengths(client, engine, oracle, frames):
+    assert_transcribes(client, oracle, [fitted(engine, oracle, frames)])
 
 
 @on(*SPEECH)
-def test_more_than_a_full_batch(executor, engine, oracle):
-    probe, _ = fitted(engine, oracle, 10)
-    before = last_step(executor, speech_request(oracle, probe, max_tokens=1))
+def test_more_than_a_full_batch(client, engine, oracle):
     cases = [fitted(engine, oracle, MIXED[i % 5], i) for i in range(batch_of(engine) + 3)]
-    _, steps = assert_transcribes(executor, oracle, cases)
+    with assert_gives_blocks_back(client, speech_probe(oracle)):
+        _, steps = assert_transcribes(client, oracle, cases)
     assert_shared_a_step(steps, min(batch_of(engine), 2))
-    assert_no_leak(before, last_step(executor, speech_request(oracle, probe, max_tokens=1)))
 
 
 @on(*SPEECH)
-def test_a_clip_past_the_encoders_limit_is_refused(executor, engine, oracle):
+def test_a_clip_past_the_encoders_limit_is_refused(client, engine, oracle):
     too_long = mel(engine.limits.encoder_input + 2, engine.limits.n_mels, seed=0)
-    assert_refused(generate_one(executor, speech_request(oracle, too_long, max_tokens=1)))
-    assert_transcribes(executor, oracle, [fitted(engine, oracle, 200)])
+    assert_refused(client.ask(speech_request(oracle, too_long, max_tokens=1)))
+    assert_transcribes(client, oracle, [fitted(engine, oracle, 200)])
 
 
 @on(*SPEECH)
-def test_beams(executor, engine, oracle):
+def test_beams(client, engine, oracle):
     if (width := beams_of(engine)) == 1:
         unsupported("the engine was built without beams")
-    (reply,), _ = assert_transcribes(executor, oracle, [fitted(engine, oracle, 600)], beams=width)
+    (reply,), _ = assert_transcribes(client, oracle, [fitted(engine, oracle, 600)], beams=width)
     assert_all_different(reply.outputs)
 
 
 @on(*BUILT_SPEECH)
-def test_neighbours_change_nothing(executor, engine, oracle):
+def test_neighbours_change_nothing(client, engine, oracle):
     """With an oracle, every other test shows this."""
 
     def among(seed):
         cases = [fitted(engine, oracle, 100 + 50 * i, seed * (i % 2)) for i in range(8)]
         # With no end token, the batch keeps its shape whatever the neighbours say.
-        options = {"output_config": new_tokens_only(return_log_probs=True), "end_id": None}
-        replies, steps = generate(executor, [speech_request(oracle, *c, **options) for c in cases])
-        assert_shared_a_step(steps, min(batch_of(engine), 2))
+        options = {"log_probs": True, "end_id": None}
+        client.steps()
+        replies = client.generate([speech_request(oracle, *case, **options) for case in cases])
+        assert_shared_a_step(client.steps(), min(batch_of(engine), 2))
         return [assert_outputs(reply)[0] for reply in replies[::2]]
 
     assert_alike(among(seed=1), among(seed=2))

@@ -8,13 +8,14 @@ from datetime import timedelta
 import tensorrt_llm.bindings.executor as trtllm
 import torch
 
-from fixtures.setups import Setup, on
-from trtllm_gate.testkit.checks.outputs import Output, Reply
+from fixtures.setups.reported import whisper_report
+from trtllm_gate.testkit.clients.reply import Output, Reply
 from trtllm_gate.testkit.models.inputs import mel
+from trtllm_gate.testkit.setups import on
 
 
-@on(Setup("engine", "report", "whisper-report", needs=("trtllm-build", "executor")))
-def test_a_full_clip_with_no_encoder_output_length(engine, oracle):
+@on(whisper_report)
+def test_a_full_clip_with_no_encoder_output_length(engine, oracle, assert_no_error):
     """The encoder halves 3000 frames, and the runtime assumes that 3000 positions come out."""
     prompt, clip = [50257, 50258, 50358, 50362], mel(3000, engine.model.n_mels, seed=0)
     cache = trtllm.KvCacheConfig(
@@ -30,8 +31,9 @@ def test_a_full_clip_with_no_encoder_output_length(engine, oracle):
         request = trtllm.Request(
             prompt, max_tokens=100, encoder_input_features=torch.from_numpy(clip)
         )
-        executor.enqueue_request(request)
-        responses = executor.await_responses(timeout=timedelta(seconds=120))
+        with assert_no_error("broadcast", "slice"):
+            executor.enqueue_request(request)
+            responses = executor.await_responses(timeout=timedelta(seconds=120))
     finally:
         executor.shutdown()
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from trtllm_gate.records.signatures import CheckFailed
-from trtllm_gate.testkit.client import TextRequest
-from trtllm_gate.testkit.server import answers
-from trtllm_gate.testkit.server.client import ServerClient
-from trtllm_gate.testkit.server.connection import Server
-from trtllm_gate.testkit.server.process import HOST, ServerProcess
+from trtllm_gate.testkit.clients.request import Request
+from trtllm_gate.testkit.clients.server import answers
+from trtllm_gate.testkit.clients.server.client import ServerClient
+from trtllm_gate.testkit.clients.server.connection import Server
+from trtllm_gate.testkit.clients.server.process import HOST, ServerProcess
 
 FAKE = [sys.executable, str(Path(__file__).with_name("fake_server.py"))]
 
@@ -82,8 +82,8 @@ def test_usage():
 
 def test_the_client_gives_replies_and_cancels(server):
     client = ServerClient(server, max_batch_size=8)
-    endless = TextRequest([1], 10_000, streaming=True, sampling={"user": "slow"})
-    slow, good, bad = client.send([endless, TextRequest([1], 3), TextRequest([1], 0)])
+    endless = Request([1], 10_000, streaming=True, sampling={"user": "slow"})
+    slow, good, bad = client.send([endless, Request([1], 3), Request([1], 0)])
     client.wait_for_tokens(slow)
     client.cancel(slow)
     client.finish()

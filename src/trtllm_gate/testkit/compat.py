@@ -78,6 +78,11 @@ def tensorrt_options(**keywords: Any) -> dict[str, Any]:
     return known_to(_find("llmapi:TrtLlmArgs"), **keywords)
 
 
+def first_cache_manager() -> dict[str, Any]:
+    """The keyword of `KvCacheConfig` that selects KV cache manager V1, where there is a choice."""
+    return known_to(_find("llmapi:KvCacheConfig"), use_kv_cache_manager_v2=False)
+
+
 def engine_details() -> dict[str, str]:
     """What runs an engine, for the record. The C++ runtime has one decoder and one KV manager."""
     return {"backend": "tensorrt", "sampler": "C++ decoder", "kv_manager": "KVCacheManager"}

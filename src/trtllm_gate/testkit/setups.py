@@ -8,7 +8,23 @@ from typing import Any
 
 import pytest
 
-CLIENT_RUNTIMES = ("executor", "llm", "server")  # the `client` fixture starts any of these
+# The runtimes that the `client` fixture starts, and the capabilities that each needs.
+CLIENT_RUNTIMES = {
+    "executor": ("executor",),
+    "child_executor": ("executor",),
+    "runner": ("model-runner",),
+    "whisper_sessions": ("model-runner", "engine-graph"),
+    "llm": (),
+    "server": (),
+}
+# Markers that follow from a test's setup, and the runtimes and capabilities that bring each.
+DERIVED_MARKERS = {
+    "executor_api": ("the test uses the C++ Executor directly", {"executor"}),
+    "llm_api": ("the test uses the LLM class", {"llm"}),
+    "python_runtime": ("the test runs engines from Python", {"model-runner"}),
+    "server_api": ("the test uses trtllm-serve", {"server"}),
+    "speculation": ("the test's runtime drafts tokens", {"medusa", "ngram", "eagle3"}),
+}
 
 
 def _no_options() -> dict[str, Any]:
@@ -17,7 +33,7 @@ def _no_options() -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Setup:
-    """Setups that differ only in their name and needs are equal, and so share one runtime."""
+    """One way to start a runtime. Setups that differ only in name, needs or marks share one."""
 
     runtime: str  # one of CLIENT_RUNTIMES, or else the fixture that starts it
     name: str = field(compare=False)
@@ -29,7 +45,7 @@ class Setup:
     marks: tuple[pytest.MarkDecorator, ...] = field(default=(), compare=False)  # for its tests
 
     def configuration(self, engine: Any) -> Any:
-        """`configure` may ask for the engine, to fit its limits."""
+        """The runtime's configuration. `configure` may take the engine, to fit its limits."""
         takes_engine = "engine" in inspect.getfullargspec(self.configure).args
         return self.configure(engine) if takes_engine else self.configure()
 
@@ -65,8 +81,14 @@ def setup_of(test: pytest.Item) -> Setup | None:
 
 
 def _marks(setup: Setup) -> list[pytest.MarkDecorator]:
-    needs = (*setup.needs, "executor") if setup.runtime == "executor" else setup.needs
-    return [pytest.mark.needs(*needs), *setup.marks]
+    needs = (*setup.needs, *CLIENT_RUNTIMES.get(setup.runtime, ()))
+    uses = {setup.runtime, *needs}
+    derived = [name for name, (_, brought_by) in DERIVED_MARKERS.items() if uses & brought_by]
+    return [
+        pytest.mark.needs(*needs),
+        *(getattr(pytest.mark, name) for name in derived),
+        *setup.marks,
+    ]
 
 
 def _not_a_test(function: Any) -> Any:

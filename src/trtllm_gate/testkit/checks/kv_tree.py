@@ -24,7 +24,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from trtllm_gate.records.signatures import CheckFailed
-from trtllm_gate.testkit.checks.kv_events import Created, Event, Hash, Removed, Stored, Tokens
+from trtllm_gate.testkit.clients.kv_events import Created, Event, Hash, Removed, Stored, Tokens
 
 
 @dataclass

@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trtllm_gate.records.signatures import CheckFailed
-from trtllm_gate.testkit.checks.outputs import Output, assert_ends_properly
+from trtllm_gate.testkit.checks.outputs import assert_ends_properly
 from trtllm_gate.testkit.checks.tokens import TOP_P_SLACK, Floats
-from trtllm_gate.testkit.client import TextRequest
+from trtllm_gate.testkit.clients.reply import Output
+from trtllm_gate.testkit.clients.request import Request
 
 
-def drawn_tokens(request: TextRequest, output: Output) -> list[int]:
+def drawn_tokens(request: Request, output: Output) -> list[int]:
     """The output's tokens, and the end token that a short one implies. C++ leaves that out."""
     tokens = output.tokens
     if request.end_id is None or len(tokens) >= request.max_tokens or has_stopped(request, tokens):
@@ -24,12 +25,12 @@ def drawn_tokens(request: TextRequest, output: Output) -> list[int]:
     return [*tokens, request.end_id]
 
 
-def has_stopped(request: TextRequest, tokens: list[int]) -> bool:
+def has_stopped(request: Request, tokens: list[int]) -> bool:
     words = [*request.stop_words, [request.end_id]]
     return any(tokens[-len(word) :] == list(word) for word in words)
 
 
-def adjusted(request: TextRequest, tokens: Sequence[int], logits: Floats) -> Floats:
+def adjusted(request: Request, tokens: Sequence[int], logits: Floats) -> Floats:
     """The logits after the bias, the penalties and the bans."""
     rows = np.array(logits, dtype=np.float64)
     if request.bias is not None:
@@ -41,7 +42,7 @@ def adjusted(request: TextRequest, tokens: Sequence[int], logits: Floats) -> Flo
     return rows
 
 
-def _penalize(row: Floats, history: list[int], request: TextRequest) -> None:
+def _penalize(row: Floats, history: list[int], request: Request) -> None:
     options = request.sampling
     factor = options.get("repetition_penalty", 1.0)
     row[history] = np.where(row[history] < 0, row[history] * factor, row[history] / factor)
@@ -50,7 +51,7 @@ def _penalize(row: Floats, history: list[int], request: TextRequest) -> None:
     row[seen] -= options.get("presence_penalty", 0) + options.get("frequency_penalty", 0) * counts
 
 
-def _banned(history: list[int], request: TextRequest) -> list[int]:
+def _banned(history: list[int], request: Request) -> list[int]:
     words = [list(word) for word in request.bad_words]
     if size := request.sampling.get("no_repeat_ngram_size"):
         words += [history[start : start + size] for start in range(len(history) - size + 1)]
@@ -78,7 +79,7 @@ def chances(options: Mapping[str, Any], logits: Floats) -> Floats:
 
 
 def allowed(
-    request: TextRequest, tokens: Sequence[int], logits: Floats, tolerance: float
+    request: Request, tokens: Sequence[int], logits: Floats, tolerance: float
 ) -> NDArray[np.bool_]:
     """In each row, the tokens that may be drawn, or are within `tolerance` of one that may."""
     logits = adjusted(request, tokens, logits)
@@ -89,7 +90,7 @@ def allowed(
     return np.asarray(logits >= lowest - tolerance)
 
 
-def assert_obeys(request: TextRequest, tokens: list[int], logits: Floats, tolerance: float) -> None:
+def assert_obeys(request: Request, tokens: list[int], logits: Floats, tolerance: float) -> None:
     """Each of the `drawn_tokens` is allowed, and they end where they should."""
     if outside := [token for token in tokens if not 0 <= token < logits.shape[1]]:
         raise CheckFailed("wrong-token", f"token {outside[0]} is not in the vocabulary")
@@ -103,7 +104,7 @@ def assert_obeys(request: TextRequest, tokens: list[int], logits: Floats, tolera
 
 
 def assert_has_effect(
-    request: TextRequest, without: TextRequest, tokens: list[int], logits: Floats, tolerance: float
+    request: Request, without: Request, tokens: list[int], logits: Floats, tolerance: float
 ) -> None:
     """As `assert_obeys`, but with a signature of its own where the option was plainly ignored."""
     try:
@@ -116,7 +117,7 @@ def assert_has_effect(
         raise
 
 
-def _obeys(request: TextRequest, tokens: list[int], logits: Floats, tolerance: float) -> bool:
+def _obeys(request: Request, tokens: list[int], logits: Floats, tolerance: float) -> bool:
     try:
         assert_obeys(request, tokens, logits, tolerance)
     except CheckFailed:
@@ -125,7 +126,7 @@ def _obeys(request: TextRequest, tokens: list[int], logits: Floats, tolerance: f
 
 
 def chance_without(
-    request: TextRequest, without: TextRequest, tokens: list[int], logits: Floats, tolerance: float
+    request: Request, without: Request, tokens: list[int], logits: Floats, tolerance: float
 ) -> float:
     """How likely a runtime that ignores the option would have been to pass, along these tokens."""
     if len(tokens) < without.max_tokens and not has_stopped(without, tokens):
@@ -135,7 +136,7 @@ def chance_without(
     return float(passing.sum(axis=1).prod())
 
 
-def assert_finish_fits(request: TextRequest, output: Output) -> None:
+def assert_finish_fits(request: Request, output: Output) -> None:
     """A stop word that is also the last token allowed may give either reason. Samplers differ."""
     tokens = drawn_tokens(request, output)
     reasons = ["stop"] if has_stopped(request, tokens) else []
@@ -146,5 +147,5 @@ def assert_finish_fits(request: TextRequest, output: Output) -> None:
         raise CheckFailed("finish-reason", message)
 
 
-def with_sampling(request: TextRequest, **options: Any) -> TextRequest:
+def with_sampling(request: Request, **options: Any) -> Request:
     return replace(request, sampling={**request.sampling, **options})

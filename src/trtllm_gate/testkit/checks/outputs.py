@@ -1,32 +1,10 @@
-"""What a request got back, and checks of its shape that need no oracle."""
+"""Checks of a reply's shape, which need no oracle."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
 
 from trtllm_gate.records.signatures import CheckFailed
-
-
-@dataclass
-class Output:
-    """One generated sequence: a sample or a beam."""
-
-    index: int
-    tokens: list[int] = field(default_factory=list)
-    finish: str | None = None  # "length", "stop" or "cancelled"
-    chunks: list[int] = field(default_factory=list)  # how many tokens each response brought
-    steps: int | None = None
-    log_probs: list[float] | None = None
-    score: float | None = None  # the cumulative log probability
-    logits: Any = None
-
-
-@dataclass
-class Reply:
-    outputs: list[Output] = field(default_factory=list)
-    error: str | None = None
-    done: bool = field(default=False, compare=False)  # its final response has come
-    cancelled: bool = field(default=False, compare=False)  # the client asked for that
+from trtllm_gate.testkit.clients.exchange import REFUSAL
+from trtllm_gate.testkit.clients.reply import Output, Reply
 
 
 def assert_outputs(reply: Reply, n: int = 1) -> list[Output]:
@@ -100,11 +78,11 @@ def assert_all_different(outputs: Sequence[Output]) -> None:
 
 
 def assert_refused(reply: Reply) -> None:
+    """The request got an error. For the suite's own, stricter check, see refusals.py."""
     if not reply.error:
         raise CheckFailed("not-refused", f"a bad request got no error message: {reply.outputs}")
 
 
 def refused_on_admission(reply: Reply) -> bool:
-    """Such an error costs one request. An error in a step fails all that are in the batch."""
-    _, found, reason = (reply.error or "").partition("error when fetching new request:")
-    return bool(found and reason.strip())
+    """Whether the Executor turned the request down before it could harm a batch."""
+    return reply.error_kind == REFUSAL

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from trtllm_gate.records.signatures import CheckFailed
-from trtllm_gate.testkit.checks.outputs import Output
 from trtllm_gate.testkit.checks.tokens import FLOAT16_TOLERANCE, assert_close
+from trtllm_gate.testkit.clients.reply import Output
 
 
 def assert_alike(outputs: Sequence[Output], repeats: Sequence[Output]) -> None:

@@ -1,55 +1,22 @@
 """Checks that what a test set out to provoke really happened, and of the runtime's counters."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from typing import NoReturn
 
 from trtllm_gate.records.signatures import CheckFailed
-from trtllm_gate.testkit.checks.outputs import Output
-
-
-@dataclass(frozen=True)
-class Step:
-    """One iteration's statistics."""
-
-    starting: int  # requests in their context phase
-    generating: int
-    paused: int
-    queued: int
-    context_tokens: int
-    max_blocks: int
-    free_blocks: int
-    used_blocks: int
-    reused_blocks: int  # since the runtime started, as is the next
-    allocated_blocks: int
-    block_size: int
-    used_cross_blocks: int = 0
-
-    @classmethod
-    def from_binding(cls, stats: Any) -> "Step":
-        batch, kv = stats.inflight_batching_stats, stats.kv_cache_stats
-        return cls(
-            *(batch.num_context_requests, batch.num_gen_requests, batch.num_paused_requests),
-            *(stats.num_queued_requests, batch.num_ctx_tokens),
-            *(kv.max_num_blocks, kv.free_num_blocks, kv.used_num_blocks),
-            *(kv.reused_blocks, kv.alloc_total_blocks, kv.tokens_per_block),
-            stats.cross_kv_cache_stats.used_num_blocks if stats.cross_kv_cache_stats else 0,
-        )
-
-    @classmethod
-    def from_json(cls, stats: Mapping[str, Any]) -> "Step":
-        batch, kv = stats["inflightBatchingStats"], stats["kvCacheStats"]
-        return cls(
-            *(batch["numContextRequests"], batch["numGenRequests"], batch["numPausedRequests"]),
-            *(stats["numQueuedRequests"], batch["numCtxTokens"]),
-            *(kv["maxNumBlocks"], kv["freeNumBlocks"], kv["usedNumBlocks"]),
-            *(kv["reusedBlocks"], kv["allocTotalBlocks"], kv["tokensPerBlock"]),
-        )
+from trtllm_gate.testkit.clients.reply import Output
+from trtllm_gate.testkit.clients.steps import Step
 
 
 def assert_happened(condition: object, scenario: str) -> None:
+    """Fail unless `condition` holds. `scenario` completes "the test proves nothing unless"."""
     if not condition:
-        raise CheckFailed("not-exercised", f"the test proves nothing unless {scenario}")
+        not_exercised(scenario)
+
+
+def not_exercised(scenario: str) -> NoReturn:
+    """Fail because what the test set out to provoke did not happen."""
+    raise CheckFailed("not-exercised", f"the test proves nothing unless {scenario}")
 
 
 def assert_shared_a_step(steps: Sequence[Step], requests: int) -> None:

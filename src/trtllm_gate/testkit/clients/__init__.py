@@ -1,0 +1,1 @@
+"""One `Request`, one `Reply`, and a `Client` for each kind of runtime."""

@@ -1,0 +1,96 @@
+"""The server as a `Client` of the shared scenarios. `detokenize: false` makes it show tokens."""
+
+import queue
+import threading
+from collections.abc import Sequence
+from contextlib import closing
+from typing import TYPE_CHECKING, Any
+
+from trtllm_gate.testkit.clients.base import Client
+from trtllm_gate.testkit.clients.reply import Output, Reply
+from trtllm_gate.testkit.clients.request import Request
+from trtllm_gate.testkit.clients.server.answers import Answer
+
+if TYPE_CHECKING:  # it imports openai, which takes a second
+    from trtllm_gate.testkit.clients.server.connection import Server
+
+
+class ServerClient(Client):
+    """A thread sends each request, so they may arrive in any order. To cancel is to disconnect."""
+
+    has_steps = False  # each look at /metrics takes two seconds or more
+
+    def __init__(self, server: "Server", max_batch_size: int) -> None:
+        self.runtime, self.max_batch_size = server, max_batch_size
+        self._open = 0
+        self._updates: queue.Queue[tuple[Reply, Reply | Exception]] = queue.Queue()
+
+    def send(self, requests: Sequence[Request]) -> list[Reply]:
+        replies = [Reply(request=request) for request in requests]
+        for body, reply in zip([_body(each) for each in requests], replies, strict=True):
+            self._open += 1
+            threading.Thread(target=self._read, args=[body, reply], daemon=True).start()
+        return replies
+
+    def receive(self) -> None:
+        """Each thread has a timeout of its own, so something always comes."""
+        reply, update = self._updates.get()
+        if isinstance(update, Exception):
+            self._open -= 1
+            raise update
+        reply.outputs, reply.error, reply.done = update.outputs, update.error, update.done
+        reply.error_kind = update.error_kind
+        if update.done:
+            self._open -= 1
+
+    def cancel(self, reply: Reply) -> None:
+        """A stream is closed at its next chunk. Any other request runs to its end."""
+        reply.cancelled = True
+
+    def finish(self) -> None:
+        while self._open:
+            self.receive()
+
+    def _read(self, body: dict[str, Any], reply: Reply) -> None:
+        try:
+            with closing(self.runtime.follow(**body)) as stream:
+                for answer in stream:
+                    self._updates.put((reply, _reply_of(answer, done=False)))
+                    if reply.cancelled:
+                        break
+            self._updates.put((reply, _reply_of(answer, done=True)))
+        except Exception as error:  # `receive` raises it, in the test's own thread
+            self._updates.put((reply, error))
+
+
+def _body(request: Request) -> dict[str, Any]:
+    others = (request.bias, request.table)
+    phrases = any(len(word) > 1 for word in request.stop_words)
+    unfit = (phrases, request.beams > 1, request.bad_words, request.logits, request.options)
+    if any(unfit) or any(each is not None for each in others):
+        raise TypeError(f"the server cannot take this request: {request}")
+    stops = [word[0] for word in request.stop_words]
+    if request.end_id is not None:
+        stops.append(request.end_id)
+    return {
+        "prompt": request.prompt,
+        "max_tokens": request.max_tokens,
+        "n": request.n,
+        "stream": request.streaming,
+        "detokenize": False,
+        "stop_token_ids": stops,
+        "include_stop_str_in_output": True,
+        "ignore_eos": not stops,  # in 1.3 it would drop the stop tokens too
+        **({"logprobs": 1} if request.log_probs else {}),
+        **(request.sampling or {"temperature": 0}),
+    }
+
+
+def _reply_of(answer: Answer, *, done: bool) -> Reply:
+    outputs = [
+        Output(each.index, list(each.tokens), each.finishes[-1], log_probs=list(each.log_probs))
+        for each in answer.choices.values()
+    ]
+    return Reply(
+        outputs, answer.error, done, error_kind=f"HTTP {answer.status}" if answer.error else ""
+    )

@@ -1,0 +1,107 @@
+"""Reference implementations, in float32 on the CPU, that score the tokens a runtime returned.
+
+Row i of `logits(...)` is what the model thinks of output token i, given the runtime's own tokens
+before it. One near-tie that float16 decides the other way thus doesn't fail the rest.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch.nn import functional
+
+from trtllm_gate.testkit.models.llama import Llama
+from trtllm_gate.testkit.models.weights import Array, Weights
+from trtllm_gate.testkit.models.whisper import Whisper
+
+
+def _float32(weights: Weights) -> dict[str, torch.Tensor]:
+    return {name: torch.from_numpy(value).float() for name, value in weights.items()}
+
+
+class LlamaReference:
+    """transformers' implementation."""
+
+    def __init__(self, model: Llama) -> None:
+        from transformers import AutoConfig, AutoModelForCausalLM
+
+        config = {key: value for key, value in model.config.items() if "dtype" not in key}
+        self._net = AutoModelForCausalLM.from_config(AutoConfig.for_model(**config))  # type: ignore[no-untyped-call]
+        self._net.load_state_dict(_float32(model.weights))
+        self._net.eval()
+        self._latest: tuple[object, Array] | None = None  # equal requests often come in a row
+
+    @torch.inference_mode()
+    def logits(
+        self,
+        prompt: Sequence[int],
+        output: Sequence[int],
+        table: Array | None = None,
+        window: int | None = None,
+    ) -> Array:
+        """With a `window`, a token attends to that many, itself included."""
+        key = list(prompt), list(output), window
+        if table is None and self._latest and self._latest[0] == key:
+            return self._latest[1].copy()
+        rows = self._net.get_input_embeddings().weight
+        if table is not None:
+            rows = torch.cat([rows, torch.from_numpy(table).float()])
+        # A token that is out of range gets some row here, and is refused by the checkers.
+        ids = torch.tensor([*prompt, *output[:-1]]).clamp(0, len(rows) - 1)
+        mask = None
+        if window is not None:
+            seen = torch.ones(len(ids), len(ids), dtype=torch.bool).tril().triu(1 - window)
+            mask = torch.where(seen, 0.0, torch.finfo(torch.float32).min)[None, None]
+        inputs = {"inputs_embeds": rows[ids][None], "attention_mask": mask}
+        hidden = self._net.model(**inputs, use_cache=False).last_hidden_state
+        logits: Array = self._net.lm_head(hidden[0, len(prompt) - 1 :])[: len(output)].numpy()
+        self._latest = (key, logits.copy()) if table is None else None
+        return logits
+
+
+class WhisperReference:
+    """openai-whisper's implementation."""
+
+    def __init__(self, model: Whisper) -> None:
+        from whisper.model import ModelDimensions
+        from whisper.model import Whisper as Network
+        from whisper.tokenizer import get_tokenizer
+
+        self._net = Network(ModelDimensions(**model.dims)).eval()
+        sinusoids = {"encoder.positional_embedding": self._net.encoder.positional_embedding}
+        self._net.load_state_dict(sinusoids | _float32(model.weights))
+        self.tokenizer = get_tokenizer(
+            model.multilingual, num_languages=model.num_languages, language="en", task="transcribe"
+        )
+        self.prompt: list[int] = list(self.tokenizer.sot_sequence_including_notimestamps)
+        self.end_id: int = self.tokenizer.eot
+        self._feels_neighbours = bool(model.weights["encoder.conv1.bias"].any())
+
+    def encodings(self, features: Array) -> list[Array]:
+        """The encoder outputs that are right for a clip with silent ends.
+
+        The runtime joins a batch's clips before the convolutions. For a trained model, the first
+        position then depends on whether another clip came before, so there are two.
+        """
+        cases = (False, True) if self._feels_neighbours else (False,)
+        return [self._encode(features, after_a_clip) for after_a_clip in cases]
+
+    @torch.inference_mode()
+    def _encode(self, features: Array, after_a_clip: bool) -> Array:
+        # The encoder's own forward() takes nothing but 3000 frames.
+        encoder = self._net.encoder
+        x = functional.pad(torch.from_numpy(features).float().T, (2 * after_a_clip, 0))
+        x = functional.gelu(encoder.conv2(functional.gelu(encoder.conv1(x[None]))))
+        x = x.transpose(1, 2)[:, int(after_a_clip) :]
+        x = x + encoder.positional_embedding[: x.shape[1]]
+        for block in encoder.blocks:
+            x = block(x)
+        audio: Array = encoder.ln_post(x)[0].numpy()
+        return audio
+
+    @torch.inference_mode()
+    def logits(self, audio: Array, prompt: Sequence[int], output: Sequence[int]) -> Array:
+        """`audio` is one of a clip's `encodings`."""
+        ids = torch.tensor([[*prompt, *output[:-1]]]).clamp(0, self._net.dims.n_vocab - 1)
+        scores = self._net.decoder(ids, torch.from_numpy(audio)[None])
+        logits: Array = scores[0, len(prompt) - 1 :][: len(output)].numpy()
+        return logits

@@ -1,0 +1,10 @@
+"""Sizes and sampling settings that many tests share."""
+
+import pytest
+
+BLOCK = 32  # tokens in a block of the KV cache
+MAX_TOKENS = 16
+TOP_K = {"top_k": 4}
+HOT = {"top_p": 0.9, "temperature": 999.0}  # upstream's own choice for "the samples differ"
+
+each_way = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
