@@ -13,7 +13,7 @@ from transformers import AutoModelForCausalLM
 from trtllm_gate.testkit.checks.tokens import TOLERANCES, margins
 from trtllm_gate.testkit.models.inputs import prompt
 from trtllm_gate.testkit.models.llama import tiny_llama
-from trtllm_gate.testkit.models.oracles import LlamaReference
+from trtllm_gate.testkit.oracles.references import LlamaReference
 
 BEST, SEQUENCES, LENGTH = 10, 64, 300
 

@@ -3,8 +3,8 @@
 import random
 import time
 
-from trtllm_gate.testkit.checks.kv_events import Created, Event, Removed, Stored
 from trtllm_gate.testkit.checks.kv_tree import assert_sound_events
+from trtllm_gate.testkit.clients.kv_events import Created, Event, Removed, Stored
 
 BLOCK = 32
 

@@ -61,7 +61,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("faults", nargs="*", metavar="FAULT", help="default: all")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="runs at a time")
     parser.add_argument("--dialect", help="in place of each fault's usual one")
-    text = "plant the bugs of planted_bugs.toml in a copy of this source tree instead"
+    text = "plant the bugs of planted_bugs/ in a copy of this source tree instead"
     parser.add_argument("--tree", type=Path, action="append", help=text)
     return parser
 

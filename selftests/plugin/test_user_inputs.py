@@ -7,8 +7,8 @@ import pytest
 import soundfile
 
 from trtllm_gate.records.signatures import CheckFailed
-from trtllm_gate.testkit.checks.outputs import Output
 from trtllm_gate.testkit.checks.repeats import assert_alike
+from trtllm_gate.testkit.clients.reply import Output
 from trtllm_gate.testkit.engines.limits import read_limits
 from trtllm_gate.testkit.engines.prebuilt import built_by, find_engines
 from trtllm_gate.testkit.models.clips import find_clips

@@ -19,8 +19,8 @@ from trtllm_gate.testkit.models.checkpoints.llama import llama_checkpoint
 from trtllm_gate.testkit.models.checkpoints.whisper import encoder_checkpoint
 from trtllm_gate.testkit.models.inputs import prompt
 from trtllm_gate.testkit.models.llama import tiny_llama
-from trtllm_gate.testkit.models.oracles import LlamaReference
 from trtllm_gate.testkit.models.whisper import tiny_whisper
+from trtllm_gate.testkit.oracles.references import LlamaReference
 from trtllm_gate.util.errors import InputError
 
 

@@ -16,9 +16,9 @@ from trtllm_gate.simulator.network.rope import scaled
 from trtllm_gate.testkit.models.checkpoints.llama import llama_checkpoint
 from trtllm_gate.testkit.models.inputs import mel
 from trtllm_gate.testkit.models.llama import tiny_llama
-from trtllm_gate.testkit.models.oracles import LlamaReference, WhisperReference
 from trtllm_gate.testkit.models.pretrained import load, load_whisper
 from trtllm_gate.testkit.models.whisper import tiny_whisper
+from trtllm_gate.testkit.oracles.references import LlamaReference, WhisperReference
 from trtllm_gate.util.errors import InputError
 
 

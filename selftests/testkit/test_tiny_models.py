@@ -6,9 +6,9 @@ import pytest
 from trtllm_gate.testkit.checks.tokens import FLOAT16_TOLERANCE, INT8_TOLERANCE, margins
 from trtllm_gate.testkit.models import inputs
 from trtllm_gate.testkit.models.llama import tiny_llama
-from trtllm_gate.testkit.models.oracles import LlamaReference, WhisperReference
 from trtllm_gate.testkit.models.weights import digest_of
 from trtllm_gate.testkit.models.whisper import tiny_whisper
+from trtllm_gate.testkit.oracles.references import LlamaReference, WhisperReference
 
 DIGESTS = {
     "whisper": "0285029938f848af",

@@ -4,9 +4,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from trtllm_gate.testkit.checks import kv_events
-from trtllm_gate.testkit.checks.kv_events import Created, Removed, Stored, Updated
-from trtllm_gate.testkit.executor_client import generate
+from trtllm_gate.testkit.clients import kv_events
+from trtllm_gate.testkit.clients.exchange import generate
+from trtllm_gate.testkit.clients.kv_events import Created, Removed, Stored, Updated
 from trtllm_gate.util.tomlfile import read_toml
 
 CACHE = {"max_tokens": 1024}  # unless a case says otherwise

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from trtllm_gate.testkit.executor_client import generate_one
+from trtllm_gate.testkit.clients.exchange import generate
 from upstream_facts.replay import facts, request_of, running
 
 FACTS = facts("refusals.toml")
@@ -37,7 +37,7 @@ def test_a_start(trtllm, engine, case):
 @each("requests")
 def test_a_request(trtllm, engine, case):
     with running(trtllm, engine, case.get("config")) as executor, as_recorded(case):
-        reply = generate_one(executor, request_of(trtllm, case))
+        (reply,), _ = generate(executor, [request_of(trtllm, case)])
     if "error" in case:
         assert case["error"] in (reply.error or "")
     elif "lengths" in case:

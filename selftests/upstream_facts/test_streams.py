@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from trtllm_gate.records.signatures import CheckFailed
-from trtllm_gate.testkit.checks.kv_events import Stored
 from trtllm_gate.testkit.checks.kv_tree import assert_sound_events
+from trtllm_gate.testkit.clients.kv_events import Stored
 from upstream_facts.replay import counts, facts, outline, play, recorded_events, tokens_of
 
 STREAMS = facts("streams.toml")

@@ -3,8 +3,8 @@
 import pytest
 
 from trtllm_gate.plugin.worker.fixtures import Worker
-from trtllm_gate.plugin.worker.requirements import not_testable, unsupported
 from trtllm_gate.plugin.worker.runtimes import runtime_fixture
+from trtllm_gate.testkit.outcomes import not_testable, unsupported
 
 __all__ = ["Worker", "not_testable", "runtime_fixture", "unsupported"]
 

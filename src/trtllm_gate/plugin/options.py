@@ -11,6 +11,7 @@ from trtllm_gate.records.run import INSTALLED, REAL, kind_of
 from trtllm_gate.storage.cache import cache_root
 from trtllm_gate.storage.suite import suite_areas
 from trtllm_gate.targets import parse_runtime
+from trtllm_gate.testkit.setups import DERIVED_MARKERS
 from trtllm_gate.util.errors import InputError
 
 AREAS = suite_areas()
@@ -29,6 +30,7 @@ _MARKERS = (
     "service(name): the test belongs to that service of the policy",
     "own_input: the test runs on something that the user gave, such as options or clips",
     "smoke: a first answer with the fewest engines",
+    *(f"{name}: {meaning}" for name, (meaning, _) in DERIVED_MARKERS.items()),
     *(f"{area}: the tests under tests/{area}" for area in AREAS),
 )
 

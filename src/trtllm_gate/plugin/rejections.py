@@ -106,7 +106,7 @@ def _users_texts(item: pytest.Item) -> Iterator[str]:
 
 
 def _is_in_fixtures(name: str) -> bool:
-    files = (suite_root() / "fixtures").glob("*.py")
+    files = (suite_root() / "fixtures").rglob("*.py")
     return any(_mentions(path.read_text(errors="replace"), name) for path in files)
 
 

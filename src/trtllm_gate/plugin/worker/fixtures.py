@@ -13,8 +13,8 @@ from filelock import BaseFileLock, FileLock
 from trtllm_gate.plugin.failed_starts import FailedStarts
 from trtllm_gate.plugin.options import cache_dir
 from trtllm_gate.plugin.protocol import WorkerConfig
-from trtllm_gate.plugin.worker.requirements import not_testable
 from trtllm_gate.plugin.worker.sharing import GpuShare
+from trtllm_gate.testkit.outcomes import not_testable
 from trtllm_gate.watchdog.deadlines import Clock
 from trtllm_gate.watchdog.status_dir import StatusDir
 

@@ -11,7 +11,6 @@ from trtllm_gate.plugin.findings import Findings, not_started
 from trtllm_gate.plugin.rejections import with_blame
 from trtllm_gate.plugin.worker.fixtures import Worker
 from trtllm_gate.plugin.worker.output import flush
-from trtllm_gate.plugin.worker.requirements import NotTestable, Unsupported
 from trtllm_gate.plugin.worker.runtimes import CONFIGURATION_NAME, LIVE_RUNTIME, LiveRuntime
 from trtllm_gate.records.known_issues import KnownIssue
 from trtllm_gate.records.run import NOT_TESTABLE, Attempt, Outcome
@@ -24,6 +23,7 @@ from trtllm_gate.records.signatures import (
     find,
     having,
 )
+from trtllm_gate.testkit.outcomes import NotTestable, Unsupported
 from trtllm_gate.util.jsonfile import to_json
 from trtllm_gate.util.logs import excerpt
 from trtllm_gate.util.redact import redact

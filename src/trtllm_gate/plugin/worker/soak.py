@@ -12,7 +12,13 @@ from trtllm_gate.plugin.worker.fixtures import Worker
 from trtllm_gate.plugin.worker.memory import MemoryWatch
 from trtllm_gate.plugin.worker.timeouts import timeouts_of
 from trtllm_gate.records.signatures import CheckFailed
-from trtllm_gate.testkit.workload import Workload, from_text, random_workload, reduced, to_text
+from trtllm_gate.testkit.scenarios.workload import (
+    Workload,
+    from_text,
+    random_workload,
+    reduced,
+    to_text,
+)
 from trtllm_gate.util.errors import InputError
 
 Play = Callable[[Workload], None]
