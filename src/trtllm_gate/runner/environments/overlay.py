@@ -36,11 +36,11 @@ def _make(folder: Path, host: Interpreter, wanted: list[str]) -> None:
     uv.create(host.python)
     if missing := resolve_around(uv, folder, _kept(host, wanted), wanted):
         uv.pip("install", "--no-deps", *missing)
-    lay_over(folder, host)
+    _lay_over(folder, host)
     store.link_libpython(folder, host.libpython)
 
 
-def lay_over(folder: Path, host: Interpreter) -> None:
+def _lay_over(folder: Path, host: Interpreter) -> None:
     """Let the environment in `folder` import what it lacks from `host`."""
     (site,) = folder.glob("lib/python*/site-packages")
     # addsitedir, unlike a bare path, follows the host's own .pth files and editable installs.

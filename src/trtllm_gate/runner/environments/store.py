@@ -95,7 +95,14 @@ def _bridge(folder: Path) -> Path:
     return bridge
 
 
+def project_requirements() -> list[str]:
+    return list(_project()["dependencies"])
+
+
 def suite_requirements() -> list[str]:
-    project = read_toml(suite_root() / "pyproject.toml")["project"]
-    harness = [line for line in project["dependencies"] if Requirement(line).name in _HARNESS]
-    return [*harness, *project["optional-dependencies"]["suite"]]
+    harness = [line for line in project_requirements() if Requirement(line).name in _HARNESS]
+    return [*harness, *_project()["optional-dependencies"]["suite"]]
+
+
+def _project() -> Any:
+    return read_toml(suite_root() / "pyproject.toml")["project"]
