@@ -33,7 +33,7 @@ BAD = {
     "size": ("a: 1\ntensor_parallel_size: two\n", "line 2: tensor_parallel_size must be"),
     "section": ("a: 1\nkv_cache_config: fp8\n", "line 2: kv_cache_config must hold"),
     "python": ("a: 1\nb: !!python/name:os.getcwd ''\n", "line 2: could not determine"),
-    "date": ("a: 1\nb: 2025-13-01\n", "line 2: cannot read '2025-13-01'"),
+    "date": ("a: 1\nb: 2025-13-01\n", "line 2: this is no timestamp"),
     "documents": ("a: 1\n---\nb: 2\n", "line 2: expected a single document"),
     "control": ("a: 1\nb: \x00\n", "line 2: special characters"),
     "bytes": (b"a: 1\nb: \xff\n", "line 2: this is not UTF-8"),

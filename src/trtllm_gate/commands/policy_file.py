@@ -36,6 +36,7 @@ def read_policy(path: Path) -> Policy:
         require=_names(table, "require", {*suite_issues(), *CAPABILITIES}, path),
         known_issues=suite_issues(),
         strict=table.get("strict", False),
+        services=tuple(table.get("service", ())),
         accept=_names(table, "accept", CAPABILITIES, path),
         thresholds=_thresholds(table.get("thresholds", {}), f"{path}: thresholds"),
         waivers=tuple(_waiver(entry, f"{path}: waiver {number}") for number, entry in waivers),

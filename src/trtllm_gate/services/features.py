@@ -38,12 +38,12 @@ def _fields(body: Mapping[str, Any]) -> Iterator[str]:
             continue
         if not is_used(name, value):
             # A release may still refuse it, so the request is unlike one without the field.
-            yield f"{_public(name)}=off"
+            yield f"{public_name(name)}=off"
             continue
-        yield _public(name)
+        yield public_name(name)
         if name in ("response_format", "tool_choice"):
             kind = value.get("type") if isinstance(value, dict) else value
-            yield f"{name}={_public(kind)}"
+            yield f"{name}={public_name(kind)}"
         elif name == "temperature" and value == 0:
             yield "temperature=0"
 
@@ -55,12 +55,12 @@ def _kinds_of_input(body: Mapping[str, Any]) -> Iterator[str]:
     for message in messages if isinstance(messages, list) else ():
         if isinstance(message, dict):
             if (role := message.get("role", "user")) not in ("user", "assistant", "system"):
-                yield f"role={_public(role)}"
+                yield f"role={public_name(role)}"
             if isinstance(content := message.get("content"), list):
                 parts = (part for part in content if isinstance(part, dict))
-                yield from (f"content={_public(part.get('type'))}" for part in parts)
+                yield from (f"content={public_name(part.get('type'))}" for part in parts)
 
 
-def _public(name: object) -> str:
+def public_name(name: object) -> str:
     """Only what looks like a name of the API is ever shown."""
     return name if isinstance(name, str) and _NAME(name) else "other"

@@ -79,8 +79,8 @@ def _check_nodes(root: yaml.Node) -> None:
         elif not node.tag.endswith(":merge"):
             try:
                 loader.construct_object(node)
-            except (ValueError, KeyError, AttributeError) as error:
-                raise _mistake(node, f"cannot read {node.value!r}: {error}") from error
+            except (ValueError, KeyError, AttributeError):
+                raise _mistake(node, f"this is no {node.tag.rpartition(':')[2]}") from None
     raise _mistake(root, f"the file stands for more than {_MAX_VALUES} values")
 
 

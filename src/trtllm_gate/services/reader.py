@@ -6,17 +6,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from trtllm_gate.services.command import OPTIONS_FLAGS, parse_command
+from trtllm_gate.services.command import OPTIONS_FLAGS, Flag, ServeCommand, parse_command
 from trtllm_gate.services.options_file import read_options
 from trtllm_gate.services.policy_table import read_policy_table
 from trtllm_gate.services.ranges import EVERY_VERSION, check_ranges
 from trtllm_gate.services.service import Deployment, EngineService, ServerService, Service
 from trtllm_gate.services.traffic import read_traffic
 from trtllm_gate.util.errors import InputError, suggestion
+from trtllm_gate.util.redact import hide
 from trtllm_gate.util.tomlfile import Types, check_table
 
 _SERVER: Types = {"serve": (str, list, dict), "requests": str, "weights": str, "model": str}
 _ENGINE: Types = {"recipe": (str, dict), "model": str, "audio": str}
+_NAME_FILES = ("chat_template", "tokenizer", "custom_module_dirs")
 _WEIGHTS = ("tiny", "real")
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 
@@ -25,6 +27,13 @@ def read_services(policy: Path) -> list[Service]:
     """Paths are relative to the policy. A mistake is an InputError that names the service."""
     tables = read_policy_table(policy).get("service", {})
     return [_service(name, table, policy) for name, table in tables.items()]
+
+
+def deployment_of_options(path: Path) -> Deployment:
+    """For `--llm-options`: a command with no flag but this file, on the suite's own model."""
+    flag = Flag(OPTIONS_FLAGS[0], str(path))
+    command = ServeCommand("", (flag,))
+    return _without_leaks(Deployment(command, "", read_options(path), {flag.name: path}))
 
 
 def _service(name: str, table: object, policy: Path) -> Service:
@@ -71,12 +80,19 @@ def _deployment(pasted: object, model: str | None, folder: Path) -> Deployment:
                 raise InputError(f"--{flag.name}: there is no {flag.value!r} in {folder}")
             files = {name: it for name, it in files.items() if name not in OPTIONS_FLAGS}
             files[flag.name], options = path, read_options(path)
-        elif flag.name in ("chat_template", "tokenizer") and flag.value:
+        elif flag.name in _NAME_FILES and flag.value:
             if path := _deployed(folder, flag.value):
                 files[flag.name] = path
             elif flag.name == "chat_template" and "{" not in flag.value:
                 raise InputError(f"--chat_template: there is no {flag.value!r} in {folder}")
-    return Deployment(command, _model(folder, model or command.model), options, files)
+    return _without_leaks(
+        Deployment(command, _model(folder, model or command.model), options, files)
+    )
+
+
+def _without_leaks(deployment: Deployment) -> Deployment:
+    hide([deployment.settings, {"env": dict(deployment.command.variables)}])
+    return deployment
 
 
 def _engines(name: str, table: dict[str, Any], folder: Path) -> EngineService:

@@ -8,13 +8,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from trtllm_gate.services.command import ADDRESS_FLAGS, OPTIONS_FLAGS, ServeCommand
+from trtllm_gate.services.command import ADDRESS_FLAGS, OPTIONS_FLAGS, Flag, ServeCommand
 from trtllm_gate.services.options_file import PARALLEL_SIZES
 from trtllm_gate.services.ranges import covers
 from trtllm_gate.services.traffic import Traffic
 
 Choice = TypeVar("Choice")
 
+_PLACES = (*ADDRESS_FLAGS, *OPTIONS_FLAGS)
+_OFF = ("none", "false", "0", "")
 # The flags whose names differ from those of the keys that they set.
 _KEY_OF_FLAG = {
     "tp_size": "tensor_parallel_size",
@@ -47,16 +49,38 @@ class Deployment:
         return next((self.files[flag] for flag in OPTIONS_FLAGS if flag in self.files), None)
 
     @property
+    def flags(self) -> list[Flag]:
+        """Without the address and the YAML file, and with other files by their absolute paths."""
+        return [
+            Flag(flag.name, str(self.files[flag.name])) if flag.name in self.files else flag
+            for flag in self.command.flags
+            if flag.name not in _PLACES
+        ]
+
+    @property
     def settings(self) -> dict[str, Any]:
         """Flags and keys alike, by the key's name. A flag with no value is True."""
-        flags = (it for it in self.command.flags if it.name not in ADDRESS_FLAGS + OPTIONS_FLAGS)
-        values = {key_of(flag.name): True if flag.value is None else flag.value for flag in flags}
+        values = {key_of(it.name): True if it.value is None else it.value for it in self.flags}
         return values | self.options
 
     @property
     def gpus(self) -> int:
         sizes = (str(self.settings.get(name, 1)) for name in PARALLEL_SIZES)
         return math.prod(int(size) for size in sizes if size.isdecimal())
+
+    @property
+    def digest(self) -> str:
+        """The same whatever the files' comments, layout and folder, and the order of keys."""
+        template = self.files.get("chat_template")
+        flags = [it.words for it in self.command.flags if it.name not in _PLACES]
+        given = [self.command.model, flags, self.command.variables, self.options]
+        return _digest([*given, template and template.read_bytes()])
+
+    def sets(self, setting: str) -> bool:
+        """`setting` names a flag or a key, as in `tool_parser` or `tool_parser=qwen3`."""
+        name, _, wanted = setting.partition("=")
+        value = self.settings.get(name)
+        return str(value) == wanted if wanted else str(value).lower() not in _OFF
 
 
 @dataclass(frozen=True)
@@ -68,20 +92,25 @@ class ServerService:
     real_weights: bool = False
 
     @property
+    def by_range(self) -> Mapping[str, object]:
+        return self.deployments
+
+    @property
     def digest(self) -> str:
         """Of all ranges at once, so that both sides of a migration have the same input."""
-        commands = {
-            versions: [
-                it.command.model,
-                it.settings,
-                it.command.variables,
-                [path.read_bytes() for path in _templates(it)],
-            ]
-            for versions, it in self.deployments.items()
-        }
+        commands = {versions: it.digest for versions, it in self.deployments.items()}
         sample = self.traffic.sample if self.traffic else []
         requests = [(request.place, request.body) for request in sample]
         return _digest([commands, requests, self.real_weights])
+
+    def uses(self, name: str) -> bool:
+        """Whether any of its commands has the `--setting`, or its requests have the feature.
+
+        With no file of requests, it may get any.
+        """
+        if name.startswith("--"):
+            return any(it.sets(name[2:]) for it in self.deployments.values())
+        return self.traffic is None or name in self.traffic.features
 
 
 @dataclass(frozen=True)
@@ -92,6 +121,10 @@ class EngineService:
     model: str = ""
     """In place of the recipe's tiny one."""
     audio: Path | None = None
+
+    @property
+    def by_range(self) -> Mapping[str, object]:
+        return self.recipes
 
     @property
     def digest(self) -> str:
@@ -105,10 +138,6 @@ Service = ServerService | EngineService
 def for_version(choices: Mapping[str, Choice], version: str) -> Choice | None:
     """The deployment or recipe for this version. There is none if the ranges leave it out."""
     return next((it for versions, it in choices.items() if covers(versions, version)), None)
-
-
-def _templates(deployment: Deployment) -> list[Path]:
-    return [path for flag, path in deployment.files.items() if flag == "chat_template"]
 
 
 def _digest(value: object) -> str:

@@ -1,0 +1,105 @@
+"""The servers that the gate starts for one service, and how each differs from the team's own."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from trtllm_gate.services.command import Flag
+from trtllm_gate.services.fitting import (
+    FRACTION,
+    OF_THE_MODEL,
+    OF_THE_TOKENIZER,
+    POOL,
+    Limit,
+    Sizes,
+    at_most,
+    exactly,
+    fitted,
+    left_out,
+    size_changes,
+)
+from trtllm_gate.services.service import Deployment, ServerService
+
+# Workers share a GPU, and by default a runtime takes 90% of its free memory. The smaller of
+# `max_tokens` and this fraction wins; the fraction is the backstop.
+MEMORY_FRACTION = 0.1
+SLOTS = 8
+SEQUENCE_LIMIT = 4096  # even a GPU takes seconds to generate that many tokens
+
+SUITE_SIZES: Sizes = {
+    "max_batch_size": exactly(SLOTS),
+    "max_seq_len": exactly(SEQUENCE_LIMIT),
+    "max_num_tokens": exactly(512),
+    POOL: exactly((SLOTS + 1) * SEQUENCE_LIMIT),
+    FRACTION: exactly(MEMORY_FRACTION),
+}
+"""The tests under tests/serve are written for these."""
+
+# A request's tools alone can take thousands of tokens.
+_REPLAY_SIZES: Sizes = {
+    "max_batch_size": at_most(32),
+    "max_seq_len": at_most(16384),
+    "max_num_tokens": at_most(8192),
+    POOL: at_most(32768),
+}
+_LLM_OPTIONS_SIZES: Sizes = {
+    "max_batch_size": Limit(default=16),
+    "max_num_tokens": Limit(default=2048),
+    "max_seq_len": at_most(1024),
+    POOL: at_most(16384),
+    FRACTION: at_most(MEMORY_FRACTION),
+}
+# Tests that expect one exact text cannot allow for the rounding that these bring.
+_OF_THE_ARITHMETIC = (
+    *("dtype", "kv_cache_dtype", "quant_config", "load_format"),
+    *("sparse_attention_config", "max_attention_window"),
+)
+
+
+def for_requests(service: ServerService, deployment: Deployment) -> Deployment:
+    """For the team's own requests: its tokenizer and all of its settings, with lower sizes."""
+    return fitted(deployment, _replay_sizes(service), () if service.real_weights else OF_THE_MODEL)
+
+
+def for_the_suite(deployment: Deployment) -> Deployment:
+    """For the tests under tests/serve: a tiny model with the suite's tokenizer and sizes."""
+    return fitted(deployment, SUITE_SIZES, OF_THE_MODEL + OF_THE_TOKENIZER + _OF_THE_ARITHMETIC)
+
+
+def for_its_capacity(service: ServerService, deployment: Deployment) -> Deployment:
+    """With every size as the team has it, and with the statistics and the log that show them."""
+    without = ("log_level", *(() if service.real_weights else OF_THE_MODEL + OF_THE_TOKENIZER))
+    fit = fitted(deployment, {}, without)
+    command = replace(fit.command, flags=(*fit.command.flags, Flag("log_level", "info")))
+    return replace(fit, command=command, options=fit.options | {"enable_iter_perf_stats": True})
+
+
+def for_llm_options(deployment: Deployment) -> Deployment:
+    """For `--llm-options`, where the suite brings the model and its tokenizer."""
+    return fitted(deployment, _LLM_OPTIONS_SIZES, OF_THE_MODEL + OF_THE_TOKENIZER)
+
+
+def _replay_sizes(service: ServerService) -> Sizes:
+    """A tenth of what a real model leaves free may not hold one sequence."""
+    return _REPLAY_SIZES | ({} if service.real_weights else {FRACTION: at_most(MEMORY_FRACTION)})
+
+
+def changes(service: ServerService, deployment: Deployment) -> Iterator[str]:
+    """What the gate changed, in sentences for the team."""
+    replay, suite = for_requests(service, deployment), for_the_suite(deployment)
+    weights = "your weights" if service.real_weights else "a tiny random model like yours"
+    yield f"The server listens on loopback, and has {weights}."
+    if sizes := ", ".join(size_changes(deployment, _replay_sizes(service))):
+        yield f"Its sizes are {sizes}."
+    if missing := left_out(deployment, replay):
+        yield f"It runs without {', '.join(missing)}."
+    more = [name for name in left_out(deployment, suite) if name not in missing]
+    yield (
+        f"The suite's tests of text have the suite's tokenizer, a tiny model and {SLOTS} slots"
+        + (f", and run without {', '.join(more)}." if more else ".")
+    )
+    if traffic := service.traffic:
+        groups = len({request.features for request in traffic.sample})
+        yield (
+            f"{len(traffic.sample)} of your {traffic.count} requests are replayed, from {groups} of"
+            f" their {len(traffic.groups)} kinds, with short answers and long texts cut."
+        )
