@@ -33,6 +33,7 @@ from trtllm_gate.verdict.drift import Drift, find_drift
 from trtllm_gate.verdict.enforcement import excused, relied_on, unmet
 from trtllm_gate.verdict.migrations import Migration, gather
 from trtllm_gate.verdict.policy import Policy
+from trtllm_gate.verdict.services import service_changes
 from trtllm_gate.verdict.speed import Speed, speed_changes
 from trtllm_gate.verdict.stale import stale
 from trtllm_gate.verdict.starts import with_starts_named
@@ -152,6 +153,7 @@ def _compare_runs(baseline: Run, candidate: Run, policy: Policy, speed: Speed | 
     tests = sorted(baseline.tests.keys() | candidate.tests.keys())
     table = Table(baseline, candidate, policy.strict)
     of_tests = [change for test in tests for change in table.compare(test)]
+    of_tests += service_changes(baseline, candidate)
     others = list(soundness.areas_without_a_pass(baseline, candidate))
     others += soundness.untested_services(candidate, [*policy.services, *candidate.services])
     if speed:
