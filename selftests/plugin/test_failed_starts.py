@@ -35,7 +35,7 @@ def suite(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def run(suite):
-    return suite.run()
+    return suite.run("-n", "2")
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,17 @@
 """A test with several failures. A known issue excuses only its own."""
 
+import json
+
 import pytest
 from rig import Suite, issue
 
 TESTS = """
-def fails(signature, log=""):
+from trtllm_gate.testkit.clients import log
+from trtllm_gate.testkit.outcomes import refused
+
+def fails(signature, line=""):
     with go_on():
-        trt.log(log)
+        trt.log(line)
         raise CheckFailed(signature, f"{signature} was seen")
 
 def test_late_cause(runtime, request):
@@ -44,7 +49,12 @@ def test_dead_loop():
     fails("response-error", "Error in event loop: Sampling failed")
     event("went on")
 
+def test_refused():
+    log.note("answer", error="HTTP 400")
+    refused("too long")
+
 def test_new_before_a_known_crash():
+    log.note_call("llm = LLM", env_overrides={"A": "b"}, max_batch_size=3)
     fails("wrong-token")
     trt.segfault()
 
@@ -97,3 +107,18 @@ def test_nothing_goes_on_after_the_loop_has_died(suite, run):
 def test_the_record_says_whose_test_it_is(run):
     result = run.record.tests["tests/whisper/test_it.py::test_described[a]"]
     assert (result.setup, result.service, result.own_input) == ("runtime[a]", "chat", True)
+
+
+def test_a_refusal_and_its_kind_are_recorded(run):
+    assert run.says("test_refused") == ("unsupported", "refused")
+    assert run["test_refused"].errors == ["HTTP 400"]
+
+
+def test_the_calls_of_a_crashed_test_are_kept_without_secrets(run):
+    (path,) = run.folder.glob("logs/*.calls.jsonl")
+    assert path == (run.folder / run["test_new_before_a_known_crash"].log).with_suffix(
+        ".calls.jsonl"
+    )
+    keywords = json.loads(path.read_text())["keywords"]
+    assert keywords["max_batch_size"] == 3
+    assert '"b"' not in json.dumps(keywords)

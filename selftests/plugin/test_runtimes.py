@@ -29,6 +29,11 @@ def runner(engine):
     yield Runner()
     event("runner done")
 
+@runtime_fixture(healthy=lambda state: state["answers"]())
+def checked():
+    event("checked")
+    yield {"answers": lambda: True}
+
 @runtime_fixture(needs=["llm-kv-events"])
 def missing(engine):
     yield
@@ -64,6 +69,15 @@ def test_three(runtime):
 
 def test_runner_passes(runner):
     pass
+
+@pytest.mark.ends_runtime
+def test_checked_last(checked):
+    event("checked last")
+
+@pytest.mark.parametrize("answers", [lambda: True, lambda: False, lambda: 1 / 0])
+def test_checked(checked, answers):
+    checked["answers"] = answers
+    raise CheckFailed("wrong-token", "no")
 """
 
 
@@ -82,8 +96,12 @@ def run(suite):
 def test_one_runtime_at_a_time_shared_until_a_failure(suite, run):
     a, b = ["start a", "stop a"], ["start b", "stop b"]
     runner = ["runner made", "runner done", "runner freed"]
-    assert [e for e in suite.events() if e != "engine gone"] == 3 * a + b + 2 * runner
-    assert len(run.record.starts) == 6
+    assert [e for e in suite.events() if e.startswith(("st", "runner"))] == 2 * a + b + 2 * runner
+    assert len(run.record.starts) == 8
+
+
+def test_a_healthy_runtime_outlives_a_failure_and_what_ends_one_runs_last(suite, run):
+    assert [e for e in suite.events() if "checked" in e] == 3 * ["checked"] + ["checked last"]
 
 
 def test_a_runtime_stops_before_its_engine(suite, run):

@@ -104,6 +104,13 @@ def pytest_unconfigure(config):
     assert f"record and logs: {folder}" in run.output
 
 
+def test_a_run_folder_after_a_space_and_no_usage_reports(tmp_path):
+    suite = Suite(tmp_path, "def test_it(): assert os.environ['TRTLLM_NO_USAGE_STATS'] == '1'")
+    command = [sys.executable, "-m", "pytest", "--run-dir", str(tmp_path / "new")]
+    process = suite.spawn(command, suite.root, {"TRTLLM_NO_USAGE_STATS": "0"})
+    assert finish(process, tmp_path / "new").says("test_it") == ("passed", "")
+
+
 def test_without_xdist_it_says_what_to_install(tmp_path):
     suite = Suite(tmp_path, PASSES)
     hide = "import sys; sys.modules.update(xdist=None, execnet=None)\n"

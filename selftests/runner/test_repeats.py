@@ -57,7 +57,5 @@ def test_repeats_that_are_cut_short_are_no_pass(tmp_path):
 def test_a_known_race_is_retried_until_it_passes(tmp_path):
     rarely, always = launch(tmp_path / "a", [RACE, PASSED]), launch(tmp_path / "b", [RACE] * 3)
     assert judge(rarely, rarely).name == "pass"
-    assert [[len(it.attempts) for it in run.tests.values()] for run in (rarely, always)] == [
-        [2],
-        [3],
-    ]
+    longest = [max(len(it.attempts) for it in run.tests.values()) for run in (rarely, always)]
+    assert longest == [2, 3]

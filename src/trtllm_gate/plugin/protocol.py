@@ -45,12 +45,18 @@ class WorkerConfig:
 
 @dataclass(frozen=True)
 class Description:
-    """One selected test. `Result` in records/run.py describes the fields."""
+    """One selected test. `Result` in records/run.py describes the first four fields."""
 
     needs: list[str]
     setup: str
-    service: str
-    own_input: bool
+    service: str = ""
+    own_input: bool = False
+    engine: str = ""
+    """What must be built for it. Tests that have the same one here share the build."""
+    can_run: bool = True
+    """The target has all that it needs."""
+    alone: bool = False
+    ends_runtime: bool = False
 
 
 @dataclass(frozen=True)

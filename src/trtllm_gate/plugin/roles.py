@@ -95,8 +95,7 @@ def _use_workers(config: pytest.Config) -> None:
         raise pytest.UsageError("-n would override --tx: write `--tx 4*popen` for local workers")
     if not option.numprocesses:
         option.numprocesses = None if option.tx else 1
-    # The schedulers that group tests run a crashing test again and again, and lose others.
-    option.dist, option.distload = "worksteal", False
+    option.dist, option.distload = "worksteal", False  # the controller has its own scheduler
     option.maxworkerrestart = option.maxworkerrestart or _MANY_RESTARTS
 
 

@@ -31,6 +31,7 @@ INPUT_REJECTED = "input-rejected"
 NOT_IN_SIMULATOR = "not-in-simulator"
 MISSING_LIBRARY, THIRD_PARTY = "missing-library", "third-party-package"
 CANNOT_START, NOT_STARTED = "cannot-start", "not-started"
+REFUSED = "refused"  # of an `unsupported` test whose request was turned down in a proper way
 
 # Causes come before their consequences: the first that was seen names the failure.
 CATALOGUE = (

@@ -28,6 +28,10 @@ class Clock:
         )
         self.allow("start-up", startup_timeout)
 
+    @property
+    def test(self) -> str:
+        return self._state.test
+
     def update(self, **changes: Any) -> None:
         if self._watchdog and self._watchdog.poll() is not None:
             raise RuntimeError("the watchdog has died, so no deadline would be enforced")

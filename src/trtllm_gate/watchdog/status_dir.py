@@ -1,5 +1,6 @@
 """The files through which a worker, its watchdog and the controller talk. They outlive a crash."""
 
+import hashlib
 import json
 import shutil
 import tempfile
@@ -75,6 +76,10 @@ class StatusDir:
         how = f"of signal {-status}" if status and status < 0 else f"with exit status {status}"
         activity = self.read_state().activity
         return Attempt(Outcome.CRASHED, signature, f"the process died {how} during {activity}")
+
+    def calls_of(self, test: str) -> Path:
+        """The file for that test's call log. The controller may read it while the next one runs."""
+        return self.folder / f"calls-{hashlib.sha256(test.encode()).hexdigest()[:16]}"
 
     def add_note(self, kind: str, **data: object) -> None:
         with (self.folder / "notes").open("a") as file:

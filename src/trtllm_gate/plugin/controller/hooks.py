@@ -100,6 +100,12 @@ class Controller:
             raise pytest.UsageError(str(error)) from error
 
     @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_make_scheduler(self, config: pytest.Config, log: Any) -> Any:
+        from trtllm_gate.plugin.controller.scheduler import SetupScheduling  # it needs xdist
+
+        return SetupScheduling(config, log, self._recorder)
+
+    @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         worker_config = self._pool.register(node.gateway.id, node.gateway.spec.via)
         worker_config = replace(worker_config, has_terminal=self._share_terminal)
@@ -139,6 +145,7 @@ class Controller:
         if session.exitstatus == pytest.ExitCode.OK and not self._config.option.setuponly:
             session.exitstatus = self._exit_status()
         self._recorder.save()
+        self._recorder.save_timings()
 
     def _exit_status(self) -> pytest.ExitCode:
         """pytest is content with skips alone, and does not notice a lost result."""

@@ -26,6 +26,8 @@ from trtllm_gate.watchdog.log_scanner import LogScanner
 from trtllm_gate.watchdog.processes import TAG_VARIABLE, new_tag
 from trtllm_gate.watchdog.status_dir import State, StatusDir
 
+_KEPT_CALLS_BYTES = 16 << 20
+
 
 @dataclass(frozen=True)
 class CrashReport:
@@ -77,6 +79,14 @@ class Machine:
 
     def excerpt(self, worker: str, start: int, end: int, limit: int) -> str:
         return excerpt(self._status_dirs[worker].log, start, end, limit)
+
+    def take_calls(self, worker: str, test: str) -> str:
+        """A failed test's call log, up to a limit."""
+        path = self._status_dirs[worker].calls_of(test)
+        with suppress(FileNotFoundError), path.open(errors="replace") as file:
+            path.unlink()
+            return file.read(_KEPT_CALLS_BYTES)
+        return ""
 
     def abandon(self, configuration: str) -> None:
         protocol.abandon(self._work_dir, configuration)

@@ -9,13 +9,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from trtllm_gate.plugin.controller.schedule import Timing
 from trtllm_gate.plugin.options import area_of
 from trtllm_gate.plugin.protocol import Collected, Description
 from trtllm_gate.records.known_issues import KnownIssue
-from trtllm_gate.records.run import Attempt, Problem, Result, Run, Span, save_run
+from trtllm_gate.records.run import Attempt, Outcome, Problem, Result, Run, Span, save_run
+from trtllm_gate.records.signatures import NOT_STARTED
 from trtllm_gate.storage.folders import LOGS
-from trtllm_gate.util.jsonfile import decode
+from trtllm_gate.util.jsonfile import decode, write_json
 from trtllm_gate.util.redact import redact, redact_data
+
+TIMINGS = "timings.json"
 
 # The record is rewritten whole, so a large one is saved a moment after a test, and not at once.
 _SHARE_OF_TIME = 0.05
@@ -30,6 +34,9 @@ class Recorder:
         self._outputs: dict[str, dict[str, Any]] = defaultdict(dict)
         self._details: dict[str, dict[str, str]] = defaultdict(dict)
         self.descriptions: dict[str, Description] = {}
+        self._builds: dict[str, dict[str, float]] = defaultdict(dict)
+        self._start_seconds: dict[str, float] = {}
+        self.timings: dict[str, Timing] = {}
         self._timer: threading.Timer | None = None
         self._lock = threading.RLock()  # the timer's thread must not save a half-made change
         self._began = self._next_save = time.monotonic()
@@ -54,15 +61,31 @@ class Recorder:
             self.run.problems.append(problem)
             self.save()
 
-    def add_attempt(self, test: str, attempt: Attempt, log: str) -> None:
-        """Record a finished test and its output. Add its worker's notes first."""
+    def add_attempt(self, test: str, attempt: Attempt, log: str, calls: str = "") -> None:
+        """Record a finished test, its output and its calls. Add its worker's notes first."""
         with self._lock:
             attempts = self.run.tests.setdefault(test, Result(area_of(test))).attempts
             attempt.outputs = redact_data(self._outputs.pop(test, {}))
             attempt.details = redact_data(self._details.pop(test, {}))
+            log = log or ("The test printed nothing.\n" if calls else "")
             attempt.log = self.keep_log(f"{test}-{len(attempts) + 1}", log)
+            if calls:
+                (self.folder / attempt.log).with_suffix(".calls.jsonl").write_text(calls)
             attempts.append(attempt)
+            self.timings[test] = self._timing(test, attempt)
             self._save_soon()
+
+    def _timing(self, test: str, attempt: Attempt) -> Timing:
+        start, builds = self._start_seconds.pop(test, 0.0), self._builds.pop(test, {})
+        never_began = attempt.in_start or attempt.signature in ("not-run", NOT_STARTED)
+        ran = (attempt.outcome is Outcome.PASSED or attempt.outcome.failing) and not never_began
+        return Timing(max(0.0, attempt.seconds - start - sum(builds.values())), start, builds, ran)
+
+    def save_timings(self) -> None:
+        """For benchmarks/schedule.py, which replays them."""
+        tests = (test for test in self.descriptions if test in self.timings)
+        entries = {test: [self.descriptions[test], self.timings[test]] for test in tests}
+        write_json(self.work_dir / TIMINGS, entries)
 
     def _save_soon(self) -> None:
         """It does not wait for the next result, since the next test may hang."""
@@ -97,9 +120,11 @@ class Recorder:
         elif kind == "collected":
             self._add_collected(decode(Collected, note["collected"]))
         elif kind == "build":
-            self.run.builds.append(Span(**note))
+            self.run.builds.append(span := Span(**note["span"]))
+            self._builds[note["test"]][span.name] = span.seconds
         else:
-            self.run.starts.append(Span(**note))
+            self.run.starts.append(span := Span(**note["span"]))
+            self._start_seconds[note["test"]] = span.seconds
 
     def _add_collected(self, collected: Collected) -> None:
         self.descriptions = collected.tests

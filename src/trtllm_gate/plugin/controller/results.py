@@ -100,7 +100,8 @@ class Results:
         worker = _worker(report)
         self._pool.read_notes(worker)
         self._crash_counter.count(report.nodeid, attempt)
-        self._recorder.add_attempt(report.nodeid, attempt, self._pool.log(worker, span))
+        calls = self._pool.calls(worker, report.nodeid) if attempt.outcome.failing else ""
+        self._recorder.add_attempt(report.nodeid, attempt, self._pool.log(worker, span), calls)
         if attempt.seconds or not attempt.outcome.died:
             self._deaths_outside_tests = 0
 

@@ -1,5 +1,6 @@
 """The workers of all machines, by name: their logs and notes, and ending them."""
 
+import json
 from contextlib import suppress
 
 from trtllm_gate.plugin.controller.machine import Machine
@@ -8,7 +9,7 @@ from trtllm_gate.plugin.protocol import WorkerConfig
 from trtllm_gate.records.run import Attempt
 from trtllm_gate.util.jsonfile import to_json
 from trtllm_gate.util.logs import KEPT_LOG_BYTES
-from trtllm_gate.util.redact import redact
+from trtllm_gate.util.redact import redact, redact_data, secrets
 
 
 class WorkerPool:
@@ -26,6 +27,11 @@ class WorkerPool:
         """Redacted once more, since another machine does not know this one's secrets."""
         text = self.workers[worker].excerpt(worker, span.start, span.stop, limit) if span else ""
         return redact(text)
+
+    def calls(self, worker: str, test: str) -> str:
+        """A failed test's call log, without secrets, and without a last line that was cut."""
+        lines, hidden = self.workers[worker].take_calls(worker, test).split("\n")[:-1], secrets()
+        return "".join(json.dumps(redact_data(json.loads(it), hidden)) + "\n" for it in lines)
 
     def read_notes(self, worker: str) -> None:
         self._recorder.add_notes(self.workers[worker].notes(worker))

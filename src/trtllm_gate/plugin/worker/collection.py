@@ -10,14 +10,19 @@ from pathlib import Path
 import pytest
 
 from trtllm_gate.plugin.options import AREAS, area_of
+from trtllm_gate.plugin.worker.damage import can_end_the_runtime
 from trtllm_gate.plugin.worker.runtimes import CONFIGURATION_NAME, Configuration, configuration_of
 from trtllm_gate.plugin.worker.timeouts import timeouts_of
+from trtllm_gate.records.known_issues import KnownIssue
 from trtllm_gate.testkit.setups import Setup
+
+ENDS_RUNTIME = pytest.StashKey[bool]()
 
 
 class Collector:
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
+        self.issues: list[KnownIssue] = []
         self._fixtures_loaded = True
 
     @pytest.hookimpl(wrapper=True)
@@ -53,13 +58,24 @@ class Collector:
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        """Group by runtime, in order of first use, which is the same in every worker."""
+        """Group by runtime, in order of first use, which is the same in every worker.
+
+        The tests that are known to end their runtime come last in their group.
+        """
         _name_configurations(items)
         groups: dict[tuple[bool, str], list[pytest.Item]] = {}
         for item in self._wanted(items):
+            item.stash[ENDS_RUNTIME] = self._ends_runtime(item)
             timeouts_of(item)  # so that a bad one is refused before any test runs
             groups.setdefault((is_alone(item), item.stash[CONFIGURATION_NAME]), []).append(item)
-        items[:] = [item for key in sorted(groups, key=lambda key: key[0]) for item in groups[key]]
+        items.clear()
+        for key in sorted(groups, key=lambda key: key[0]):
+            items += sorted(groups[key], key=lambda item: item.stash[ENDS_RUNTIME])
+
+    def _ends_runtime(self, item: pytest.Item) -> bool:
+        listing = (issue for issue in self.issues if issue.lists(item.nodeid))
+        is_known_to = any(can_end_the_runtime(issue.signatures) for issue in listing)
+        return is_known_to or item.get_closest_marker("ends_runtime") is not None
 
     def _wanted(self, items: list[pytest.Item]) -> list[pytest.Item]:
         if not self._fixtures_loaded:

@@ -6,18 +6,33 @@ import pytest
 
 from trtllm_gate.plugin.protocol import Description
 from trtllm_gate.plugin.user_inputs import USER_INPUTS
+from trtllm_gate.plugin.worker.collection import ENDS_RUNTIME, is_alone
+from trtllm_gate.plugin.worker.requirements import require
 from trtllm_gate.plugin.worker.runtimes import CONFIGURATION_NAME, needs_of
+from trtllm_gate.records.run import Runtime
 from trtllm_gate.testkit.setups import setup_of
 
 
-def describe(item: pytest.Item) -> Description:
-    service = item.get_closest_marker("service")
+def describe(item: pytest.Item, runtime: Runtime) -> Description:
+    service, setup = item.get_closest_marker("service"), setup_of(item)
     return Description(
         needs=sorted(set(needs_of(item))),
         setup=item.stash.get(CONFIGURATION_NAME, ""),
         service=str(service.args[0]) if service else "",
         own_input=_has_own_input(item),
+        engine=f"{setup.recipe} {setup.model or ''}".strip() if setup and setup.recipe else "",
+        can_run=_can_run(item, runtime),
+        alone=is_alone(item),
+        ends_runtime=item.stash.get(ENDS_RUNTIME, False),
     )
+
+
+def _can_run(item: pytest.Item, runtime: Runtime) -> bool:
+    try:
+        require(needs_of(item), runtime)
+    except (pytest.skip.Exception, ValueError):
+        return False
+    return True
 
 
 def _has_own_input(item: pytest.Item) -> bool:

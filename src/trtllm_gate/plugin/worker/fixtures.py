@@ -14,6 +14,7 @@ from trtllm_gate.plugin.failed_starts import FailedStarts
 from trtllm_gate.plugin.options import cache_dir
 from trtllm_gate.plugin.protocol import WorkerConfig
 from trtllm_gate.plugin.worker.sharing import GpuShare
+from trtllm_gate.records.run import Span
 from trtllm_gate.testkit.outcomes import not_testable
 from trtllm_gate.watchdog.deadlines import Clock
 from trtllm_gate.watchdog.status_dir import StatusDir
@@ -74,7 +75,10 @@ class Worker:
         self.details = dict(details)
 
     def note_build(self, name: str, seconds: float, cached: bool) -> None:
-        self.status_dir.add_note("build", name=name, seconds=seconds, cached=cached)
+        self.status_dir.add_note("build", test=self.clock.test, span=Span(name, seconds, cached))
+
+    def note_start(self, name: str, seconds: float) -> None:
+        self.status_dir.add_note("start", test=self.clock.test, span=Span(name, seconds))
 
 
 @cache

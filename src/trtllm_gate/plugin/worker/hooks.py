@@ -5,6 +5,7 @@ import sys
 import time
 import warnings
 from collections.abc import Generator
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from trtllm_gate.plugin.failures import redact_report
 from trtllm_gate.plugin.options import configured_issues, loop_grace
 from trtllm_gate.plugin.protocol import Progress, WorkerConfig, check_not_abandoned
 from trtllm_gate.plugin.worker.collection import Collector, is_alone
+from trtllm_gate.plugin.worker.damage import Damage
 from trtllm_gate.plugin.worker.fixtures import WORKER, Worker
 from trtllm_gate.plugin.worker.inventory import Inventory
 from trtllm_gate.plugin.worker.late_reports import LateReports
@@ -28,6 +30,7 @@ from trtllm_gate.plugin.worker.runtimes import (
 )
 from trtllm_gate.plugin.worker.timeouts import timeouts_of
 from trtllm_gate.testkit.checks.going_on import kept_by
+from trtllm_gate.testkit.clients import log as calls
 from trtllm_gate.util.jsonfile import to_json
 from trtllm_gate.util.redact import redact
 
@@ -50,11 +53,12 @@ class WorkerHooks(Collector):
         self._live_runtime = config.stash[LIVE_RUNTIME] = LiveRuntime(
             self._worker, config.getoption("startup_timeout"), self._grace
         )
-        self._issues = [i for i in configured_issues(config) if i.applies_to(worker_config.runtime)]
+        self.issues = [i for i in configured_issues(config) if i.applies_to(worker_config.runtime)]
         self._log_end = 0
+        self._errors: list[str] = []
         self._tracker: OutcomeTracker
         config.pluginmanager.register(Inventory(config, self._worker))
-        config.pluginmanager.register(LateReports(self._issues))
+        config.pluginmanager.register(LateReports(self.issues))
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_timeout_set_timer(self) -> bool | None:
@@ -69,14 +73,18 @@ class WorkerHooks(Collector):
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
-        self._tracker = OutcomeTracker(item, self._worker, self._log_end, self._issues)
+        self._tracker = OutcomeTracker(item, self._worker, self._log_end, self.issues)
         name = item.stash.get(CONFIGURATION_NAME, "")
+        calls.begin(self._worker.status_dir.calls_of(item.nodeid))
+        self._errors = []
         self._worker.gpu_share.take()
         self._worker.clock.update(test=item.nodeid, configuration=name, began=time.monotonic())
         self._worker.clock.allow("set-up", timeouts_of(item).fixtures, self._grace)
         with kept_by(self._tracker.keep):
             result = yield
         self._worker.gpu_share.release()
+        if not self._tracker.attempt.outcome.failing:
+            self._worker.status_dir.calls_of(item.nodeid).unlink(missing_ok=True)
         self._log_end = self._tracker.scanner.end
         self._wait_for_next_test()
         return result
@@ -93,7 +101,7 @@ class WorkerHooks(Collector):
         is_alive = configuration_of(item) == self._live_runtime.configuration
         if not is_alive and (first := self._worker.failed_starts.reason_to_give_up(name)):
             raise NotStarted(first)
-        if not any(issue.lists(item.nodeid) for issue in self._issues):
+        if not any(issue.lists(item.nodeid) for issue in self.issues):
             check_not_abandoned(self._worker.run_dir, name)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -118,8 +126,9 @@ class WorkerHooks(Collector):
             flush()
             wanted = configuration_of(nextitem)
             reusable = bool(wanted) and wanted == self._live_runtime.configuration
+            reusable = reusable and self._is_fit_for_more(item)
         finally:
-            if not reusable or self._tracker.runtime_is_suspect:
+            if not reusable:
                 (getattr(item, "funcargs", None) or {}).clear()  # they would keep it alive
                 self._live_runtime.discard()
 
@@ -132,7 +141,10 @@ class WorkerHooks(Collector):
         tracker, name = self._tracker, item.stash.get(CONFIGURATION_NAME, "")
         tracker.judge(report, call.excinfo.value if call.excinfo else None)
         redact_report(report)
-        progress = Progress(tracker.attempt, name, tracker.scanner.start, tracker.scanner.end)
+        if call.when != "teardown":
+            self._errors = calls.errors()
+        attempt = replace(tracker.attempt, errors=self._errors)
+        progress = Progress(attempt, name, tracker.scanner.start, tracker.scanner.end)
         vars(report)["gate"] = to_json(progress)
         return report
 
@@ -144,6 +156,14 @@ class WorkerHooks(Collector):
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
         self._worker.clock.allow("exit", _EXIT_TIMEOUT)
+
+    def _is_fit_for_more(self, item: pytest.Item) -> bool:
+        if item.get_closest_marker("ends_runtime") or self._tracker.damage is Damage.CERTAIN:
+            return False
+        if self._tracker.damage is Damage.NONE:
+            return True
+        calls.begin(None)  # the health check's are not the test's
+        return self._live_runtime.is_healthy() and self._tracker.damage is not Damage.CERTAIN
 
     def _wait_for_next_test(self) -> None:
         """Waiting for the next test has no deadline. What is printed meanwhile is that test's."""

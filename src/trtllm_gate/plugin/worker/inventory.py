@@ -42,7 +42,7 @@ class Inventory:
         dropped = [item for item in self._items if item not in selected]
         unselected = [item.nodeid for item in dropped if not is_off_by_default(item)]
         collected = Collected(
-            tests={item.nodeid: describe(item) for item in session.items},
+            tests={item.nodeid: describe(item, self._worker.runtime) for item in session.items},
             left_out=sorted({*unselected, *self._missed_functions(), *self._unread_files()}),
             extended_off=len(dropped) - len(unselected),
             inputs=own_digests(self._config, self._items),

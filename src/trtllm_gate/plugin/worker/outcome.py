@@ -9,6 +9,7 @@ from trtllm_gate.plugin import failures
 from trtllm_gate.plugin.failures import SHOWN_LOG_BYTES, attach_log, show_failure
 from trtllm_gate.plugin.findings import Findings, not_started
 from trtllm_gate.plugin.rejections import with_blame
+from trtllm_gate.plugin.worker.damage import Damage, can_upset_the_shutdown, damage_of
 from trtllm_gate.plugin.worker.fixtures import Worker
 from trtllm_gate.plugin.worker.output import flush
 from trtllm_gate.plugin.worker.runtimes import CONFIGURATION_NAME, LIVE_RUNTIME, LiveRuntime
@@ -17,26 +18,18 @@ from trtllm_gate.records.run import NOT_TESTABLE, Attempt, Outcome
 from trtllm_gate.records.signatures import (
     API_MISMATCH,
     CANNOT_START,
+    REFUSED,
     CheckFailed,
     Sightings,
     Trait,
     find,
     having,
 )
-from trtllm_gate.testkit.outcomes import NotTestable, Unsupported
+from trtllm_gate.testkit.outcomes import NotTestable, Refused, Unsupported
 from trtllm_gate.util.jsonfile import to_json
 from trtllm_gate.util.logs import excerpt
 from trtllm_gate.util.redact import redact
 from trtllm_gate.watchdog.log_scanner import FLOOD_MESSAGE, LogScanner
-
-# After these, requests or blocks may be left in the runtime, and would fail the next test.
-_LEAVE_WORK_BEHIND = ("no-response", "extra-response", "kv-leak", "timeout", "engine-step")
-# After these too, a shutdown that fails or hangs is no new finding.
-_HARM_THE_RUNTIME = (
-    *_LEAVE_WORK_BEHIND,
-    *("no-final-response", "queue-blocked", "request-hangs", "response-error"),
-    *("server-down", "cut-connection"),
-)
 
 
 class NotStarted(Exception):
@@ -64,20 +57,10 @@ class OutcomeTracker:
         return self._findings.attempt()
 
     @property
-    def runtime_is_suspect(self) -> bool:
-        """A start takes a minute, so a runtime that failed only as it is known to is kept."""
+    def damage(self) -> Damage:
         if self._fatal or failures.fatal(self.scanner.advance()):
-            return True
-        if (attempt := self.attempt).known_issue:
-            signatures = {attempt.signature, *(each.signature for each in attempt.also)}
-            return not signatures.isdisjoint(_LEAVE_WORK_BEHIND) or self._issue_can_be_fatal()
-        return attempt.outcome.failing
-
-    def _issue_can_be_fatal(self) -> bool:
-        """Such a bug damages the runtime even when it shows only as a wrong token."""
-        fatal = {signature.id for signature in having(Trait.FATAL)}
-        issue = next(each for each in self._issues if each.id == self.attempt.known_issue)
-        return not fatal.isdisjoint(issue.signatures)
+            return Damage.CERTAIN
+        return damage_of(self.attempt, self._issues)
 
     def keep(self, error: CheckFailed) -> None:
         """Judge a failure that the test goes on from. With the loop dead, it cannot go on."""
@@ -131,7 +114,7 @@ class OutcomeTracker:
     def _fail(self, report: pytest.TestReport, error: BaseException | None) -> None:
         self._add(_failure_of(report, error))
         latest = self._findings.latest
-        harmless = not self._fatal and latest.signature not in _HARM_THE_RUNTIME
+        harmless = not self._fatal and not can_upset_the_shutdown(latest.signature)
         if latest.known_issue and harmless:
             self._settle()
 
@@ -211,5 +194,6 @@ def _from_skip(error: BaseException | None) -> Attempt:
         return Attempt(Outcome.NOT_APPLICABLE, NOT_TESTABLE, reason, capability=error.capability)
     if isinstance(error, Unsupported):
         reason = redact(error.reason)
-        return Attempt(Outcome.UNSUPPORTED, message=reason, capability=error.capability)
+        signature = REFUSED if isinstance(error, Refused) else ""
+        return Attempt(Outcome.UNSUPPORTED, signature, reason, capability=error.capability)
     return Attempt(Outcome.SKIPPED, message=redact(str(error)))

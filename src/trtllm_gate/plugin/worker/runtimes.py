@@ -3,6 +3,7 @@
 import gc
 import inspect
 import sys
+import threading
 import time
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
@@ -21,6 +22,9 @@ NEEDS: dict[str, Sequence[str]] = {}
 
 CONFIGURATION_NAME = pytest.StashKey[str]()
 
+_HEALTH_CHECKS: dict[str, Callable[[Any], bool] | None] = {}
+_SHORTEST_PATIENCE = 3.0
+
 Starter = Callable[..., Iterator[Any]]
 
 
@@ -35,17 +39,20 @@ def runtime_fixture(
     params: Iterable[object] | None = None,
     ids: Sequence[str] | Callable[[Any], object] | None = None,
     turn: bool = True,
+    healthy: Callable[[Any], bool] | None = None,
 ) -> Callable[[Starter], Any]:
     """Make a fixture of a generator function that starts a runtime, yields it and shuts it down.
 
     The whole start takes a turn on the GPU. With `turn=False` the function takes its own, with
-    `gate.gpu_turn()`, around the part that needs one.
+    `gate.gpu_turn()`, around the part that needs one. After a failed test, `healthy` is asked
+    whether the runtime still works. Without it, the next test gets a new runtime.
     """
 
     def decorate(start: Starter) -> Any:
         if not inspect.isgeneratorfunction(start):
             raise TypeError(f"runtime fixture {start.__name__!r} must yield its runtime")
         NEEDS[start.__name__] = (needs,) if isinstance(needs, str) else needs
+        _HEALTH_CHECKS[start.__name__] = healthy
         return pytest.fixture(params=params, ids=ids)(_as_fixture(start, turn))
 
     return decorate
@@ -89,6 +96,7 @@ class LiveRuntime:
         self._current_test: object = None
         self._shutdown = ExitStack()
         self._holds_memory = False
+        self._start_seconds = 0.0
         self.started_for: object = None
         """The test for which a runtime was last started, or tried to be."""
 
@@ -111,6 +119,21 @@ class LiveRuntime:
             self._worker.status_dir.add_note("details", test=request.node.nodeid, details=details)
         request.addfinalizer(lambda: setattr(self, "_current_test", None))
         return self._runtime
+
+    def is_healthy(self) -> bool:
+        """It has a third of a start's time to answer, in a thread, since it may never do so."""
+        healthy = self.configuration and _HEALTH_CHECKS[self.configuration.fixture]
+        runtime, answers = self._runtime, []
+
+        def ask() -> None:
+            with suppress(Exception):
+                answers.append(bool(healthy and healthy(runtime)))
+
+        (thread := threading.Thread(target=ask, daemon=True)).start()
+        with self._worker.off_the_clock():
+            self._worker.clock.allow("the health check", self._timeout)
+            thread.join(max(_SHORTEST_PATIENCE, self._start_seconds / 3))
+        return answers == [True]
 
     def discard(self) -> None:
         """Shut the runtime down, and give its GPU memory back."""
@@ -146,9 +169,8 @@ class LiveRuntime:
             try:
                 yield
             finally:
-                self._worker.status_dir.add_note(
-                    "start", name=name, seconds=time.monotonic() - began
-                )
+                self._start_seconds = time.monotonic() - began
+                self._worker.note_start(name, self._start_seconds)
 
 
 def _free_memory() -> None:
