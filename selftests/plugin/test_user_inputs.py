@@ -1,16 +1,19 @@
 """Finding the user's clips and engines, and judging outputs without an oracle."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
 import soundfile
 
 from trtllm_gate.records.signatures import CheckFailed
+from trtllm_gate.storage.suite import suite_root
 from trtllm_gate.testkit.checks.repeats import assert_alike
 from trtllm_gate.testkit.clients.reply import Output
 from trtllm_gate.testkit.engines.limits import read_limits
 from trtllm_gate.testkit.engines.prebuilt import built_by, find_engines
+from trtllm_gate.testkit.engines.recipe import find_recipes
 from trtllm_gate.testkit.models.clips import find_clips
 from trtllm_gate.util.errors import InputError
 
@@ -120,3 +123,15 @@ def test_one_near_tie_is_no_dependence_on_neighbours():
 def test_a_dependence_on_neighbours_is_found(repeats, message):
     with pytest.raises(CheckFailed, match=message):
         assert_alike([SAME] * 3, repeats)
+
+
+def test_clips_and_recipes_are_found_in_linked_subfolders(tmp_path):
+    (tmp_path / "given").mkdir()
+    (tmp_path / "given/more").symlink_to(tmp_path)
+    soundfile.write(tmp_path / "a.wav", tone(440, 1, 8000), 8000)
+    shutil.copy(suite_root() / "engines/llama.toml", tmp_path)
+    assert [clip.name for clip in find_clips(tmp_path / "given")] == ["more/a.wav"]
+    assert [recipe.name for _, recipe in find_recipes(tmp_path / "given")] == ["llama"]
+    shutil.copy(tmp_path / "llama.toml", tmp_path / "given")
+    with pytest.raises(InputError, match="both get the name 'llama'"):
+        find_recipes(tmp_path / "given")

@@ -38,6 +38,12 @@ def unsupported(reason: str) -> NoReturn:
     raise Unsupported(reason)
 
 
+def refused(reason: str) -> NoReturn:
+    """End the test as one whose request the release turned down in a proper way."""
+    __tracebackhide__ = True
+    raise Refused(reason)
+
+
 def not_testable(reason: str) -> NoReturn:
     """End the test as one that this target cannot test, such as a machine with too few GPUs."""
     __tracebackhide__ = True

@@ -8,6 +8,7 @@ from typing import Any
 from trtllm_gate.testkit.models.kinds import KINDS, QUANTIZATIONS
 from trtllm_gate.util.errors import InputError, suggestion
 from trtllm_gate.util.tomlfile import check_table, read_toml
+from trtllm_gate.util.walk import files_in
 
 OUR_FLAGS = ("--checkpoint_dir", "--output_dir")
 
@@ -37,10 +38,14 @@ def load_recipe(path: Path) -> Recipe:
 
 
 def find_recipes(folder: Path) -> list[tuple[Path, Recipe]]:
-    files = sorted(path for path in folder.iterdir() if path.suffix.lower() == ".toml")
-    if not (visible := [path for path in files if not path.name.startswith(".")]):
+    """Those in subfolders too. A recipe's name is in test ids, so no two may have the same."""
+    found: dict[str, Path] = {}
+    for path in (path for path in files_in(folder) if path.suffix.lower() == ".toml"):
+        if (twin := found.setdefault(path.stem, path)) != path:
+            raise InputError(f"{twin} and {path} both get the name {path.stem!r}")
+    if not found:
         raise InputError(f"{folder} holds no .toml file")
-    return [(path, load_recipe(path)) for path in visible]
+    return [(path, load_recipe(path)) for path in found.values()]
 
 
 def _flags(table: dict[str, Any], where: str) -> tuple[str, ...]:

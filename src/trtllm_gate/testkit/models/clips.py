@@ -13,6 +13,7 @@ import soxr
 from trtllm_gate.testkit.models.audio import SAMPLE_RATE
 from trtllm_gate.testkit.models.weights import Array
 from trtllm_gate.util.errors import InputError
+from trtllm_gate.util.walk import files_in
 
 SECONDS = 30
 SUFFIXES = (".wav", ".flac", ".mp3")
@@ -36,9 +37,8 @@ class Clip:
 
 
 def find_clips(folder: Path) -> list[Clip]:
-    names = sorted(path.relative_to(folder) for path in folder.rglob("*") if not path.is_dir())
-    visible = (name for name in names if not any(part.startswith(".") for part in name.parts))
-    clips = [clip for name in visible for clip in _pieces(folder / name, name.as_posix())]
+    names = (path.relative_to(folder) for path in files_in(folder))
+    clips = [clip for name in names for clip in _pieces(folder / name, name.as_posix())]
     if not clips:
         raise InputError(f"{folder} holds no WAV, FLAC or MP3 file")
     return clips
