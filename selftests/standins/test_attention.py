@@ -4,6 +4,7 @@ import pytest
 import torch
 from rig.bindings import BLOCK, HEAD_SIZE, KV_HEADS, admit, manager_of, request_of
 
+from trtllm_gate.standins import differences
 from trtllm_gate.standins.bindings.enums import DataType
 from trtllm_gate.standins.errors import NoStandIn
 from trtllm_gate.standins.kernels import attention
@@ -18,7 +19,7 @@ def tokens(count, seed):
     return torch.randn(shape, generator=torch.Generator().manual_seed(seed))
 
 
-def expected(fused, window=LONGEST):
+def expected(fused, window=LONGEST, sinks=None):
     q, k, v = fused.unflatten(1, (-1, HEAD_SIZE)).split([HEADS, KV_HEADS, KV_HEADS], 1)
 
     def rotated(x):
@@ -28,7 +29,8 @@ def expected(fused, window=LONGEST):
     k, v = (each.repeat_interleave(HEADS // KV_HEADS, 1) for each in (rotated(k), v))
     scores = torch.einsum("qhd,khd->hqk", rotated(q), k) / HEAD_SIZE**0.5
     visible = torch.ones(len(q), len(q)).tril().triu(1 - window).bool()
-    weights = scores.masked_fill(~visible, -torch.inf).softmax(-1)
+    weights = scores.masked_fill(~visible, -torch.inf).exp()
+    weights /= weights.sum(-1, keepdim=True) + (0 if sinks is None else sinks.exp()[:, None, None])
     return torch.einsum("hqk,khd->qhd", weights, v).flatten(1)
 
 
@@ -113,7 +115,30 @@ def test_a_length_beyond_the_sequences_blocks_is_an_illegal_access():
         step(with_room_for(4), [(0, tokens(1, 0), 5)], contexts=0)
 
 
-@pytest.mark.parametrize("change", [{"mask_type": 0}, {"attention_sinks": 1}, {"new_argument": 1}])
+@pytest.mark.parametrize(
+    "change", [{"mask_type": 0}, {"attention_chunk_size": 8}, {"new_argument": 1}]
+)
 def test_what_it_would_get_wrong_is_no_stand_in(change):
     with pytest.raises(NoStandIn):
         step(with_room_for(4), [(0, tokens(4, 0), 4)], contexts=1, **change)
+
+
+def test_a_sink_takes_its_share_of_the_softmax():
+    fused, sinks = tokens(20, 0), torch.tensor([-1.0, 0.0, 2.0, 4.0])
+    (output,) = step(with_room_for(20), [(0, fused, 20)], 1, attention_sinks=sinks)
+    torch.testing.assert_close(output, expected(fused, sinks=sinks), atol=1e-4, rtol=0)
+
+
+def test_a_cyclic_window_attends_rightly_and_overwrites_the_start(monkeypatch):
+    manager, fused, window = with_room_for(60), tokens(60, 0), 2 * BLOCK
+    monkeypatch.setattr(differences, "current", lambda: differences.OLDER)
+
+    def advance(start, end):
+        part, is_prompt = (0, fused[start:end], end), end - start > 1
+        return step(manager, [part], int(is_prompt), attention_window_size=window)[0]
+
+    right = expected(fused, window)
+    for start, end in ((0, 5), (5, 40), (40, 59), (59, 60)):
+        torch.testing.assert_close(advance(start, end), right[start:end], atol=1e-4, rtol=0)
+    # A request that reused the first block would now find later tokens in it.
+    assert not torch.allclose(advance(5, 6), right[5:6], atol=0.1)

@@ -6,17 +6,26 @@ from torch.nn.functional import scaled_dot_product_attention
 
 from trtllm_gate.standins.errors import check
 
+FP8 = torch.float8_e4m3fn
 
-def attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, scale: float) -> Tensor:
+
+def attend(
+    q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, scale: float, sinks: Tensor | None = None
+) -> Tensor:
     """Attention of `q` [T, heads, size] over `k` and `v` [S, KV heads, size], summed in float32.
 
     `mask` [T, S] is true where a query sees a key. All four may have a batch dimension in front.
+    A head's sink is the score of one more key, whose value is zero.
     """
     queries, keys, values = (each.transpose(-3, -2).float() for each in (q, k, v))
     if q.dim() == 3:  # torch's fast kernel takes only batches
         queries, keys, values = queries[None], keys[None], values[None]
     if mask is not None:
         mask = mask[None, None] if mask.dim() == 2 else mask[:, None]
+    if sinks is not None and mask is not None:
+        keys, values = (torch.nn.functional.pad(each, (0, 0, 0, 1)) for each in (keys, values))
+        added = torch.where(mask, 0.0, -torch.inf).expand(-1, len(sinks), -1, -1)
+        mask = torch.cat([added, sinks[:, None, None].expand(*added.shape[:3], 1)], -1)
     output = scaled_dot_product_attention(queries, keys, values, mask, scale=scale, enable_gqa=True)
     return output.transpose(1, 2).reshape(q.shape).to(q.dtype)
 
@@ -40,6 +49,21 @@ def rotate(x: Tensor, cos_sin: Tensor, neox: bool) -> Tensor:
 def normalized(x: Tensor, weight: Tensor, eps: float) -> Tensor:
     """RMS norm over the last dimension."""
     return x * torch.rsqrt(x.square().mean(-1, keepdim=True) + eps) * weight
+
+
+def swiglu(
+    gate: Tensor, linear: Tensor, alpha: float | None, beta: float | None, limit: float | None
+) -> Tensor:
+    """With none of the three numbers it is the usual SwiGLU. gpt-oss has them all."""
+    if limit is not None:
+        gate, linear = gate.clamp(max=limit), linear.clamp(-limit, limit)
+    return gate * torch.sigmoid(gate * (1 if alpha is None else alpha)) * (linear + (beta or 0))
+
+
+def to_fp8(x: Tensor) -> Tensor:
+    """CUDA's conversion saturates, where torch's gives NaN."""
+    largest = torch.finfo(FP8).max
+    return x.clamp(-largest, largest).to(FP8)
 
 
 def check_input(name: str, tensor: Tensor, dtype: torch.dtype) -> None:

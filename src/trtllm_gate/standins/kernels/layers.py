@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from trtllm_gate.standins.cuda.graphs import kernel
-from trtllm_gate.standins.errors import NoStandIn, refusal
-from trtllm_gate.standins.kernels.arithmetic import normalized
+from trtllm_gate.standins.errors import refusal
+from trtllm_gate.standins.kernels.arithmetic import normalized, rotate, to_fp8
 
 
 @kernel
@@ -33,10 +33,25 @@ def silu_and_mul(input: Tensor, *, enable_pdl: Any = None) -> Tensor:
     return (torch.nn.functional.silu(gate) * up).to(input.dtype)
 
 
-def silu_and_mul_kernel(*, o_ptr: Tensor, x_ptr: Tensor, HAS_O_SCALE: bool, **sizes: Any) -> None:
-    if HAS_O_SCALE:
-        raise NoStandIn("silu_and_mul with a quantized output")
-    o_ptr.copy_(silu_and_mul(x_ptr))
+@kernel
+def silu_and_mul_kernel(
+    *, o_ptr: Tensor, o_scale_ptr: Tensor, x_ptr: Tensor, HAS_O_SCALE: bool, **sizes: Any
+) -> None:
+    result = silu_and_mul(x_ptr.float())
+    o_ptr.copy_(to_fp8(result / o_scale_ptr) if HAS_O_SCALE else result)
+
+
+@kernel
+def apply_rope_with_cos_sin_cache_inplace(
+    positions: Tensor, query: Tensor, key: Tensor, size: int, cache: Tensor, is_neox: bool = True
+) -> None:
+    """A row of `cache` has a position's cosines, and then its sines."""
+    if cache.dtype != torch.float32:
+        raise refusal(ValueError("cos_sin_cache should be float32"))
+    cos_sin = torch.stack(cache[positions.long()].chunk(2, -1), -1)
+    for each in (query, key):
+        heads = each.view(len(each), -1, size)
+        heads.copy_(rotate(heads, cos_sin, is_neox))
 
 
 @kernel
