@@ -36,6 +36,14 @@ def _linear(input: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None
     return torch.nn.functional.linear(input.float(), weight.float(), bias).to(input.dtype)
 
 
+def _layer_norm(
+    input: torch.Tensor, shape: Any, weight: Any = None, bias: Any = None, eps: float = 1e-5
+) -> Any:
+    """The release compiles this call, and so may give it weights of another type than the input."""
+    weight, bias = (None if each is None else each.to(input.dtype) for each in (weight, bias))
+    return torch.nn.functional.layer_norm(input, shape, weight, bias, eps)
+
+
 def _as_tensor(data: Any, *args: Any, **kwargs: Any) -> torch.Tensor:
     """The release also passes objects that only name some memory on the GPU."""
     if isinstance(data, torch.Tensor) or not hasattr(data, "__cuda_array_interface__"):
@@ -78,7 +86,7 @@ def _native_namespaces(kind: str) -> dict[str, Any]:
 
 _CUDA = stubs.module("torch.cuda")
 _LIBRARY = stubs.View(torch.library, custom_op=_custom_op, register_fake=_register_fake)
-_FUNCTIONAL = stubs.View(torch.nn.functional, linear=_linear)
+_FUNCTIONAL = stubs.View(torch.nn.functional, linear=_linear, layer_norm=_layer_norm)
 _NN = stubs.View(torch.nn, functional=_FUNCTIONAL)
 _TORCH = stubs.View(
     torch,
