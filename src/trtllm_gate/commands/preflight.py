@@ -65,6 +65,11 @@ def _report(old: str, new: str, paths: list[Path]) -> PreflightReport:
 
 
 def _suite_paths() -> list[Path]:
-    folders = [suite_root() / name for name in ("tests", "fixtures", "engines")]
-    paths = [*folders, Path(__file__).parents[1] / "testkit"]
-    return [path for path in paths if path.exists()]
+    """The suite's code and its recipes."""
+    folders = [
+        suite_root() / "tests",
+        suite_root() / "fixtures",
+        Path(__file__).parents[1] / "testkit",
+    ]
+    code = [file for folder in folders for file in folder.rglob("*.py")]
+    return [*code, *(suite_root() / "engines").rglob("*.toml")]

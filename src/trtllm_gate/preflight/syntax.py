@@ -75,6 +75,17 @@ def parts(node: Node | None) -> list[Node]:
     return [part for part in node.named_children if part.type != "comment"] if node else []
 
 
+def is_misread(node: Node) -> bool:
+    """Whether there is a syntax error in `node`, or right after it."""
+    last = node
+    while last.parent and not last.next_sibling:
+        last = last.parent
+    after = last.next_sibling
+    if after is None or after.start_point.row > node.end_point.row + 1:
+        return node.has_error
+    return node.has_error or after.is_error or after.is_missing
+
+
 def outermost(root: Node, types: Container[str]) -> Iterator[Node]:
     """The nodes of these types below `root`, in order, without looking inside them."""
     pending = root.named_children[::-1]

@@ -7,6 +7,7 @@ from typing import Any
 
 from trtllm_gate.util.errors import InputError, suggestion
 from trtllm_gate.util.release_files import read_file
+from trtllm_gate.util.text import decoded
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -19,11 +20,9 @@ Types = Mapping[str, type | tuple[type, ...]]
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    """Parse `path`, as UTF-8 or as the UTF-16 that Windows tools write."""
     data = read_file(path, MAX_BYTES)
-    encoding = "utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
     try:
-        return tomllib.loads(data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n"))
+        return tomllib.loads(decoded(data).replace("\r\n", "\n").replace("\r", "\n"))
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: byte {error.start} is not UTF-8; save it as UTF-8") from error
     except (ValueError, RecursionError) as error:  # too long a number is a plain ValueError

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from difflib import SequenceMatcher
+from functools import cache
 
 from trtllm_gate.preflight.api.model import Symbol
 from trtllm_gate.preflight.api.package import BINDINGS, Package
@@ -16,6 +17,11 @@ _QUALIFIERS = {"enabl", "us", "new", "random", "num", "m", "config", "dir", "pat
 
 def likely_name(old: str, before: Collection[str], after: Collection[str]) -> str | None:
     """A new name that resembles `old`, or an existing one that is `old` less a qualifier."""
+    return _likely_name(old, frozenset(before), frozenset(after))
+
+
+@cache  # a large repository repeats the same few names
+def _likely_name(old: str, before: frozenset[str], after: frozenset[str]) -> str | None:
     visible = [name for name in after if not name.startswith("_") or old.startswith("_")]
     scores = {name: _score(old, name, is_new=name not in before) for name in visible}
     best = max(scores.values(), default=0)

@@ -7,11 +7,13 @@ from dataclasses import replace
 from trtllm_gate.preflight.scan.uses import CommandUse, Word
 
 FILL_TEMPLATE = "fill_template.py"
+# The readers of Dockerfiles and YAML put these before an image's program and a container's words.
+ENTRYPOINT, CONTAINER = "__entrypoint__", "__container__"
 _TOOL = r"(?:trtllm-|tensorrt_llm\.commands\.)(build|serve|bench|eval|prune|refit)\b(?![-.:/]\w)"
 MENTION = re.compile(rf"{_TOOL}|{FILL_TEMPLATE}")
 _ONLY_NAME_IT = {"echo", "printf", "which", "type", "hash", "grep", "man", "ls", "pkill", "pgrep"}
 _ONLY_NAME_IT |= {"cd", "cp", "chmod", "mkdir", "killall", "helm", "systemctl", "wget", "curl"}
-_CONTAINER_TOOLS = {"docker", "docker-compose", "podman", "kubectl"}
+CONTAINER_TOOLS = {"docker", "docker-compose", "podman", "kubectl"}
 _BEFORE_A_NAME = re.compile(r"(--[\w-]*name|--entrypoint| -[Jt]|(docker|kubectl) exec( -\w+)*)$")
 
 
@@ -22,8 +24,8 @@ def program(word: str) -> str | None:
 
 
 def only_names_it(words: Sequence[Word]) -> bool:
-    texts = [word.text for word in words if word.text != "sudo"] or [""]
-    runs_nothing = texts[0] in _CONTAINER_TOOLS and not {"run", "exec"}.intersection(texts)
+    texts = [word.text for word in words if word.text not in ("sudo", CONTAINER)] or [""]
+    runs_nothing = texts[0] in CONTAINER_TOOLS and not {"run", "exec"}.intersection(texts)
     return runs_nothing or texts[0] in _ONLY_NAME_IT or texts[:2] == ["command", "-v"]
 
 

@@ -16,7 +16,8 @@ _COMMAND_PARTS = ("entrypoint", "command", "cmd", "args")  # in the order in whi
 _VARIABLES = ("env", "environment", "variables", "envs")
 _PROSE = ("name", "displayname", "description", "title", "label", "desc", "summary", "message")
 _COMMAND = re.compile(rf"(?:{commands.MENTION.pattern})\s")
-_SETS_UP = re.compile(r"<<|^\s*(export )?\w+=", re.MULTILINE)
+# A script that sets something up, or that may hand flags to a container or another script.
+_IS_SHELL = re.compile(r"(?m)<<|^\s*(export )?\w+=|(docker|podman) run |\.sh .*--")
 _PYTHON = re.compile(r"(#.*\n|\n)*(import \w|from [\w.]+ import)")
 _FILE_NAME = re.compile(r".+\.(ya?ml|py|pbtxt)")
 # A list of Helm's values that is put in among the arguments.
@@ -65,7 +66,7 @@ class Deployment:
             self.shell.written.append(("step.py", node.value, self._place(node)))
         elif _FILE_NAME.fullmatch(key):
             self.shell.written.append((key, node.value, self._place(node)))
-        elif key not in _PROSE and (_COMMAND.search(node.value) or _SETS_UP.search(node.value)):
+        elif key not in _PROSE and (_COMMAND.search(node.value) or _IS_SHELL.search(node.value)):
             self.shell.read(self._script(node), self._place(node))
         elif "\n" in node.value and options.EVIDENT.search(node.value):
             self.shell.written.append((f"{key}.yaml", node.value, self._place(node)))
@@ -111,7 +112,7 @@ class Deployment:
         for item in items:
             words = self._script(item) if item in parts else _quoted(item.value)
             self.shell.read(f"ARGV+=({words})", self._place(item))
-        self.shell.read('"${ARGV[@]}"', self._place(items[0]))
+        self.shell.read(commands.CONTAINER + ' "${ARGV[@]}"', self._place(items[0]))
         self._seen.update(items, parts)
 
     def _script(self, node: Node) -> str:

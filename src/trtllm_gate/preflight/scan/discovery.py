@@ -1,6 +1,5 @@
 """Which files to read, in which language, and their text however it was saved."""
 
-import codecs
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from trtllm_gate.util.errors import InputError
 from trtllm_gate.util.release_files import read_file
+from trtllm_gate.util.text import decoded
 
 MAX_BYTES = 2 << 20
 MAX_NOTEBOOK_BYTES = 64 << 20  # its outputs hold images
@@ -25,12 +25,11 @@ _NAMES = {  # the first that matches the whole of a file's name, in lower case
     "makefile": r"(gnu)?makefile(\..*)?|.*\.mk",
     "service": r".*\.service|supervisord?\.conf",
 }
+_NAME = re.compile("|".join(f"(?P<{language}>{name})" for language, name in _NAMES.items()))
 # Not read, but searched for a mention of TensorRT-LLM.
 _OTHER = re.compile(r"(\.(ps1|bat|cmd|groovy|rst|tf|hcl|nomad|j2|tpl|conf|ini|cfg|env|[jt]s|go))?")
 _CI_FOLDERS = (".github", ".gitlab", ".circleci", ".buildkite", ".tekton", ".devcontainer", ".ci")
 _SKIPPED_FOLDERS = {"__pycache__", "node_modules", "site-packages", "dist-packages"}
-_BYTE_ORDER_MARKS = dict.fromkeys((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32")
-_BYTE_ORDER_MARKS |= dict.fromkeys((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16")
 
 
 def discover(paths: Iterable[Path]) -> dict[Path, bool]:
@@ -43,11 +42,11 @@ def discover(paths: Iterable[Path]) -> dict[Path, bool]:
         if not inside:
             raise InputError(f"{path}: holds no Python, shell, YAML or other file that is read")
         found = inside | found if path.is_dir() else found | inside
-    return dict(sorted(found.items()))
+    return dict(sorted(found.items(), key=lambda item: item[0].parts))
 
 
 def language(path: Path, source: str, named: bool) -> str:
-    if known := _language_by_name(path):
+    if known := _language_by_name(path.name):
         return known
     shebang = re.match(r"#!.*\b(python|(?:ba|z|da|k)?sh\b)", source)
     if shebang:
@@ -58,33 +57,34 @@ def language(path: Path, source: str, named: bool) -> str:
 
 
 def read_text(path: Path) -> str:
-    """Names and flags are ASCII, so a wrong guess at a legacy encoding changes no finding."""
-    data = read_file(path, MAX_NOTEBOOK_BYTES if path.suffix == ".ipynb" else MAX_BYTES)
-    marked = (encoding for mark, encoding in _BYTE_ORDER_MARKS.items() if data.startswith(mark))
-    try:
-        source = data.decode(next(marked, "utf-8-sig"))
-    except UnicodeDecodeError:
-        source = data.decode("latin-1")
+    """Names and flags are ASCII, so characters of a legacy encoding change no finding."""
+    data = read_file(path, MAX_NOTEBOOK_BYTES if path.name.endswith(".ipynb") else MAX_BYTES)
+    source = decoded(data, errors="replace")
     if "\0" in source:
-        raise InputError(f"{path}: not a text file, or UTF-16 without a byte order mark")
-    return re.sub(r"\r+\n|\r", "\n", source).lstrip("\ufeff").replace("\xa0", " ")
+        raise InputError(f"{path}: not a text file, or one in several encodings; save it as UTF-8")
+    if "\r" in source:
+        source = re.sub(r"\r+\n|\r", "\n", source)
+    return source.lstrip("\ufeff").replace("\xa0", " ")
 
 
-def _language_by_name(path: Path) -> str | None:
-    return next((it for it, name in _NAMES.items() if re.fullmatch(name, path.name.lower())), None)
+def _language_by_name(name: str) -> str | None:
+    match = _NAME.fullmatch(name.lower())
+    return match.lastgroup if match else None
 
 
 def _walk(root: Path) -> Iterator[Path]:
     """Links are followed, and a folder that several lead to is read once."""
     seen = set()
-    for folder, children, names in os.walk(root, followlinks=True):
-        if (real := Path(folder).resolve()) in seen:
+    for name, children, files in os.walk(root, followlinks=True):
+        folder = Path(name)
+        status = folder.stat()
+        if (status.st_dev, status.st_ino) in seen:
             children.clear()
             continue
-        seen.add(real)
-        children[:] = sorted(name for name in children if _is_users(Path(folder, name)))
-        for path in (Path(folder, name) for name in names):
-            is_wanted = _language_by_name(path) or _OTHER.fullmatch(path.suffix)
+        seen.add((status.st_dev, status.st_ino))
+        children[:] = sorted(child for child in children if _is_users(folder / child))
+        for path in (folder / file for file in files):
+            is_wanted = _language_by_name(path.name) or _OTHER.fullmatch(path.suffix)
             if is_wanted and (path.is_file() or not path.exists()):  # a broken link is reported
                 yield path
 

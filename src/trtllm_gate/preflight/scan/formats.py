@@ -6,6 +6,8 @@ import shlex
 import textwrap
 from collections.abc import Iterator
 
+from trtllm_gate.preflight.scan.commands import ENTRYPOINT
+
 Block = tuple[str, int, str]  # a file name that tells its language, its first line, and its code
 
 _FENCE = re.compile(r"(?ms)^[ \t]*(`{3,}|~{3,})[ \t]*\{?(\w*)[^`\n]*\n(.*?)(?:^[ \t]*\1|\Z)")
@@ -18,7 +20,8 @@ _INSTRUCTION = re.compile(r"\s*(?:ONBUILD\s+)?([A-Za-z]+)(?:\s+|$)(.*)", re.DOTA
 _HEREDOC = re.compile(r"""<<-?["']?([A-Za-z_]\w*)["']?""")
 _RUNS = {"RUN", "CMD", "ENTRYPOINT"}
 # What a container runs is known only at the end of its stage.
-_END_OF_STAGE = '"${ENTRYPOINT[@]:-}" "${CMD[@]:-}"; ENTRYPOINT=(); CMD=()'
+_PROGRAM = '"${ENTRYPOINT[@]:-}"'
+_END_OF_STAGE = f'{ENTRYPOINT} {_PROGRAM}; {_PROGRAM} "${{CMD[@]:-}}"; ENTRYPOINT=(); CMD=()'
 
 
 def markdown(source: str) -> Iterator[Block]:

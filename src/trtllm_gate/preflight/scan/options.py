@@ -25,9 +25,16 @@ EVIDENT = re.compile(
     r"|enable_(attention_dp|\w+_sampler)|\w+_overlap_scheduler|print_iter_log"
     r"|allreduce_strategy|stream_interval)\W?:"
 )
+# One of these is in each such key. Looking for them first is many times faster than the pattern.
+_SIGNS = ("_config", "enable_", "_scheduler", "_iter_log", "_strategy", "_interval")
 _STEERING_LINE = r"^ *\{\{(-| *(?! *\.)).*\}\} *$"
 _STEERING_PART = r"\{%.*?%\}|\{\{-? *(if|else|end|range|with)\b.*?\}\}"
 _FLAGS = ("--extra_llm_api_options", "--config")
+
+
+def is_evident(source: str) -> bool:
+    """Whether `source` has a key that only TensorRT-LLM's options have."""
+    return any(sign in source for sign in _SIGNS) and bool(EVIDENT.search(source))
 
 
 def without_templates(source: str) -> str:

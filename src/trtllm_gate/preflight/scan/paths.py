@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from trtllm_gate.preflight.scan import commands, discovery, formats, options, triton
+from trtllm_gate.preflight.scan import commands, discovery, formats, handover, options, triton
 from trtllm_gate.preflight.scan.deployments import Deployment
 from trtllm_gate.preflight.scan.python.program import Program
 from trtllm_gate.preflight.scan.recipe import read_recipe
@@ -16,6 +16,7 @@ from trtllm_gate.util.errors import InputError
 
 _MENTION = re.compile(rf"tensorrt_llm|trtllm-|{commands.FILL_TEMPLATE}")
 _IN_YAML = re.compile(rf"{commands.MENTION.pattern}|(import|from) tensorrt_llm")
+_STARTS_A_CONTAINER = re.compile(r"docker|podman|kubectl|CMD|[aA]rgs\W?:|command\W?:")
 _RECIPE = re.compile(r"""\bflags["']?\s*=""")
 _MALFORMED = (*options.ERRORS, ValueError, LookupError, TypeError, RuntimeError)
 
@@ -26,6 +27,9 @@ class Scan:
     uses: list[Use] = field(default_factory=list)
     _program: Program = field(default_factory=Program)
     _documents: list[options.Document] = field(default_factory=list)
+    _lines: list[handover.Line] = field(default_factory=list)  # commands of other programs
+    _passed_over: list[tuple[str, options.Document]] = field(default_factory=list)  # by language
+    _reads_all_yaml: bool = False
 
     def read(self, paths: Iterable[Path]) -> "Scan":
         found = discovery.discover(paths)
@@ -38,33 +42,56 @@ class Scan:
                 if discovery.language(path, "", named) not in ("other", "json"):
                     reason = str(error).removeprefix(f"{path}: ")
                     self.uses.append(Unread(Place(str(path), 1), path.name, reason))
-        uses = self._connected(list(dict.fromkeys(self.uses + self._program.run())), list(found))
+        self.uses += self._program.run()
+        self.uses += self._handed_over()
+        uses = self._connected(list(dict.fromkeys(self.uses)), list(found))
         self.uses = list(dict.fromkeys(map(_lenient_with_prose, uses)))
         return self
 
     def _file(self, path: Path, named: bool) -> None:
         source, start = discovery.read_text(path), Place(str(path), 1)
         language = discovery.language(path, source, named)
-        mention = commands.MENTION.search(source) or _MENTION.search(source)
+        mention = _MENTION.search(source) and (
+            commands.MENTION.search(source) or _MENTION.search(source)
+        )
         if language == "json":
-            language = "yaml" if commands.MENTION.search(source) else "other"
+            language = "yaml" if mention and commands.MENTION.search(source) else "other"
             source = source.replace("\t", " ")  # JSON is YAML, but for its tabs
         elif language == "recipe" and not _RECIPE.search(source) and (mention or not named):
             language = "other"
         self.files += language != "other"
         if language == "python":
-            self._program.add(source, start, matters=bool(mention))
+            self._program.add(source, start, matters=bool(mention), named=named)
         elif language == "recipe":
             self.uses += read_recipe(path, source)
         elif language == "other":
             place = start.down(source.count("\n", 0, mention.start() if mention else 0))
-            note = Unread if named or commands.MENTION.search(source) else Unresolved
             if mention or named:
+                note = Unread if named or commands.MENTION.search(source) else Unresolved
                 self.uses.append(note(place, path.name, "files of this kind are not read"))
-        elif language in ("yaml", "triton") or mention or options.EVIDENT.search(source):
-            shell = Shell()
-            self._text(language, (str(path), source, start), shell)
-            self.uses += shell.finish()
+        elif language == "triton" or mention or options.is_evident(source):
+            self._script(language, (str(path), source, start))
+        else:
+            self._documents += [(str(path), source, start)] if language == "yaml" else []
+            self._passed_over.append((language, (str(path), source, start)))
+
+    def _script(self, language: str, document: options.Document) -> None:
+        shell = Shell()
+        self._text(language, document, shell)
+        self.uses += shell.finish()
+        self._lines += shell.other_lines
+
+    def _handed_over(self) -> list[CommandUse]:
+        """A file that never names TensorRT-LLM may still hold the arguments of its programs."""
+        scripts = handover.forwarding_scripts(self.uses)
+        others = Scan(_reads_all_yaml=True)
+        has_entrypoint = any(line[0].text == commands.ENTRYPOINT for line in self._lines)
+        for language, document in self._passed_over if scripts or has_entrypoint else ():
+            source = document[1]
+            has_flags = "--" in source and _STARTS_A_CONTAINER.search(source)
+            if has_flags or any(name in source for name in scripts):
+                others._script(language, document)
+        return list(handover.joined_commands(self.uses, self._lines + others._lines))
 
     def _text(self, language: str, document: options.Document, shell: Shell) -> None:
         """A file, or a part of one. All the parts of a file share one shell."""
@@ -82,7 +109,7 @@ class Scan:
                 shell.read(source, start)
             else:
                 self._documents.append(document)
-                if _IN_YAML.search(source) or options.EVIDENT.search(source):
+                if self._reads_all_yaml or _IN_YAML.search(source) or options.is_evident(source):
                     Deployment(shell, start).read(textwrap.dedent(source))
         except _MALFORMED as error:
             reason = f"it could not be parsed: {' '.join(str(error).split())}"
@@ -102,8 +129,10 @@ class Scan:
                 fills.append(use)
             else:
                 connected += options.with_options(use, self._documents)
-        taken = {use.options for use in connected if isinstance(use, CommandUse)}
-        yield from (u for u in connected if not (isinstance(u, OptionsUse) and u.options in taken))
+        taken = {it for use in connected if isinstance(use, CommandUse) for it in use.options}
+        for use in connected:
+            if not (isinstance(use, OptionsUse) and taken.issuperset(use.options)):
+                yield use
         yield from triton.filled(fills, [file for file in files if file.suffix == ".pbtxt"])
 
 

@@ -11,13 +11,16 @@ from tree_sitter import Language, Node, Parser
 from trtllm_gate.preflight.scan import commands
 from trtllm_gate.preflight.scan.expansion import BREAK, Expander, Pieces, Variables, names_in
 from trtllm_gate.preflight.scan.uses import CommandUse, Place, Unread, Unresolved, Use, Word
-from trtllm_gate.preflight.syntax import child, outermost, parts, text
+from trtllm_gate.preflight.syntax import child, is_misread, outermost, parts, text
 
 _MAX_DEPTH = 4
 _MAX_RUNS = 64  # of one function
 _BRANCHES = {"if_statement", "case_statement", "while_statement", "list"}
 _VERSION_CHECK = re.compile(r"--help|(?:trt|tensorrt).*ver|\$\{?(?:version|ver)\b", re.IGNORECASE)
 _ECHOES_DATA = re.compile(r"(echo|printf) (?!.*trtllm-)", re.DOTALL)  # rather than a message
+# People comment inside a continued command with these. The grammar misreads the first.
+_INLINE_COMMENT = re.compile(r"` *#[^`\n]*`|\$\(: [^()\n]*\)|\$\{IFS#[^}\n]*\}")
+_BASH = Language(tree_sitter_bash.language())
 _IMPORT = re.compile(r"(?:import|from) tensorrt_llm")
 
 
@@ -28,6 +31,7 @@ class Shell:
     functions: dict[str, Node] = field(default_factory=dict)
     runs: dict[str, int] = field(default_factory=dict)
     written: list[tuple[str, str, Place]] = field(default_factory=list)  # name, text and start
+    other_lines: list[tuple[Word, ...]] = field(default_factory=list)  # see handover.py
     mentions: dict[Place, str] = field(default_factory=dict)
     understood: set[Place] = field(default_factory=set)
     origin: Place = field(default=Place("", 1))
@@ -53,7 +57,7 @@ class Shell:
                 yield note(place, found[0], "not in a command that could be read")
 
     def _run(self, source: str, origin: Place) -> None:
-        tree = Parser(Language(tree_sitter_bash.language())).parse(f"{source}\n".encode())
+        tree = Parser(_BASH).parse(f"{_INLINE_COMMENT.sub('', source)}\n".encode())
         with self._state(origin=origin, functions={}):
             self._visit(tree.root_node)
             for name in [name for name in self.functions if name not in self.runs]:
@@ -102,6 +106,8 @@ class Shell:
 
     def _assign(self, node: Node) -> None:
         name, value = text(child(node, "name")), child(node, "value")
+        if "--" in text(value):
+            self._check_syntax(node)
         self._visit_parts(node)
         new = [expander.value(value) for expander in self._expanders(node)]
         if any(part.type == "+=" for part in node.children):
@@ -110,6 +116,12 @@ class Shell:
         else:
             maybe = self.conditional and name not in names_in(text(value))
             self.variables.set(name, new, maybe)
+
+    def _check_syntax(self, node: Node) -> None:
+        """Where the grammar gives up on a part of a command, flags may have gone unseen."""
+        if is_misread(node):
+            name = text(child(node, "name"))
+            self.uses.append(Unread(self._place(node), name, "its shell syntax could not be read"))
 
     def _place(self, node: Node) -> Place:
         return self.origin.down(node.start_point.row)
@@ -138,9 +150,11 @@ class Shell:
         self.written.append((name, source, start))
 
     def _command(self, node: Node) -> None:
-        nodes = [part for part in _words_of(node) if part]
+        nodes, known = [part for part in _words_of(node) if part], len(self.uses)
         for expander in self._expanders(node):
             self._execute(expander.words(nodes), [expander.pieces(part) for part in nodes])
+        if self.uses[known:] or re.match(r"\w+\+?=\(", text(node)):  # or a misread array
+            self._check_syntax(node)
         if node.parent and child(node.parent, "redirect") and _ECHOES_DATA.match(text(node)):
             said = self._expanders(node)[0].value(nodes[-1])
             source = "".join(piece.text for piece in said).replace("\\n", "\n")
@@ -150,6 +164,9 @@ class Shell:
 
     def _execute(self, words: list[Word], arguments: list[Pieces]) -> None:
         if not words:
+            return
+        if words[0].text == commands.ENTRYPOINT:
+            self.other_lines += [tuple(words)] if words[1:] else []
             return
         if all(word.text != "--entrypoint" for word in words):
             self.understood.update(word.place for word in words if commands.program(word.text))
@@ -163,6 +180,8 @@ class Shell:
             space = replace(words[0], text=" ")
             self._nested_script(tuple(p for pieces in arguments[1:] for p in (*pieces, space)))
         else:
+            if any(word.text.startswith("--") for word in words):
+                self.other_lines.append(tuple(words))
             for pieces in arguments[1:]:
                 self._nested_script(pieces)
 
@@ -189,6 +208,8 @@ class Shell:
             if isinstance(use, CommandUse):
                 command, *rest = (_home(word, pieces) for word in (use.command, *use.arguments))
                 self._record(CommandUse(command, tuple(rest)))
+            elif isinstance(use, Unread):
+                self.uses.append(use)
 
 
 def _words_of(command: Node) -> Iterator[Node | None]:

@@ -12,6 +12,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from trtllm_gate.util.release_files import PACKAGE, Files, read_file
+from trtllm_gate.util.text import decoded
 
 PINNED = ("python", "torch", "tensorrt", "transformers", "numpy")
 _SERVER = {"sys_platform": "linux", "platform_system": "Linux", "platform_machine": "x86_64"}
@@ -46,7 +47,7 @@ def folder_metadata(package_dir: Path, files: Files) -> Metadata:
     requirements, setup = package_dir.parent / "requirements.txt", package_dir.parent / "setup.py"
     if not requirements.is_file():
         return Metadata(_declared_version(files))
-    lines = read_file(requirements).decode("utf-8-sig", "replace").splitlines()
+    lines = decoded(read_file(requirements), "replace").splitlines()
     python = _assigned("python_requires", read_file(setup)) if setup.is_file() else None
     return Metadata(_declared_version(files), _pins((x.split("#")[0] for x in lines), python))
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from os import PathLike
+from os.path import expanduser
 from pathlib import Path
 
 from packaging.version import VERSION_PATTERN, Version
@@ -15,7 +16,7 @@ from trtllm_gate.preflight.api.release import Api
 from trtllm_gate.preflight.sources.environment import find_package, installed_package
 from trtllm_gate.preflight.sources.metadata import Metadata, archived_metadata, folder_metadata
 from trtllm_gate.preflight.sources.snapshot import open_saved_api
-from trtllm_gate.records.run import FILE_NAME, INSTALLED, is_simulator
+from trtllm_gate.records.run import FILE_NAME, INSTALLED, SOURCE_PREFIX, is_simulator
 from trtllm_gate.util.errors import InputError
 from trtllm_gate.util.release_files import PACKAGE, Files, UnreachableError, in_archive, in_folder
 
@@ -30,9 +31,12 @@ class OpenedRelease:
 
 
 def open_side(target: str) -> OpenedRelease:
-    """A folder that is named like a version is taken as that folder."""
+    """Any target that `check` takes. A folder that is named like a version is that folder."""
+    if target in ("", SOURCE_PREFIX):
+        raise InputError("a side is empty; give a version, a wheel or a folder")
     if "://" in target:
         raise InputError("a side cannot be a URL; configure pip's index and give a version")
+    target = expanduser(target.removeprefix(SOURCE_PREFIX))  # noqa: PTH111 (Path's raises for ~x)
     if not Path(target).exists():
         if re.fullmatch(VERSION_PATTERN, target, re.VERBOSE | re.IGNORECASE):
             return _from_index(Version(target))
@@ -72,6 +76,7 @@ def load_api(location: str | PathLike[str]) -> Api:
     path = Path(location)
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
+    path = path.parent if path.name == FILE_NAME else path
     if (path / FILE_NAME).is_file():
         return _from_archive(open_saved_api(path), path)
     if path.is_file() and not path.name.startswith("python"):

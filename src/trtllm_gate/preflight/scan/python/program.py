@@ -1,6 +1,7 @@
 """Running the user's Python files, which may import each other, and the functions in them."""
 
 import ast
+import os
 import sys
 from collections import defaultdict
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from trtllm_gate.preflight.scan.python import statements
 from trtllm_gate.preflight.scan.python import values as v
 from trtllm_gate.preflight.scan.python.expressions import annotated
 from trtllm_gate.preflight.scan.python.frame import Frame, Shared
+from trtllm_gate.preflight.scan.python.relevance import reaching
 from trtllm_gate.preflight.scan.python.values import UNKNOWN, Scope, Values, merged
 from trtllm_gate.preflight.scan.uses import Place, Ref, Unread, Unresolved, Use
 
@@ -26,6 +28,7 @@ class _Source:
     start: Place
     matters: bool  # it mentions TensorRT-LLM
     is_snippet: bool = False
+    named: bool = False  # the user gave this very file
     scope: Scope | None = None
 
 
@@ -35,10 +38,10 @@ class Program:
         self._by_name: dict[str, dict[Path, _Source]] = defaultdict(dict)
         self._shared = Shared(self._find_module, _invoke)
 
-    def add(self, text: str, start: Place, matters: bool) -> None:
-        path = Path(start.file).resolve().with_suffix("")
+    def add(self, text: str, start: Place, matters: bool, named: bool) -> None:
+        path = Path(os.path.abspath(os.path.splitext(start.file)[0]))  # noqa: PTH100, PTH122
         module = path.parent if path.name == "__init__" else path
-        self._sources.append(_Source(text, start, matters))
+        self._sources.append(_Source(text, start, matters, named=named))
         self._by_name[module.name][module] = self._sources[-1]
 
     def add_snippet(self, text: str, start: Place, matters: bool) -> None:
@@ -47,7 +50,10 @@ class Program:
 
     def run(self) -> list[Use]:
         earlier: dict[str, Scope] = {}
-        for source in self._sources:
+        files = {it.start.file: it.text for it in self._sources if not it.is_snippet}
+        direct = {it.start.file for it in self._sources if it.matters or it.named}
+        wanted = reaching(files, direct & files.keys())
+        for source in (it for it in self._sources if it.is_snippet or it.start.file in wanted):
             earlier[source.start.file] = self._read(source, earlier.get(source.start.file))
         self._read_uncalled_functions()
         return [*self._shared.uses, *self._shared.commands.uses()]
@@ -88,7 +94,7 @@ class Program:
             return None
         if parts[-1] and parts[-1] not in self._by_name:
             return None
-        folders = list(Path(importer).resolve().parents)
+        folders = list(Path(os.path.abspath(importer)).parents)  # noqa: PTH100
         roots = folders[dots - 1 : dots] if dots else folders
         near = (folder.joinpath(*parts) for folder in roots)
         found = [path for path in near if path in self._by_name.get(path.name, ())][:1]
