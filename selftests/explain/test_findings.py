@@ -1,11 +1,10 @@
 import io
-import itertools
 import textwrap
 import tracemalloc
 
 import pytest
 
-from trtllm_gate.explain import explain_stream, explain_text
+from trtllm_gate.explain import blocks, explain_stream, explain_text
 from trtllm_gate.explain.causes import ENTRIES
 from trtllm_gate.records.signatures import CATALOGUE, find, root_cause
 
@@ -215,19 +214,15 @@ def test_a_long_line_is_cut_and_secrets_are_hidden(monkeypatch):
     assert len(finding.text) < 500
 
 
-def test_memory_does_not_grow_with_the_log():
-    class Endless(io.TextIOBase):
-        def __init__(self, count):
-            self.lines = itertools.chain(["x" * 200 + "\n"] * count, [broadcast(2, 128)])
+def test_memory_does_not_grow_with_the_log(monkeypatch):
+    monkeypatch.setattr(blocks, "_BLOCK", 1 << 16)
 
-        def readline(self, limit):
-            return next(self.lines, "")
-
-    def peak(log):
+    def peak(lines):
+        log = io.StringIO(("x" * 200 + "\n") * lines + broadcast(2, 128))
         tracemalloc.start()
         assert explain_stream(log)
         _, most = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         return most
 
-    assert peak(Endless(20000)) < 1.2 * peak(Endless(4000))
+    assert peak(20000) < 1.2 * peak(4000)

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import IO
 
-from trtllm_gate.explain.findings import Finding, most_causal_first, search_windows
+from trtllm_gate.explain.blocks import blocks
+from trtllm_gate.explain.findings import Finding, most_causal_first, search_blocks
 from trtllm_gate.explain.first_error import ErrorFinder, Sighting
 from trtllm_gate.explain.lines import Weight, read_lines
 from trtllm_gate.explain.quoting import quoted
 from trtllm_gate.explain.unpacking import Unpacker
-from trtllm_gate.explain.windows import windows
 
 
 @dataclass(kw_only=True)
@@ -33,7 +33,7 @@ def analyse(file: IO[bytes]) -> Analysis:
     causes: dict[tuple[str, str], tuple[Finding, str]] = {}
     for raw_name, log in unpacker.logs(file):
         name, finder = quoted(raw_name), ErrorFinder()
-        findings = search_windows(windows(log, finder.read))
+        findings = search_blocks(map(finder.read, blocks(log)))  # a pipe can be read only once
         for finding in findings:
             causes.setdefault((finding.id, finding.cause), (finding, name))
         seen = _better(finder.best, findings)

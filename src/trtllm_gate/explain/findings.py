@@ -6,8 +6,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TextIO
 
+from trtllm_gate.explain.blocks import Block, blocks
 from trtllm_gate.explain.causes import ENTRIES, Explanation, KnownCause
 from trtllm_gate.explain.quoting import quoted
+from trtllm_gate.explain.sifting import suspect_lines
 from trtllm_gate.explain.sizes import READERS, Message, Reading
 from trtllm_gate.explain.windows import Piece, Window, windows
 
@@ -35,17 +37,21 @@ def explain_text(text: str) -> list[Finding]:
 
 def explain_stream(log: TextIO) -> list[Finding]:
     """The first sighting of each cause, most causal first."""
-    return search_windows(windows(log))
+    return search_blocks(blocks(log))
 
 
 def most_causal_first(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda finding: _ORDER.index(finding.id))
 
 
-def search_windows(log: Iterable[Window]) -> list[Finding]:
+def search_blocks(log: Iterable[Block]) -> list[Finding]:
     found: dict[str, dict[str, Finding]] = {entry.id: {} for entry in ENTRIES}
-    for window in log:
-        for entry in ENTRIES:
+
+    def wanted() -> list[KnownCause]:
+        return [entry for entry in ENTRIES if entry.id in READERS or not found[entry.id]]
+
+    for window in windows(suspect_lines(log, wanted)):
+        for entry in wanted():
             _search(window, entry, found[entry.id])
     # An empty kind is an entry's general explanation, which says less than a reading does.
     ordered = [each[kind] for each in found.values() for kind in sorted(each, key=lambda k: not k)]
@@ -54,8 +60,6 @@ def search_windows(log: Iterable[Window]) -> list[Finding]:
 
 
 def _search(window: Window, entry: KnownCause, kinds: dict[str, Finding]) -> None:
-    if kinds and entry.id not in READERS:
-        return
     for match in _matches(window, entry):
         kind, explanation = _read(window, entry, match)
         if kind not in kinds:

@@ -3,17 +3,22 @@
 import re
 from dataclasses import dataclass
 
+from trtllm_gate.explain.blocks import Block, matching_lines
 from trtllm_gate.explain.lines import Line, Weight, own_words, read_lines
 
 # Some releases print no line feed after their version, so the next message follows at once.
 _RELEASE = re.compile(
     r"TensorRT[- ]LLM version: (\d{1,3}(?:(?:\.|\.?(?:rc|a|b|post|dev))\d{1,12}){1,6})"
 )
-# Most lines hold none of these, and need no closer look.
-_WORTH_READING = re.compile(
-    r"err|exce|fa[it]|fault|trace|file|signal|kill|abort|critical|\[[ef]\]|[ef]\d{4} |unable|mpi"
-    r"|slots|nodes|root|srun|illegal|free|panic|undefined|not found|exit|nccl warn|terminate|what\("
-    r"|interrupt|unavailable|ld(?:\.\w+)?:|\*\*\*"
+_VERSION = "LLM version: "
+# An RE2 pattern. Most lines hold none of these, and need no closer look.
+_WORTH_READING = (
+    r"error|exception|failed|failure|fatal|critical|\[[ef]\]|\b[ef]\d{4} [\d:.]+ |unable to"
+    r'|traceback|file "|signal|segmentation fault|kill|abort|not enough slots|this job are already'
+    r"|run as root|direct launched|illegal instruction|double free|free\(\)|panicked|hang detected"
+    r"|undefined reference|not found|no such file|exit code|nccl warn|terminate called|what\(\)"
+    r"|interrupt|unavailable:|\bld(?:\.\w+)?:|: \*\*\*|mpirun|brokenprocess|no loaded version"
+    r"|invalid input shape|llm version: "
 )
 _FRAME = re.compile(r'File "([^"]+)", line \d+')
 _TRACEBACK = "Traceback (most recent call last)"
@@ -54,7 +59,7 @@ class _Traceback:
 
 
 class ErrorFinder:
-    """Give it each line in turn. It keeps the first line of the highest weight."""
+    """Give it each block in turn. It keeps the first line of the highest weight."""
 
     def __init__(self) -> None:
         self.best: Sighting | None = None
@@ -63,18 +68,43 @@ class ErrorFinder:
         self._next_is_harmless = False
         self._best_was_handled = False
         self._detail_wanted = 0
+        self._patience = 0  # how many more lines an unfinished traceback is followed for
 
-    def read(self, number: int, raw: str) -> None:
+    def read(self, block: Block) -> Block:
+        """Read the lines that may matter, and pass the block on."""
+        at = self._follow(block, 0)
+        for index, _ in matching_lines(self._pattern(block.first_line), block.data):
+            if index >= at:
+                self._patience = _LINES_TO_ECHO
+                self._read_parts(block, index)
+                at = self._follow(block, index + 1)
+        return block
+
+    def _pattern(self, number: int) -> str:
+        return _WORTH_READING if self._is_open(number) else _VERSION
+
+    def _is_open(self, number: int) -> bool:
+        """Whether a line with this number can still change the answer."""
         best = self.best
-        settled = best is not None and best.weight is Weight.REAL
-        # A log of several runs names several releases. The last before the error is the one.
-        if "LLM version: " in raw and not (settled and self.release):
-            found = _RELEASE.search(raw)
-            self.release = found[1] if found else self.release
-        if best and settled and number > best.line + _LINES_TO_ECHO:
-            return
-        if self._traceback or self._detail_wanted or _WORTH_READING.search(raw.lower()):
-            for line in read_lines(raw):
+        return not (best and best.weight is Weight.REAL and number > best.line + _LINES_TO_ECHO)
+
+    def _follow(self, block: Block, index: int) -> int:
+        """Any line may go on with a traceback or a message. Gives the first that does not."""
+        while (self._traceback or self._detail_wanted) and self._patience and index < len(block):
+            self._patience -= 1
+            self._read_parts(block, index)
+            index += 1
+        return index
+
+    def _read_parts(self, block: Block, index: int) -> None:
+        number = block.first_line + index
+        for raw in block.parts(index):
+            settled = self.best is not None and self.best.weight is Weight.REAL
+            # A log of several runs names several releases. The last before the error is the one.
+            if _VERSION in raw and not (settled and self.release):
+                found = _RELEASE.search(raw)
+                self.release = found[1] if found else self.release
+            for line in read_lines(raw) if self._is_open(number) else ():
                 self._read_line(number, line)
 
     def _read_line(self, number: int, line: Line) -> None:
@@ -83,7 +113,7 @@ class ErrorFinder:
         elif self._traceback and (line.is_exception or _ANY_EXCEPTION.match(line.message)):
             self._end_traceback(number, line, self._traceback)
         elif self.best and self._detail_wanted and not line.level:
-            self.best.text += f" {line.text}"
+            self.best.text += f"\n  {line.text}"  # indented, so that a block of secrets shows
             self._detail_wanted -= 1
         elif not _CODE.match(line.text):
             self._detail_wanted = 0

@@ -70,8 +70,9 @@ class Unpacker:
         elif start[257:263] in (b"ustar\0", b"ustar "):
             yield from self._members(_tar_members(data), name, depth)
         else:
-            # Only a line feed ends a line, as for grep.
-            yield name, io.TextIOWrapper(data, _encoding(start), errors="replace", newline="\n")
+            # Log rotation leaves zeros at the start of a file. Only a line feed ends a line.
+            encoding = json.detect_encoding(start.replace(bytes(4), b"    "))
+            yield name, io.TextIOWrapper(data, encoding, errors="replace", newline="\n")
 
     def _chunks(self, file: Any, name: str, depth: int) -> Iterator[bytes]:
         """Damage ends the data instead of raising, so that what precedes it is still used."""
@@ -148,11 +149,6 @@ class _Stream(io.RawIOBase):
         given, self._pending = data[: len(buffer)], data[len(buffer) :]
         buffer[: len(given)] = given
         return len(given)
-
-
-def _encoding(start: bytes) -> str:
-    # Log rotation leaves a run of zeros at the start of a file that is still open for writing.
-    return "utf-8" if start.startswith(bytes(4)) else json.detect_encoding(start)
 
 
 def _tar_members(data: IO[bytes]) -> Iterator[tuple[str, IO[bytes]]]:

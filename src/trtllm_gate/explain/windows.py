@@ -1,21 +1,19 @@
 """A log as overlapping windows of bare text, in which a wrapped message is whole again.
 
-Bare text has no colour codes, line prefixes or white space, so it does not matter whether a line
+Bare text has no line prefixes or white space, so it does not matter whether a line
 was broken between words or inside one.
 """
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import accumulate, islice
-from typing import NamedTuple, TextIO
+from typing import NamedTuple
 
-_LONGEST_READ = 1 << 16
 _PIECE = 1000  # characters; a longer line is treated as if it were wrapped
 _WINDOW = 1000  # pieces
 _OVERLAP = 40
 
-_COLOUR = re.compile(r"(?:\x1b|\\u001[bB]|\\x1b|\\033|\^\[|#033)\[[0-9;?]*[A-Za-z]")
 _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?"
 _PREFIXES = (
     rf"\[?(?:[\d/-]{{8,10}}[T -])?{_CLOCK}\]?(?: std(?:out|err) [FP])?",  # CI systems, Kubernetes
@@ -34,8 +32,6 @@ _PREFIXES = (
 _PREFIX = re.compile(rf"(?:\s*(?:{'|'.join(_PREFIXES)}))*")
 # These begin a message, so they never continue the line above.
 _NEW_MESSAGE = ("[TensorRT-LLM]", "[TRT")
-
-LineReader = Callable[[int, str], None]
 
 
 class Piece(NamedTuple):
@@ -78,9 +74,9 @@ def without_prefix(text: str) -> str:
     return _PREFIX.sub("", text[:_PIECE], count=1) + text[_PIECE:]
 
 
-def windows(log: TextIO, on_line: LineReader | None = None) -> Iterator[Window]:
-    """`on_line` sees each line and its number on the way, since a pipe can be read only once."""
-    source = _pieces(log, on_line)
+def windows(lines: Iterable[tuple[int, str]]) -> Iterator[Window]:
+    """`lines` come with their numbers."""
+    source = _pieces(lines)
     pieces, start = list(islice(source, _WINDOW)), 0
     while more := list(islice(source, _WINDOW)):
         yield Window(pieces, range(start, len(pieces) - _OVERLAP))
@@ -88,17 +84,9 @@ def windows(log: TextIO, on_line: LineReader | None = None) -> Iterator[Window]:
     yield Window(pieces, range(start, len(pieces)))
 
 
-def _pieces(log: TextIO, on_line: LineReader | None) -> Iterator[Piece]:
-    line = 1
-    while raw := log.readline(_LONGEST_READ):
-        if raw == "\n":
-            line += 1
-            continue
-        text = _COLOUR.sub("", raw.replace("\0", ""))
-        if on_line:
-            on_line(line, text)
-        text = without_prefix(text)
+def _pieces(lines: Iterable[tuple[int, str]]) -> Iterator[Piece]:
+    for number, line in lines:
+        text = without_prefix(line)
         for start in range(0, len(text), _PIECE):
             if bare := "".join(text[start : start + _PIECE].split()):
-                yield Piece(line, text, f"\n{bare}" if bare.startswith(_NEW_MESSAGE) else bare)
-        line += raw.endswith("\n")
+                yield Piece(number, text, f"\n{bare}" if bare.startswith(_NEW_MESSAGE) else bare)
