@@ -8,6 +8,7 @@ from rig.records import NOT_TESTABLE, PASSED, RUNTIME, failed, lacks, run_of
 from rig.reports import TABLE, as_seen
 
 from trtllm_gate.records.run import Issue
+from trtllm_gate.reports.untested import beyond_the_suite
 
 PARTS = {"upstream": "all of its Python", "ours": "the kernels"}
 ON_SOURCE = replace(RUNTIME, simulated=True, kind="source", parts=PARTS)
@@ -21,7 +22,7 @@ def test_a_source_run_says_whose_code_ran_and_what_it_could_not_test(check):
         "tests/lora/test_a.py::test_a": lacks("lora"),
     }
     run = run_of(tests, ON_SOURCE, left_out=["a.py::b", "a.py::c", "d.py"], extended_off=7)
-    status, texts = check(run, run)
+    status, texts = check(run, run, options=["-v"])
     assert status == 0
     for text in as_seen(texts):
         assert "SOURCE, NO GPU" in text
@@ -33,9 +34,8 @@ def test_a_source_run_says_whose_code_ran_and_what_it_could_not_test(check):
         assert (
             "Not tested: 2 tests that this target cannot run (no test of min_p, the C++ Executor);"
             " what both releases lack (lora); 2 tests and 1 test file, deselected;"
-            " 7 extended tests, off by default; multimodal models,"
-        ) in text
-        assert "several GPUs, CUDA graphs" in text
+            " 7 extended tests, off by default; several GPUs; CUDA graphs and GPU kernels;"
+        ) in " ".join(text.split())
     document = json.loads(texts["verdict.json"])
     assert [document[key] for key in ("kind", "simulated", "partial")] == ["source", True, True]
     assert (document["changes"], document["lost"]) == ([], [])
@@ -43,15 +43,13 @@ def test_a_source_run_says_whose_code_ran_and_what_it_could_not_test(check):
         [TABLE.format(3)],
         [TABLE.format(2)],
     ]
-    assert len(document["not_tested"]) == 5
+    assert document["not_tested"][6:] == beyond_the_suite()
     assert document["candidate"]["runtime"]["parts"] == PARTS
 
 
 def test_what_a_real_run_did_test_is_not_called_untested(check):
     run = run_of({TABLE.format(1): replace(PASSED, details={"gpus": "2"})})
-    (features,) = json.loads(check(run, run)[1]["verdict.json"])["not_tested"]
-    assert "multimodal" in features
-    assert "GPU" not in features
+    assert json.loads(check(run, run)[1]["verdict.json"])["not_tested"] == beyond_the_suite()
 
 
 def test_repeats_give_each_tests_rate_on_both_sides(check):
@@ -70,7 +68,7 @@ def test_a_rejected_option_is_named(check):
     refused = failed("input-rejected", "LLM got invalid argument: enable_x\nmore")
     status, texts = check(run_of({TABLE.format(1): PASSED}), run_of({TABLE.format(1): refused}))
     assert status == 1
-    assert json.loads(texts["verdict.json"])["summary"][0].endswith("invalid argument: enable_x")
+    assert "invalid argument: enable_x" in json.loads(texts["verdict.json"])["summary"][0]
     assert all("that you gave it" in text and "xqa" not in text for text in as_seen(texts))
 
 
@@ -90,4 +88,4 @@ def test_a_known_issue_says_whether_its_tests_ran(check, attempt, words):
     listed = {TABLE.format(2): attempt} if attempt else {}
     issue = Issue("k", "Tables", "", "report", list(listed))
     run = run_of({TABLE.format(1): PASSED, **listed}, known_issues=[issue])
-    assert all(f"{words})" in text for text in as_seen(check(run, run)[1]))
+    assert all(f"{words})" in text for text in as_seen(check(run, run, options=["-v"])[1]))

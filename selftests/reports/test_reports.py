@@ -29,9 +29,15 @@ def test_the_first_screen_says_what_breaks_and_why(check):
     )
     assert status == 1
     for text in as_seen(texts):
-        first = " ".join(text.split())[:900]
-        for words in ("BLOCKED", "SIMULATED", "Medusa with a prompt table at batch > 1", "task id"):
+        first = " ".join(text.split())[:1200]
+        for words in (
+            "BLOCKED",
+            "SIMULATED",
+            "Medusa with a prompt table at batch > 1",
+            "at batch 1",
+        ):
             assert words in first
+        assert "task id" in text
         assert "fails at batch 2, 4; passes at batch 1" in text
         assert "issues/3137" in text
     assert all(BROADCAST in text for text in as_seen(texts)[:3])

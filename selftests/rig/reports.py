@@ -19,7 +19,7 @@ class Page(HTMLParser):
         self.links += [value for name, value in attrs if name in ("href", "src")]
 
     def handle_data(self, data):
-        self.text += "" if self.lasttag == "style" else data
+        self.text += "" if self.lasttag in ("style", "script") else data
 
 
 def as_seen(texts):

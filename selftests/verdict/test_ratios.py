@@ -2,6 +2,7 @@
 
 import json
 import random
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -57,13 +58,13 @@ def against(machine, tmp_path, monkeypatch):
     """Samples are saved once, since saving them after each session took most of the time."""
 
     def measured(candidate, *pytest_args):
-        unsaved = {}
+        unsaved, top = {}, Path(tempfile.mkdtemp(dir=tmp_path))
         with monkeypatch.context() as patch:
             patch.setattr(sessions, "save_samples", lambda it, folder: unsaved.update({folder: it}))
-            sessions.measure({tmp_path / "a": "plain", tmp_path / "b": candidate}, pytest_args)
+            sessions.measure({top / "a": "plain", top / "b": candidate}, pytest_args)
         for folder, samples in unsaved.items():
             save_samples(samples, folder)
-        return tmp_path / "a", tmp_path / "b"
+        return top / "a", top / "b"
 
     return measured
 
@@ -148,6 +149,7 @@ def test_what_failed_is_not_tried_again(machine, against):
 def test_sides_that_did_not_take_turns_say_so(against, tmp_path):
     old, new = against("plain")
     assert "different times" not in " ".join(notes(old, new))
+    new = tmp_path / "later"
     sessions.measure({new: "plain"}, fewest=2, most=2)
     assert compare(old, new) == []
     assert "different times" in " ".join(notes(old, new))

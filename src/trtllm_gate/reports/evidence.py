@@ -8,9 +8,11 @@ from trtllm_gate.explain import Finding, explain_text
 from trtllm_gate.records.run import OWN_TESTS, Run
 from trtllm_gate.util.logs import excerpt
 from trtllm_gate.verdict.changes import Change
+from trtllm_gate.verdict.starts import failed_start
 
 _BYTES_READ = 32 << 10
 _LINES_BEFORE, _LINES_SHOWN, _LONGEST_LINE = 4, 24, 600
+_REPEATS = 5  # for a failure that shows only now and then
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,8 @@ class Evidence:
     finding: Finding | None
 
 
-def examine(change: Change, candidate: Side) -> Evidence:
-    log = _read(candidate.folder, change.log)
+def examine(change: Change, side: Side) -> Evidence:
+    log = _read(side.folder, log_of(change, side))
     finding = _likeliest(explain_text(f"{log}\n{change.message[:_BYTES_READ]}"), change.signature)
     lines = log.rstrip().split("\n")
     in_log = finding and finding.line <= len(lines)
@@ -35,15 +37,25 @@ def examine(change: Change, candidate: Side) -> Evidence:
     return Evidence("\n".join(map(_shortened, shown)), finding)
 
 
-def rerun_command(change: Change, candidate: Run) -> str:
-    if change.test not in candidate.tests:
+def log_of(change: Change, side: Side) -> str:
+    """Within the side's run folder. A change itself names only the candidate's log."""
+    start = failed_start(side.run.tests.get(change.test)) if change.cannot_start else None
+    return start.log if start else change.log
+
+
+def rerun_command(change: Change, run: Run) -> str:
+    """With `--runxfail`, a known issue fails its test like any other bug."""
+    if (result := run.tests.get(change.test)) is None:
         return ""
-    words = ["trtllm-gate", "run", candidate.target, "--out", "rerun", "--", *candidate.options]
+    repeat = ["--repeat", str(_REPEATS)] if result.intermittent else []
+    known = any(part.known_issue for attempt in result.attempts for part in attempt.parts)
+    words = ["trtllm-gate", "run", run.target, "--out", "rerun", *repeat, "--", *run.options]
+    words += ["--runxfail"] if known else []
     if not change.test.startswith(OWN_TESTS):
         return shlex.join([*words, change.test])
     # This id is no path, and the user's paths add to the suite instead of narrowing it.
     names = change.test.partition("[")[0].rpartition("/")[2].split("::")
-    return shlex.join([*words, *candidate.own_paths, "-k", " and ".join(names)])
+    return shlex.join([*words, *run.own_paths, "-k", " and ".join(names)])
 
 
 def _read(folder: Path, name: str) -> str:

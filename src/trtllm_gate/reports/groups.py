@@ -1,53 +1,59 @@
-"""Changes grouped by cause, each group with a title that a person would give it."""
+"""Changes grouped by cause. A cause is a known issue, a runtime that cannot start, or else all
+the failures that have one signature.
+"""
 
+import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import Enum
 from functools import cached_property
 
 from trtllm_gate.records.known_issues import KnownIssue, explaining
-from trtllm_gate.records.run import SIMULATOR
-from trtllm_gate.records.signatures import API_MISMATCH, CATALOGUE, INPUT_REJECTED, NOT_IN_SIMULATOR
+from trtllm_gate.records.releases import in_range
+from trtllm_gate.records.run import Result, Run
+from trtllm_gate.records.signatures import INPUT_REJECTED
 from trtllm_gate.reports.evidence import Evidence, Side, examine
-from trtllm_gate.reports.matrix import Table
-from trtllm_gate.reports.text import counted, one_line, web_link
+from trtllm_gate.reports.harm import Harm, harm_of
+from trtllm_gate.reports.matrix import Table, extent
+from trtllm_gate.reports.text import counted, one_line
+from trtllm_gate.reports.wording import Words, words_for
 from trtllm_gate.storage.suite import suite_issues
-from trtllm_gate.verdict.attempts import STAND_IN_SIGNATURES
-from trtllm_gate.verdict.changes import WHOLE_RUN, Change, Effect, Kind
+from trtllm_gate.verdict.attempts import failures
+from trtllm_gate.verdict.changes import FAILURES, SERVICES, Change, Effect, Kind
 
 LOGS_READ = 100
 """Beyond these, and the first of each group, a failure is listed without its log."""
 
-_LONGEST_MESSAGE = 900
-_FAILURES = {
-    Kind.REGRESSION: "breaks",
-    Kind.CHANGED: "fails in a new way",
-    Kind.NEW_FAILING: "is new, and fails",
-    Kind.STILL_FAILING: "fails on both sides",
-}
-_OTHERS = {
-    Kind.UNKNOWN: "No usable result",
-    Kind.REFUSED: "Now refused",
-    Kind.OTHER_ERROR: "Another kind of error",
-    Kind.FIXED: "Newly passing",
-    Kind.LOST: "No longer supported",
-    Kind.NOT_APPLICABLE: "Private API that no longer fits",
-}
-_MEANINGS = {signature.id: signature.meaning for signature in CATALOGUE}
-_REJECTED = "The release rejects a keyword, flag, option or name that you gave it."
-_NOT_IN_SIMULATOR = "The simulator lacks something that the test uses. The release may have it."
-_USE_SOURCE = "Run it on the release's own code, with a target such as source:1.0.0."
+_LONGEST_MESSAGE, _GLIMPSE = 900, 180
+
+
+class Standing(Enum):
+    """The sections of a report, in their order. Each value is a heading."""
+
+    ALREADY_BROKEN = "Already broken in your services"
+    BLOCKS = "Blocks the upgrade"
+    IN_DOUBT = "Leaves the verdict in doubt"
+    ALLOWED = "Allowed by your policy"
+    NEW = "Fails in what the baseline lacks"
+    ON_BOTH = "Broken on both sides"
+    OTHER = "Other changes"
 
 
 @dataclass(frozen=True)
 class ChangeGroup:
-    """The first change's kind, effect and signature are those of all."""
+    """The changes that have one cause and one standing. The gravest is the first."""
 
-    title: str
+    standing: Standing
     changes: list[Change]
-    evidence: dict[str, Evidence]
-    cause: str = ""
-    advice: str = ""
-    link: str = ""
+    harm: Harm
+    words: Words
+    side: Side
+    """The side that has the failure, and so its log."""
+    places: list[str]
+    """The services and areas of its tests."""
+    service: str = ""
+    issue: KnownIssue | None = None
+    evidence: dict[str, Evidence] = field(default_factory=dict)
     extent: str = ""
 
     @property
@@ -55,122 +61,155 @@ class ChangeGroup:
         return self.changes[0]
 
     @property
+    def title(self) -> str:
+        return f"{self.service}: {self.words.title}" if self.service else self.words.title
+
+    @property
+    def summary(self) -> str:
+        """The title, with what became of the thing that it names."""
+        return f"{self.title}: {self.words.fate}" if self.words.fate else self.title
+
+    @property
     def grave(self) -> bool:
         return self.first.effect is not Effect.SHOWN
 
-    @property
-    def detailed(self) -> bool:
-        """Whether there is more to say than the title."""
-        return bool(self.tests or self.seen)
-
     @cached_property
     def tests(self) -> list[Change]:
-        return [change for change in self.changes if "::" in change.test]
+        """The gravest change of each test."""
+        gravest: dict[str, Change] = {}
+        for change in self.changes:
+            gravest.setdefault(change.test, change)
+        return [change for test, change in gravest.items() if "::" in test]
 
     @property
     def seen(self) -> str:
         """The message that stands for the group, unless the title has said it."""
         message = one_line(self.first.message, _LONGEST_MESSAGE)
-        return "" if message == self.title else message
+        return "" if message in self.words.title else message
+
+    @property
+    def glimpse(self) -> str:
+        """The start of the message. A known issue's title needs none, but a test's name does."""
+        named = self.issue and not self.first.cannot_start
+        return "" if named else one_line(self.seen, _GLIMPSE)
+
+    @property
+    def presumed(self) -> bool:
+        """Its known issue was never seen on this release, only on others."""
+        issues = self.side.run.known_issues
+        return any(it.presumed and it.id == self.first.known_issue for it in issues)
+
+    @property
+    def brief_label(self) -> str:
+        count = counted(len(self.tests), "test") if self.tests else ""
+        name = self.issue.id if self.issue else self.first.signature
+        return ", ".join(filter(None, (count, name, "presumed" if self.presumed else "")))
 
     @property
     def label(self) -> str:
-        signature = f" [{self.first.signature}]" if self.first.signature else ""
-        notes = Counter(change.confirmation for change in self.changes if change.confirmation)
+        signatures = ", ".join(sorted({change.signature for change in self.changes} - {""}))
+        kinds = ", ".join(dict.fromkeys(change.kind.value for change in self.changes))
+        notes = Counter(change.confirmation for change in self.tests if change.confirmation)
         count = [counted(len(self.tests), "test")] if self.tests else []
         words = [*count, *(f"{number} {note}" for note, number in notes.items())]
-        return ", ".join([f"{self.first.kind.value}{signature}", *words])
+        return ", ".join([f"{kinds} [{signatures}]" if signatures else kinds, *words])
 
 
-def group_changes(changes: list[Change], candidate: Side, matrix: list[Table]) -> list[ChangeGroup]:
-    sorted_out: dict[tuple[object, ...], tuple[KnownIssue | None, list[Change]]] = {}
-    for change in changes:
-        issue = explaining(suite_issues().values(), change.test, change.signature)
-        key = change.effect, change.kind, change.signature, change.excuse, issue, _subject(change)
-        sorted_out.setdefault(key, (issue, []))[1].append(change)
-    each = max(1, LOGS_READ // max(1, len(sorted_out)))
+def place_of(test: str, *runs: Run) -> str:
+    """The service or the area that a change belongs to, or nothing if it is of the whole run."""
+    if result := next((run.tests[test] for run in runs if test in run.tests), None):
+        return f"service {result.service}" if result.service else result.area or "other"
+    if test.startswith(SERVICES):
+        return f"service {test.removeprefix(SERVICES).partition('::')[0]}"
+    return test.split("/")[1] if test.startswith("tests/") else ""
+
+
+def group_changes(
+    changes: list[Change], baseline: Side, candidate: Side, matrix: list[Table]
+) -> list[ChangeGroup]:
+    """What passes now and did not before is left out: see mends.py."""
+    issues = _issues_of(candidate.run)
+    sorted_out: dict[tuple[Standing, str, KnownIssue | None, object], list[Change]] = {}
+    for change in (each for it in changes for each in (it, *it.also)):
+        if change.kind is Kind.FIXED and not change.cannot_start:
+            continue
+        place = place_of(change.test, candidate.run, baseline.run)
+        service = place if place.startswith("service ") and "::" in change.test else ""
+        issue = _issue_for(change, issues)
+        standing = _standing(change, service, candidate.run.tests.get(change.test))
+        key = standing, service, issue, (change.excuse, _cause(change, issue))
+        sorted_out.setdefault(key, []).append(change)
+    logs = max(1, LOGS_READ // max(1, len(sorted_out)))
     return [
-        _group(members, issue, _evidence(members[:each], candidate), matrix, candidate.run.kind)
-        for issue, members in sorted_out.values()
+        _group(key[:3], members, (baseline, candidate), matrix, logs)
+        for key, members in sorted_out.items()
     ]
 
 
-def _subject(change: Change) -> str:
-    """What sets a change apart from others with its signature."""
-    if "::" not in change.test:
-        return change.message
-    if change.signature == INPUT_REJECTED and change.kind in _FAILURES:
-        return change.message.partition("\n")[0]
-    return ""
+def _standing(change: Change, service: str, result: Result | None) -> Standing:
+    if change.effect is not Effect.SHOWN:
+        return Standing.BLOCKS if change.effect is Effect.BLOCKED else Standing.IN_DOUBT
+    if change.kind is Kind.CHANGED and result and not failures(result):  # such as a smaller pool
+        return Standing.OTHER
+    if service and change.kind in (Kind.STILL_FAILING, Kind.CHANGED, Kind.NEW_FAILING):
+        return Standing.ALREADY_BROKEN
+    if change.excuse:
+        return Standing.ALLOWED
+    if change.kind is Kind.NEW_FAILING:
+        return Standing.NEW
+    return Standing.ON_BOTH if change.kind in FAILURES else Standing.OTHER
 
 
-def _evidence(changes: list[Change], candidate: Side) -> dict[str, Evidence]:
-    wanted = (change for change in changes if change.kind in (*_FAILURES, Kind.UNKNOWN))
-    return {change.test: examine(change, candidate) for change in wanted}
+def _issues_of(candidate: Run) -> dict[str, KnownIssue]:
+    """Only the candidate's own, since another release's advice may not work on it."""
+    version = candidate.runtime.version if candidate.runtime else ""
+    issues = {it.id: it for it in suite_issues().values() if in_range(version, it.versions)}
+    for it in candidate.known_issues:  # the run may have had another list
+        seen = tuple(it.seen) if it.presumed else ()
+        recorded = KnownIssue(it.id, it.feature, it.link, "", it.evidence, (), (), seen=seen)
+        issues.setdefault(it.id, recorded)
+    return issues
 
 
-def _group(
-    changes: list[Change],
-    issue: KnownIssue | None,
-    evidence: dict[str, Evidence],
-    matrix: list[Table],
-    kind_of_run: str,
-) -> ChangeGroup:
-    first = changes[0]
-    title = _title(changes, issue)
-    if first.test not in evidence:
-        return ChangeGroup(title, changes, evidence)
-    if plain := _plain_cause(first, kind_of_run):
-        return ChangeGroup(title, changes, evidence, *plain)
-    finding = evidence[first.test].finding
-    cause = finding.cause if finding else _MEANINGS.get(first.signature, "")
-    advice = (finding and finding.advice) or (issue and issue.note) or ""
-    link = web_link((issue and issue.link) or (finding and finding.link) or "")
-    extent = _extent({change.test for change in changes}, matrix) if first.kind in _FAILURES else ""
-    return ChangeGroup(title, changes, evidence, cause, advice, link, extent)
-
-
-def _plain_cause(change: Change, kind_of_run: str) -> tuple[str, str] | None:
-    """The cause and the advice, where what `explain` knows of upstream's errors would mislead."""
-    mismatch = change.signature == API_MISMATCH
-    if change.signature == INPUT_REJECTED or (mismatch and change.kind is Kind.REGRESSION):
-        return _REJECTED, "Change or remove it. `trtllm-gate preflight` finds its other uses."
-    if change.signature == NOT_IN_SIMULATOR or (mismatch and kind_of_run == SIMULATOR):
-        return _NOT_IN_SIMULATOR, _USE_SOURCE
-    if change.signature in STAND_IN_SIGNATURES:
-        return _MEANINGS[change.signature], "Run these tests on a GPU, or deselect them."
+def _issue_for(change: Change, issues: dict[str, KnownIssue]) -> KnownIssue | None:
+    """A fault of the simulator is no known issue, but is named after the one that it imitates."""
+    if change.known_issue:
+        return issues.get(change.known_issue)
+    if change.kind in FAILURES and not change.cannot_start:
+        return explaining(issues.values(), change.test, change.signature)
     return None
 
 
-def _title(changes: list[Change], issue: KnownIssue | None) -> str:
-    first = changes[0]
-    if first.test == WHOLE_RUN and first.kind is Kind.REGRESSION:
-        return "The candidate does not import"
-    if "::" not in first.test:
-        where = f"{first.test}: " if first.kind is Kind.UNKNOWN and first.test != WHOLE_RUN else ""
-        return one_line(where + first.message)
-    folders = sorted({c.test.partition("::")[0].rpartition("/")[0] or c.test for c in changes})
-    what = issue.feature if issue else one_line(", ".join(folders))
-    if subject := _subject(first):
-        return f"{what}: {_FAILURES[first.kind]}: {one_line(subject)}"
-    if first.kind in _FAILURES:
-        return f"{what}: {_FAILURES[first.kind]}"
-    return f"{_OTHERS[first.kind]}: {what}"
+def _cause(change: Change, issue: KnownIssue | None) -> object:
+    """What sets a change apart from others of its standing."""
+    if change.cannot_start:  # numbers in it, such as ports and times, differ from start to start
+        return change.cannot_start, re.sub(r"\d+", "", change.message.partition("\n")[0])
+    if issue:
+        return None
+    kind = None if change.kind in FAILURES else change.kind
+    if "::" not in change.test or kind is Kind.OTHER_ERROR or change.signature == INPUT_REJECTED:
+        return kind, change.signature, change.message.partition("\n")[0]
+    return kind, change.signature, change.known_issue
 
 
-def _extent(failing: set[str], matrix: list[Table]) -> str:
-    """Such as "fails at batch 2, 4; passes at batch 1", where the size alone decides."""
-    bad: set[tuple[str, int]] = set()
-    good: set[tuple[str, int]] = set()
-    for table in matrix:
-        for row in table.rows.values() if table.axis else ():
-            if hit := {(table.axis, size) for size, cell in row.items() if cell.test in failing}:
-                bad |= hit
-                good |= {(table.axis, size) for size, c in row.items() if c.candidate == "passed"}
-    if not good or good & bad or len({axis for axis, _ in bad}) > 1:
-        return ""
-    return f"fails at {_sizes(bad)}; passes at {_sizes(good)}"
-
-
-def _sizes(places: set[tuple[str, int]]) -> str:
-    return one_line(f"{min(places)[0]} {', '.join(str(size) for _, size in sorted(places))}")
+def _group(
+    key: tuple[Standing, str, KnownIssue | None],
+    changes: list[Change],
+    sides: tuple[Side, Side],
+    matrix: list[Table],
+    logs: int,
+) -> ChangeGroup:
+    (standing, service, issue), (baseline, candidate) = key, sides
+    harms = {change: harm_of(change, candidate.run.tests.get(change.test)) for change in changes}
+    changes = sorted(changes, key=harms.__getitem__)
+    first, harm = changes[0], harms[changes[0]]
+    side = baseline if first.cannot_start == "baseline" else candidate
+    has_logs = first.kind in (*FAILURES, Kind.UNKNOWN) or first.cannot_start
+    evidence = {it.test: examine(it, side) for it in reversed(changes[:logs]) if has_logs}
+    finding = evidence[first.test].finding if evidence else None
+    words = words_for(changes, issue, finding, baseline.run, side.run)
+    places = sorted({place_of(it.test, candidate.run, baseline.run) for it in changes} - {""})
+    where = extent({it.test for it in changes}, matrix) if first.kind in FAILURES else ""
+    return ChangeGroup(
+        standing, changes, harm, words, side, places, service, issue, evidence, where
+    )

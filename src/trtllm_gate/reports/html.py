@@ -1,23 +1,57 @@
-"""`report.html`: one file, with no script and nothing to fetch."""
+"""`report.html`: one file, with nothing to fetch. Only its filter by text needs a script."""
 
+import base64
 import difflib
+import hashlib
+from collections.abc import Iterable
 from functools import cache
+from importlib.resources import files
 from itertools import groupby
 
 import jinja2
 from markupsafe import Markup
 
 from trtllm_gate import __version__
-from trtllm_gate.records.run import Run
+from trtllm_gate.records.run import SIMULATOR, Run
 from trtllm_gate.records.summary import identity, issue_status, outcome_counts
-from trtllm_gate.reports.evidence import rerun_command
+from trtllm_gate.reports.evidence import log_of, rerun_command
+from trtllm_gate.reports.groups import ChangeGroup
 from trtllm_gate.reports.matrix import STATES, by_area
+from trtllm_gate.reports.mends import Mend
+from trtllm_gate.reports.overview import COLUMNS
 from trtllm_gate.reports.report import Report, describe
 from trtllm_gate.reports.text import clean, counted, web_link
+from trtllm_gate.reports.waivers import waiver_lines
+from trtllm_gate.verdict.changes import Effect
 from trtllm_gate.verdict.ratios import CONFIDENCE
 
 _MOST_COLUMNS = 8  # a wider matrix is continued in another table
-_HELPERS = (counted, describe, identity, issue_status, outcome_counts, rerun_command, web_link)
+_HELPERS = (counted, describe, issue_status, log_of, rerun_command, waiver_lines, web_link)
+_FIXED = "fixed"
+
+
+class Filters:
+    """The choices of area and effect. Each is a CSS class, which all items that fit it have."""
+
+    def __init__(self, report: Report) -> None:
+        self.places = {row.name: f"a{number}" for number, row in enumerate(report.overview)}
+        self.effects = {name: f"e-{name}" for name in (*(it.value for it in Effect), _FIXED)}
+        self.classes = [*self.places.values(), *self.effects.values()]
+
+    def of_groups(self, groups: list[ChangeGroup]) -> str:
+        """What concerns the whole run concerns every area."""
+        places = (place for group in groups for place in group.places or self.places)
+        return self._classes(places, (group.first.effect.value for group in groups))
+
+    def of_mends(self, mends: list[Mend]) -> str:
+        return self._classes((place for mend in mends for place in mend.places), [_FIXED])
+
+    def of_area(self, name: str) -> str:
+        return self._classes([name or "other"], self.effects)
+
+    def _classes(self, places: Iterable[str], effects: Iterable[str]) -> str:
+        names = {self.places[it] for it in places if it in self.places}
+        return " ".join(sorted(names | {self.effects[effect] for effect in effects}))
 
 
 @cache
@@ -35,8 +69,14 @@ def _template() -> jinja2.Template:
 
 
 def render(report: Report) -> str:
+    script = (files(__package__) / "templates" / "filter.js").read_text("utf-8")
     return _template().render(
         report=report,
+        script=Markup(script),
+        script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        filters=Filters(report),
+        release=_release,
+        COLUMNS=COLUMNS,
         marked=_marked,
         version=__version__,
         anchors=_anchors(report),
@@ -48,9 +88,17 @@ def render(report: Report) -> str:
     )
 
 
-def _anchors(report: Report) -> dict[str, int]:
-    tests = (change.test for group in report.groups for change in group.tests)
-    return {test: number for number, test in enumerate(tests)}
+def _release(run: Run) -> str:
+    return run.runtime.version if run.runtime and run.kind != SIMULATOR else run.target
+
+
+def _anchors(report: Report) -> dict[str, tuple[int, ChangeGroup]]:
+    """For each test, a number and the gravest of its groups."""
+    anchors: dict[str, tuple[int, ChangeGroup]] = {}
+    for group in report.groups:
+        for change in group.tests:
+            anchors.setdefault(change.test, (len(anchors), group))
+    return anchors
 
 
 def _marked(text: str, other: str) -> Markup:
@@ -71,7 +119,9 @@ def _facts(*runs: Run) -> dict[str, list[str]]:
 
 
 def _facts_of(run: Run) -> dict[str, str]:
-    facts = {"target": run.target, "started": run.started, "suite": run.suite}
+    facts = {"runtime": identity(run), "tests": outcome_counts(run), "target": run.target}
+    facts |= {"started": run.started, "suite": run.suite}
+    facts |= {f"service {name}": service.command for name, service in run.services.items()}
     if runtime := run.runtime:
         facts |= {"version": runtime.version, "GPU": runtime.gpu, **runtime.versions}
         facts["capabilities"] = ", ".join(sorted(runtime.capabilities))

@@ -15,6 +15,7 @@ from trtllm_gate.verdict.changes import Change, Effect, Kind
 
 _TAGS = {Effect.BLOCKED: "failure", Effect.INCONCLUSIVE: "error", Effect.SHOWN: "skipped"}
 _VERDICT_TAGS = {ExitStatus.BLOCKED: "failure", ExitStatus.INCONCLUSIVE: "error"}
+_PASSES = (Kind.FIXED, Kind.OTHER_ERROR)
 _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
@@ -22,12 +23,11 @@ def render(report: Report) -> str:
     root = Element("testsuites")
     suite = SubElement(root, "testsuite", name=f"trtllm-gate{report.label}")
     _verdict(suite, report)
-    told = [
-        (c, group) for group in report.groups for c in group.changes if c.kind is not Kind.FIXED
-    ]
-    for change, group in told:
-        _change(suite, change, group, report)
-    changed = {change.test for change, _ in told}
+    groups = {change: group for group in reversed(report.groups) for change in group.changes}
+    told = [it for it in report.verdict.condensed if it.kind not in _PASSES]
+    for change in told:
+        _change(suite, change, groups, report)
+    changed = {change.test for change in told}
     for test, result in report.candidate.run.tests.items():
         if test not in changed:
             _unchanged(suite, test, result, report)
@@ -41,21 +41,25 @@ def render(report: Report) -> str:
 def _verdict(suite: Element, report: Report) -> None:
     case = SubElement(suite, "testcase", classname="trtllm-gate", name="verdict")
     if tag := _VERDICT_TAGS.get(report.verdict.status):
-        message = one_line(f"{report.headline}. {report.groups[0].title}")
-        SubElement(case, tag, message=message).text = terminal.render(report)
+        message = one_line(f"{report.headline}. {report.groups[0].summary}")
+        SubElement(case, tag, message=message).text = terminal.render(report, verbose=True)
     else:
-        SubElement(case, "system-out").text = terminal.render(report)
+        SubElement(case, "system-out").text = terminal.render(report, verbose=True)
 
 
-def _change(suite: Element, change: Change, group: ChangeGroup, report: Report) -> None:
+def _change(
+    suite: Element, change: Change, groups: dict[Change, ChangeGroup], report: Report
+) -> None:
+    group = groups[change]
     case = _case(suite, change.test if "::" in change.test else f"{change.test}::{group.title}")
-    message = "; ".join(filter(None, (group.title, change.confirmation, change.excuse)))
+    message = "; ".join(filter(None, (group.summary, change.confirmation, change.excuse)))
     outcome = SubElement(
         case, _TAGS[change.effect], message=one_line(message), type=change.kind.value
     )
     evidence = group.evidence.get(change.test)
-    cause = evidence.finding.cause if evidence and evidence.finding else group.cause
-    parts = [change.message, cause, group.link, rerun_command(change, report.candidate.run)]
+    cause = evidence.finding.cause if evidence and evidence.finding else group.words.cause
+    parts = [change.message, *(f"Also [{it.signature}]: {it.message}" for it in change.also)]
+    parts += [cause, group.words.remedy, group.words.link, rerun_command(change, group.side.run)]
     outcome.text = clean("\n\n".join(filter(None, [*parts, evidence.log if evidence else ""])))
     _rates(case, change.test, report)
 

@@ -1,78 +1,35 @@
-"""`report.md`, for a pull request or a job summary.
+"""`report.md`, for a pull request or a job summary. It leads with what the terminal shows."""
 
-Text from a run goes in code spans, where nothing is markup, a link or a mention.
-"""
-
-import re
 from collections.abc import Iterator
 
 from trtllm_gate.records.summary import identity, known_issues, outcome_counts
 from trtllm_gate.reports.evidence import rerun_command
 from trtllm_gate.reports.groups import ChangeGroup
+from trtllm_gate.reports.markup import block, bullets, code, folded, prose, table
 from trtllm_gate.reports.matrix import STATES, Cell, Table
+from trtllm_gate.reports.overview import COLUMNS
 from trtllm_gate.reports.report import Report, describe
-from trtllm_gate.reports.text import clean, counted, one_line
+from trtllm_gate.reports.sections import Entry, Section
+from trtllm_gate.reports.text import counted
+from trtllm_gate.reports.untested import not_tested_line
+from trtllm_gate.reports.waivers import waiver_lines
 from trtllm_gate.verdict.changes import Change
 
 MAX_CHARACTERS = 60_000
 """GitHub refuses a comment of more than 65,536."""
 
-_SHOWN = 20
-_LONGEST_LINE = 2000
-_WORD_OR_SPAN = re.compile(r"\(*`[^`]+`[).,:;]*(?!\S)|\S+")
-_PLAIN_WORD = re.compile(r"""["']?(?!www\.)[^\W_]+(?:[-./'_=][^\W_]+)*["'%]?|[>=]""")
+_SHOWN, _MOST_CAUSES = 20, 60
 
 
 def render(report: Report) -> str:
-    parts = (_opening, _findings, _rates, _speed, _drift, _matrix, _not_testable)
+    """The further down a part is, the sooner it gives way when the text grows too long."""
+    parts = (_opening, _gains_and_gaps, _background, _findings, _runs, _rates, _speed, _drift)
     text = ""
-    for block in (block for part in parts for block in part(report) if block):
-        if len(text) + len(block) > MAX_CHARACTERS:
+    for piece in (it for part in (*parts, _matrix, _not_testable) for it in part(report) if it):
+        if len(text) + len(piece) > MAX_CHARACTERS:
             return f"{text}The rest is in `report.html`.\n"
-        text += f"{block}\n\n"
+        text += f"{piece}\n\n"
     return f"{text}`report.html` has every test.\n"
-
-
-def code(text: str) -> str:
-    text = one_line(text, _LONGEST_LINE)
-    ticks = _ticks(text, 1)
-    pad = " " if "`" in text else ""
-    return f"{ticks}{pad}{text}{pad}{ticks}" if text else ""
-
-
-def prose(text: str) -> str:
-    """Each word that could be anything but a word becomes a code span. Code spans stay whole."""
-    words = _WORD_OR_SPAN.findall(one_line(text, _LONGEST_LINE))
-    line = " ".join(map(_word, words))
-    return re.sub(r"^(\d*)([>=.)])", r"\1\\\2", line)
-
-
-def _word(word: str) -> str:
-    core = word.lstrip("(").rstrip(").,:;")
-    if not core or _PLAIN_WORD.fullmatch(core):
-        return word
-    span = re.fullmatch(r"`([^`]+)`", core)
-    return word.replace(core, code(span[1] if span else core), 1)
-
-
-def _ticks(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
-
-
-def _block(text: str) -> str:
-    text = clean(text)
-    return f"{_ticks(text, 3)}\n{text}\n{_ticks(text, 3)}" if text else ""
-
-
-def _bullets(lines: list[str]) -> str:
-    if len(lines) > _SHOWN:
-        lines = [*lines[:_SHOWN], f"and {len(lines) - _SHOWN} more"]
-    return "\n".join(f"- {line}" for line in lines)
-
-
-def _table(head: list[str], rows: list[list[str]]) -> str:
-    lines = ([c.replace("|", r"\|") for c in line] for line in [head, ["---"] * len(head), *rows])
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def _opening(report: Report) -> Iterator[str]:
@@ -80,36 +37,84 @@ def _opening(report: Report) -> Iterator[str]:
     if report.banner:
         yield f"> **{report.banner}**"
     yield from (f"> {prose(limit)}" for limit in report.limits)
-    yield _bullets([_lead(group) for group in report.groups])
-    yield prose(report.not_tested_line)
-    rows = [[n, prose(identity(s.run)), outcome_counts(s.run)] for n, s in report.sides.items()]
-    yield _table(["Side", "Runtime", "Tests"], rows)
-    policy = [f"policy: {report.policy.source}"] if report.policy.source else []
-    notes = [*policy, *report.notes, *known_issues(report.candidate.run)]
-    yield _bullets([prose(note) for note in notes])
+    if rows := report.overview[:_MOST_CAUSES]:
+        cells = [
+            [prose(r.name), *(str(n or "") for n in r.counts.values()), r.standing] for r in rows
+        ]
+        yield table(["Area", *map(str.capitalize, COLUMNS), "Verdict"], cells)
+    for name, changed in report.changed_in_services.items():
+        yield prose(f"For the service {name}, the gate changed:")
+        yield bullets([prose(it) for it in changed])
+    for section in report.sections:
+        if section.leads:
+            yield f"### {section.standing.value} ({section.size})"
+            yield _entries(section)
 
 
-def _lead(group: ChangeGroup) -> str:
-    first = group.first
-    why = group.cause if group.grave else first.excuse
-    return (
-        f"{first.effect.value}: **{prose(group.title)}** {code(group.label)} {prose(why)}".strip()
-    )
+def _entries(section: Section) -> str:
+    return bullets([_entry(entry) for entry in section.entries], _MOST_CAUSES)
+
+
+def _entry(entry: Entry) -> str:
+    lines = [_cause(group) for group in entry.groups[:_MOST_CAUSES]]
+    lines += [f"**Do:** {prose(entry.remedy)}"] if entry.remedy else []
+    return "\\\n  ".join(lines)
+
+
+def _cause(group: ChangeGroup) -> str:
+    harm = f"{group.harm}: " if str(group.harm) and group.words.fate else ""
+    seen = code(group.glimpse)
+    why = prose(group.first.excuse or group.words.caution)
+    return f"{harm}**{prose(group.title)}** {code(group.brief_label)} {seen} {why}".strip()
+
+
+def _gains_and_gaps(report: Report) -> Iterator[str]:
+    for heading, new in (("mends", False), ("adds", True)):
+        if mends := [prose(str(mend)) for mend in report.mends if mend.new is new]:
+            yield f"### What the upgrade {heading}"
+            yield bullets(mends, _MOST_CAUSES)
+    yield prose(not_tested_line(report.not_tested))
+    yield bullets([prose(note) for note in report.notes])
+
+
+def _background(report: Report) -> Iterator[str]:
+    for section in report.sections:
+        if not section.leads:
+            yield folded(f"{section.standing.value} ({section.size})", _entries(section))
 
 
 def _findings(report: Report) -> Iterator[str]:
     for group in report.groups:
-        if not (group.grave and group.detailed):
+        if not group.grave or not (group.tests or group.seen or waiver_lines(group, report.policy)):
             continue
-        yield f"### {prose(group.title)}"
-        facts = {"Where": prose(group.extent), "Advice": prose(group.advice)}
-        facts |= {"Upstream": group.link and f"<{group.link}>", "Seen": code(group.seen)}
-        yield _bullets([f"{label}: {text}" for label, text in facts.items() if text])
-        yield _block(rerun_command(group.first, report.candidate.run))
-        evidence = group.evidence.get(group.first.test)
-        tests = _bullets([_test(change, report) for change in group.tests])
-        if body := "\n\n".join(filter(None, (tests, _block(evidence.log) if evidence else ""))):
-            yield f"<details><summary>Tests and log</summary>\n\n{body}\n\n</details>"
+        words = group.words
+        texts = {"Where": group.extent, "Cause": words.cause, "Advice": words.advice}
+        facts = {label: prose(text) for label, text in (texts | {"Issue": words.issue}).items()}
+        facts |= {
+            "Upstream": words.link and f"<{words.link}>",
+            "Fix": words.fix and f"<{words.fix}>",
+        }
+        facts |= {"Seen": code(group.seen), "Change": code(group.label)}
+        evidence, waiver = group.evidence.get(group.first.test), waiver_lines(group, report.policy)
+        yield f"#### {prose(group.title)}"
+        yield bullets([f"{label}: {text}" for label, text in facts.items() if text])
+        yield folded(
+            "Tests, log, rerun command and waiver",
+            bullets([_test(change, report) for change in group.tests]),
+            block(evidence.log) if evidence else "",
+            block(rerun_command(group.first, group.side.run)),
+            waiver and f"To waive it, add this to the policy:\n\n{block(waiver)}",
+        )
+
+
+def _runs(report: Report) -> Iterator[str]:
+    yield "### What ran"
+    rows = [[n, prose(identity(s.run)), outcome_counts(s.run)] for n, s in report.sides.items()]
+    yield table(["Side", "Runtime", "Tests"], rows)
+    policy = [f"policy: {report.policy.source}"] if report.policy.source else []
+    yield bullets([prose(line) for line in policy])
+    issues = [prose(line) for line in known_issues(report.new)]
+    yield folded("Known issues of the candidate", bullets(issues))
 
 
 def _test(change: Change, report: Report) -> str:
@@ -122,19 +127,19 @@ def _rates(report: Report) -> Iterator[str]:
         yield f"### Rates of failure\n\n{report.rates_summary}."
         rows = [[code(it.test), str(it.baseline), str(it.candidate)] for it in report.failure_rates]
         if rows:
-            yield _table(["Test", "Baseline", "Candidate"], rows[:_SHOWN])
+            yield table(["Test", "Baseline", "Candidate"], rows[:_SHOWN])
 
 
 def _not_testable(report: Report) -> Iterator[str]:
     if groups := report.not_testable:
         yield "### Not testable on this target"
-        yield _bullets([f"{counted(len(it.tests), 'test')}: {prose(it.reason)}" for it in groups])
+        yield bullets([f"{counted(len(it.tests), 'test')}: {prose(it.reason)}" for it in groups])
 
 
 def _speed(report: Report) -> Iterator[str]:
     if rows := [[code(p.metric), code(p.values), p.change, p.standing] for p in report.plots]:
         yield "### Speed and memory"
-        yield _table(["Metric", "Baseline → candidate", "Change (interval)", "Standing"], rows)
+        yield table(["Metric", "Baseline → candidate", "Change (interval)", "Standing"], rows)
 
 
 def _drift(report: Report) -> Iterator[str]:
@@ -145,7 +150,7 @@ def _drift(report: Report) -> Iterator[str]:
         for d in report.verdict.drift[:_SHOWN]
     ]
     if rows:
-        yield _table(["Output", "First difference", "Baseline", "Candidate"], rows)
+        yield table(["Output", "First difference", "Baseline", "Candidate"], rows)
 
 
 def _matrix(report: Report) -> Iterator[str]:
@@ -155,11 +160,11 @@ def _matrix(report: Report) -> Iterator[str]:
     yield from map(_grid, tables)
 
 
-def _grid(table: Table) -> str:
-    sizes = table.columns
-    head = [prose(f"{table.area}: {table.module}"), *(f"{table.axis} {size}" for size in sizes)]
-    rows = [[prose(name), *(_cell(row.get(s)) for s in sizes)] for name, row in table.rows.items()]
-    return _table(head, rows)
+def _grid(grid: Table) -> str:
+    sizes = grid.columns
+    head = [prose(f"{grid.area}: {grid.module}"), *(f"{grid.axis} {size}" for size in sizes)]
+    rows = [[prose(name), *(_cell(row.get(s)) for s in sizes)] for name, row in grid.rows.items()]
+    return table(head, rows)
 
 
 def _cell(cell: Cell | None) -> str:

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 from itertools import groupby
 
 from trtllm_gate.records.run import Outcome, Result, Run
-from trtllm_gate.reports.text import counted
+from trtllm_gate.reports.text import counted, one_line
 from trtllm_gate.verdict.attempts import counted_attempt, is_usable
 
 STATES = {
@@ -57,6 +57,10 @@ class Table:
     @property
     def cells(self) -> list[Cell]:
         return [cell for row in self.rows.values() for cell in row.values()]
+
+    @cached_property
+    def tests(self) -> set[str]:
+        return {cell.test for cell in self.cells}
 
     @cached_property
     def differs(self) -> bool:
@@ -141,6 +145,24 @@ def state(result: Result | None) -> str:
     if attempt.known_issue:
         return "known"
     return "intermittent" if result.intermittent else "failed"
+
+
+def extent(failing: set[str], matrix: list[Table]) -> str:
+    """Such as "fails at batch 2, 4; passes at batch 1", where the size alone decides."""
+    bad: set[tuple[str, int]] = set()
+    good: set[tuple[str, int]] = set()
+    for table in matrix:
+        for row in table.rows.values() if table.axis and table.tests & failing else ():
+            if hit := {(table.axis, size) for size, cell in row.items() if cell.test in failing}:
+                bad |= hit
+                good |= {(table.axis, size) for size, c in row.items() if c.candidate == "passed"}
+    if not good or good & bad or len({axis for axis, _ in bad}) > 1:
+        return ""
+    return f"fails at {_sizes(bad)}; passes at {_sizes(good)}"
+
+
+def _sizes(places: set[tuple[str, int]]) -> str:
+    return one_line(f"{min(places)[0]} {', '.join(str(size) for _, size in sorted(places))}")
 
 
 def _naturally(item: tuple[str, Result]) -> str:

@@ -6,19 +6,22 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from trtllm_gate.records.run import SIMULATOR, SOURCE, Run
-from trtllm_gate.records.summary import label_of
+from trtllm_gate.records.run import SIMULATOR, SOURCE, Run, Service
+from trtllm_gate.records.summary import label_of, version_notes
 from trtllm_gate.reports.evidence import Side
 from trtllm_gate.reports.groups import ChangeGroup, group_changes
 from trtllm_gate.reports.matrix import Table, build_matrix
+from trtllm_gate.reports.mends import Mend, find_mends
+from trtllm_gate.reports.overview import Row, is_unlisted_on_both_sides, overview
 from trtllm_gate.reports.plots import Plot, plots
 from trtllm_gate.reports.rates import Rates, find_rates
-from trtllm_gate.reports.text import counted
-from trtllm_gate.reports.untested import UntestableGroup, not_testable, not_tested, not_tested_line
+from trtllm_gate.reports.sections import Section, sections_of
+from trtllm_gate.reports.text import counted, some
+from trtllm_gate.reports.untested import UntestableGroup, not_testable, not_tested, unproven
 from trtllm_gate.util.errors import ExitStatus
 from trtllm_gate.verdict.changes import Effect, Kind
 from trtllm_gate.verdict.drift import Drift
-from trtllm_gate.verdict.judge import MIXED, Verdict
+from trtllm_gate.verdict.judge import MIXED, Verdict, as_judged
 from trtllm_gate.verdict.policy import Policy
 from trtllm_gate.verdict.speed import Speed, undecided
 
@@ -45,6 +48,14 @@ class Report:
     @property
     def sides(self) -> dict[str, Side]:
         return {"baseline": self.baseline, "candidate": self.candidate}
+
+    @cached_property
+    def old(self) -> Run:
+        return as_judged(self.baseline.run)
+
+    @cached_property
+    def new(self) -> Run:
+        return as_judged(self.candidate.run)
 
     @property
     def partial(self) -> bool:
@@ -79,7 +90,11 @@ class Report:
     @property
     def limits(self) -> list[str]:
         """What qualifies the verdict."""
-        limits = []
+        limits, areas = [], self.policy.areas
+        if (areas or self.verdict.status is ExitStatus.PASS) and (
+            gaps := unproven(self.new, areas)
+        ):
+            limits.append(f"unproven: {some(gaps, 3)}")
         if selection := self.baseline.run.selection or self.candidate.run.selection:
             limits.append(f"only part of the suite: {shlex.join(selection)}")
         elif self.partial:
@@ -101,11 +116,8 @@ class Report:
 
     @cached_property
     def not_tested(self) -> list[str]:
-        return not_tested(self.candidate.run, self.baseline.run)
-
-    @property
-    def not_tested_line(self) -> str:
-        return not_tested_line(self.not_tested)
+        broken_on_both = sum(map(is_unlisted_on_both_sides, self.verdict.changes))
+        return not_tested(self.new, self.old, broken_on_both)
 
     @property
     def _compared(self) -> bool:
@@ -134,11 +146,37 @@ class Report:
 
     @cached_property
     def matrix(self) -> list[Table]:
-        return build_matrix(self.baseline.run, self.candidate.run) if self._compared else []
+        return build_matrix(self.old, self.new) if self._compared else []
+
+    @cached_property
+    def overview(self) -> list[Row]:
+        return overview(self.verdict.changes, self.old, self.new) if self._compared else []
+
+    @cached_property
+    def sections(self) -> list[Section]:
+        sides = Side(self.baseline.folder, self.old), Side(self.candidate.folder, self.new)
+        return sections_of(group_changes(self.verdict.condensed, *sides, self.matrix))
 
     @cached_property
     def groups(self) -> list[ChangeGroup]:
-        return group_changes(self.verdict.condensed, self.candidate, self.matrix)
+        """Those that decide the verdict come first."""
+        groups = (group for section in self.sections for group in section.groups)
+        return sorted(groups, key=lambda group: not group.grave)
+
+    @cached_property
+    def mends(self) -> list[Mend]:
+        return find_mends(self.verdict.changes, self.old, self.new)
+
+    @property
+    def changed_in_services(self) -> dict[str, list[str]]:
+        """For each service, what the gate changed in its command, on either side."""
+        found = {}
+        for name in self.new.services | self.old.services:
+            old, new = (run.services.get(name, Service()).changed for run in (self.old, self.new))
+            changed = [it if it in old else f"{it} (candidate)" for it in new]
+            changed += [f"{it} (baseline)" for it in old if it not in new]
+            found[name] = changed
+        return {name: changed for name, changed in found.items() if changed}
 
     @property
     def notes(self) -> list[str]:
@@ -146,6 +184,7 @@ class Report:
         notes = [
             *_how_to_migrate(self.verdict, self.policy),
             *_different_drivers(self.baseline.run, self.candidate.run),
+            *dict.fromkeys([*version_notes(self.old), *version_notes(self.new)]),
             *(f"stale policy entry: {entry}" for entry in self.verdict.stale),
         ]
         if self.speed:

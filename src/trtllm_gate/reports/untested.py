@@ -1,19 +1,15 @@
 """What a verdict does not cover."""
 
+from collections import Counter
 from dataclasses import dataclass
+from importlib.resources import files
 
 from trtllm_gate.records.releases import CAPABILITIES
 from trtllm_gate.records.run import REAL, Outcome, Run
-from trtllm_gate.reports.text import counted, one_line
+from trtllm_gate.reports.text import counted, one_line, some
 from trtllm_gate.verdict.attempts import is_not_testable, is_unsupported
 
-_NO_TEST_FOR = (
-    "multimodal models",
-    "quantised weights on PyTorch",
-    "mixture-of-experts models",
-    "disaggregated serving",
-)
-_MOST_NAMES, _LONGEST_REASON = 12, 1000
+_MOST_NAMES, _LONGEST_REASON = 6, 1000
 
 
 @dataclass(frozen=True)
@@ -27,7 +23,13 @@ class UntestableGroup:
     @property
     def subject(self) -> str:
         known = CAPABILITIES.get(self.capability)
-        return known.meaning if known else self.reason
+        return known.meaning if known else self.reason.partition(":")[0]
+
+
+def beyond_the_suite() -> list[str]:
+    """What no test covers. The manual's list is made from the same file."""
+    lines = (files(__package__) / "beyond_the_suite.txt").read_text("utf-8").splitlines()
+    return [line for line in lines if line and not line.startswith("#")]
 
 
 def not_testable(run: Run) -> list[UntestableGroup]:
@@ -43,21 +45,24 @@ def not_testable(run: Run) -> list[UntestableGroup]:
     ]
 
 
-def not_tested(run: Run, baseline: Run | None = None) -> list[str]:
-    """The phrases of the line "Not tested"."""
+def not_tested(run: Run, baseline: Run | None = None, broken_on_both: int = 0) -> list[str]:
+    """The phrases of "Not tested": those of this run, then those of every run."""
     phrases = []
+    if broken_on_both:
+        phrases.append(f"{counted(broken_on_both, 'test')} broken on both sides by no known issue")
     if groups := not_testable(run):
         tests = counted(sum(len(group.tests) for group in groups), "test")
-        subjects = _some(list(dict.fromkeys(group.subject for group in groups)))
+        largest_first = sorted(groups, key=lambda group: -len(group.tests))
+        subjects = some(list(dict.fromkeys(group.subject for group in largest_first)), _MOST_NAMES)
         phrases.append(f"{tests} that this target cannot run ({subjects})")
     if lacking := _lacking(run, baseline):
         who = "both releases lack" if baseline else "the release lacks"
-        phrases.append(f"what {who} ({_some(lacking)})")
+        phrases.append(f"what {who} ({some(lacking, _MOST_NAMES)})")
     if run.partial:
         phrases.append(_deselected(run))
     if run.extended_off:
         phrases.append(f"{counted(run.extended_off, 'extended test')}, off by default")
-    return [*phrases, ", ".join(_beyond_the_suite(run))]
+    return [*phrases, *_beyond_this_machine(run), *beyond_the_suite()]
 
 
 def not_tested_line(phrases: list[str]) -> str:
@@ -83,8 +88,8 @@ def _deselected(run: Run) -> str:
     return f"{' and '.join(parts) or 'the rest of the suite'}, deselected"
 
 
-def _beyond_the_suite(run: Run) -> list[str]:
-    features = list(_NO_TEST_FOR)
+def _beyond_this_machine(run: Run) -> list[str]:
+    features = []
     passed = [at for at in run.decisive().values() if at.outcome is Outcome.PASSED]
     if all(attempt.details.get("gpus", "1") == "1" for attempt in passed):
         features.append("several GPUs")
@@ -93,6 +98,13 @@ def _beyond_the_suite(run: Run) -> list[str]:
     return features
 
 
-def _some(names: list[str]) -> str:
-    shown = ", ".join(names[:_MOST_NAMES])
-    return f"{shown} and {len(names) - _MOST_NAMES} more" if names[_MOST_NAMES:] else shown
+def unproven(run: Run, areas: tuple[str, ...]) -> list[str]:
+    """What this target could not test, of the `areas` that a team relies on or else of all."""
+    found: Counter[str] = Counter()
+    for group in not_testable(run):
+        for result in (run.tests[test] for test in group.tests if group.capability):
+            if not areas:
+                found[group.subject] += 1
+            elif result.area in areas:
+                found[f"{result.area.replace('_', ' ').capitalize()} on {group.subject}"] += 1
+    return [phrase for phrase, _ in found.most_common()]

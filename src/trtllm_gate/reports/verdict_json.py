@@ -19,7 +19,11 @@ def render(report: Report) -> str:
         "simulated": verdict.simulated,
         "kind": verdict.kind,
         "partial": report.partial,
-        "summary": [group.title for group in report.groups],
+        "summary": [
+            *(group.summary for group in report.groups),
+            *(f"Newly passing: {mend}" for mend in report.mends),
+        ],
+        "overview": report.overview,
         "notes": report.notes,
         "not_tested": report.not_tested,
         "not_testable": report.not_testable,
@@ -47,5 +51,5 @@ def _change(change: Change) -> dict[str, object]:
 
 
 def _describe(side: Side) -> dict[str, object]:
-    kept = ("target", "runtime", "selection", "known_issues", "repeats")
+    kept = ("target", "runtime", "selection", "known_issues", "repeats", "services")
     return {"folder": str(side.folder.resolve()), **{key: vars(side.run)[key] for key in kept}}

@@ -20,8 +20,8 @@ class Kind(str, Enum):
     UNKNOWN = "unknown"
     STILL_FAILING = "still-failing"
     REFUSED = "refused"
-    OTHER_ERROR = "other-error"
     FIXED = "fixed"
+    OTHER_ERROR = "other-error"
     NOT_APPLICABLE = "not-applicable"
 
 

@@ -28,11 +28,11 @@ from trtllm_gate.records.signatures import INPUT_REJECTED
 from trtllm_gate.util.errors import ExitStatus
 from trtllm_gate.verdict import soundness
 from trtllm_gate.verdict.attempts import INCONCLUSIVE_SIGNATURES, doubts, ever_passed, failures
-from trtllm_gate.verdict.changes import FAILURES, WHOLE_RUN, Change, Effect, Kind, unknown
+from trtllm_gate.verdict.changes import WHOLE_RUN, Change, Effect, Kind, unknown
 from trtllm_gate.verdict.drift import Drift, find_drift
 from trtllm_gate.verdict.enforcement import excused, relied_on, unmet
 from trtllm_gate.verdict.migrations import Migration, gather
-from trtllm_gate.verdict.policy import Policy
+from trtllm_gate.verdict.policy import Policy, is_waivable
 from trtllm_gate.verdict.services import service_changes
 from trtllm_gate.verdict.speed import Speed, speed_changes
 from trtllm_gate.verdict.stale import stale
@@ -199,7 +199,7 @@ def _gravest(changes: list[Change]) -> Change:
     gravest, *others = sorted(changes, key=lambda c: (c.rank, c.signature, c.message))
     also = {gravest.signature: gravest}
     for change in others:
-        if change.kind in (*FAILURES, Kind.OTHER_ERROR):
+        if is_waivable(change) or change.kind is Kind.OTHER_ERROR:
             also.setdefault(change.signature, change)
     return replace(gravest, also=tuple(also.values())[1:]) if others else gravest
 
