@@ -79,7 +79,9 @@ def test_the_terminal_fits_one_screen_and_the_reports_drop_nothing(check, causes
     screen = texts["terminal"]
     assert len(screen.splitlines()) <= 60
     assert len(screen.encode()) <= 6000
-    assert in_order(screen, "BLOCKED", "it died", "more\n\nThe upgrade mends", "Not tested: several GPUs")
+    assert in_order(
+        screen, "BLOCKED", "it died", "more\n\nThe upgrade mends", "Not tested: several GPUs"
+    )
     assert all(test in texts["report.html"] for test in tests)
     assert len(json.loads(texts["verdict.json"])["changes"]) == len(tests)
 
