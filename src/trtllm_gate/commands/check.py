@@ -59,7 +59,7 @@ def run(args: argparse.Namespace) -> ExitStatus:
         locks.enter_context(exclusive(args.out))
         refuse_foreign(args.out, FILES)
         report = _replace_reports(args, locks)
-    say(f"{terminal.render(report)}\n")
+    say(f"{terminal.render(report, args.verbose)}\n")
     say(f"{report.verdict.name.upper()}{report.label}. Saved in {args.out}: {', '.join(FILES)}")
     return report.verdict.status
 

@@ -19,7 +19,7 @@ def add_out_and_pytest_args(parser: argparse.ArgumentParser, out_help: str) -> N
         help="run every test N times, to find a failure that is rare",
     )
     parser.add_argument(
-        "-v", "--verbose", action="store_true", help="show pytest's output, with its tracebacks"
+        "-v", "--verbose", action="store_true", help="show pytest's output, and all of a verdict"
     )
     add_pytest_args(parser)
 
