@@ -15,7 +15,11 @@ def setup(name, count, **fields):
 
 def play(tests, workers, seconds=1.0, start=60.0, crashes=(), ran=True):
     """Gives (worker, test) in the order in which they end. Workers take turns, one test each."""
-    schedule, queues, done = Schedule(tests), {f"w{n}": [] for n in range(workers)}, []
+    schedule, queues, done = (
+        Schedule(dict(enumerate(tests))),
+        {f"w{n}": [] for n in range(workers)},
+        [],
+    )
     leaving = set()
     for turn in range(10 * len(tests)):
         for worker in [it for it in queues if it not in leaving]:

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from trtllm_gate.records.run import load_run
+from trtllm_gate.runner.time_left import in_words, seconds_left
 from trtllm_gate.util.console import say
 from trtllm_gate.util.errors import InputError
 from trtllm_gate.util.redact import redact, secrets
@@ -74,11 +75,13 @@ def _watch(folder: Path, done: threading.Event) -> None:
 
 def _state(folder: Path, ended: bool) -> str:
     try:
-        results = [result.decisive for result in load_run(folder).tests.values()]
+        run = load_run(folder)
     except InputError:  # pytest has not written its record yet
-        results = []
-    if not results:
+        run = None
+    if not (run and run.tests):
         return "no test ran" if ended else "importing the runtime and collecting the tests"
-    attempts = [attempt for attempt in results if attempt]
+    attempts = run.decisive().values()
     failed = sum(1 for at in attempts if at.outcome.failing and not at.known_issue)
-    return f"{len(attempts)} of {len(results)} tests done, {failed} failed"
+    state = f"{len(attempts)} of {len(run.tests)} tests done, {failed} failed"
+    left = None if ended else seconds_left(run)
+    return state if left is None else f"{state}, {in_words(left)}"

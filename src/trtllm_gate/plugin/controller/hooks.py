@@ -11,12 +11,14 @@ from trtllm_gate.plugin.controller.machine import Machine
 from trtllm_gate.plugin.controller.opening import identify_runtime, open_record, run_folder
 from trtllm_gate.plugin.controller.remote import MachineLostError, Remotes
 from trtllm_gate.plugin.controller.results import Results
+from trtllm_gate.plugin.controller.strays import Strays
 from trtllm_gate.plugin.controller.terminal import interrupt_on_signals, share_terminal
 from trtllm_gate.plugin.controller.workers import WorkerPool
 from trtllm_gate.plugin.options import cache_dir, canonical_target, configured_issues, loop_grace
 from trtllm_gate.plugin.protocol import THIS_PROCESS, WorkerConfig
 from trtllm_gate.plugin.user_inputs import gpus_per_worker
 from trtllm_gate.plugin.variables import export, patch_for
+from trtllm_gate.records.races import with_strays_named
 from trtllm_gate.records.run import INSTALLED, Outcome
 from trtllm_gate.records.summary import identity, summarize
 from trtllm_gate.storage.folders import EXTRA_FILES, RUN_FILES, Earlier, refuse_foreign
@@ -65,6 +67,8 @@ class Controller:
         config.add_cleanup(self._pool.retire_all)
         issues = [issue for issue in issues if issue.applies_to(self._runtime)]
         config.pluginmanager.register(Results(self._recorder, self._pool, issues))
+        if config.option.tx and not (config.option.gate_workers or config.option.maxfail):
+            config.pluginmanager.register(Strays(self._recorder, self._pool, issues))
 
     def _settle(self, earlier: Earlier) -> None:
         """An earlier run in the folder is removed only for one that is complete and has tests."""
@@ -150,8 +154,9 @@ class Controller:
     def _exit_status(self) -> pytest.ExitCode:
         """pytest is content with skips alone, and does not notice a lost result."""
         run = self._recorder.run
-        attempts = run.decisive().values()
-        if run.problems or not run.complete:
+        attempts = with_strays_named(run).decisive().values()
+        has_failed = any(a.outcome.failing and not a.known_issue for a in attempts)
+        if has_failed or run.problems or not run.complete:
             return pytest.ExitCode.TESTS_FAILED
         if not any(a.outcome is Outcome.PASSED or a.known_issue for a in attempts):
             self._recorder.add_problem("nothing-tested", "no test ran, so nothing is known")

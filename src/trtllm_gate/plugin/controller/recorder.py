@@ -32,7 +32,7 @@ class Recorder:
         self.work_dir.mkdir()
         (folder / LOGS).mkdir(exist_ok=True)
         self._outputs: dict[str, dict[str, Any]] = defaultdict(dict)
-        self._details: dict[str, dict[str, str]] = defaultdict(dict)
+        self.details: dict[str, dict[str, str]] = defaultdict(dict)
         self.descriptions: dict[str, Description] = {}
         self._builds: dict[str, dict[str, float]] = defaultdict(dict)
         self._start_seconds: dict[str, float] = {}
@@ -66,7 +66,7 @@ class Recorder:
         with self._lock:
             attempts = self.run.tests.setdefault(test, Result(area_of(test))).attempts
             attempt.outputs = redact_data(self._outputs.pop(test, {}))
-            attempt.details = redact_data(self._details.pop(test, {}))
+            attempt.details = redact_data(self.details.pop(test, {}))
             log = log or ("The test printed nothing.\n" if calls else "")
             attempt.log = self.keep_log(f"{test}-{len(attempts) + 1}", log)
             if calls:
@@ -114,7 +114,7 @@ class Recorder:
         if kind == "output":
             self._outputs[note["test"]][note["name"]] = note["value"]
         elif kind == "details":
-            self._details[note["test"]] |= note["details"]
+            self.details[note["test"]] |= note["details"]
         elif kind == "model":
             self._add_model(note["name"], note["digest"])
         elif kind == "collected":

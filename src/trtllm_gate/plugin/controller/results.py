@@ -50,7 +50,7 @@ class Results:
             return
         self._reports.setdefault(report.nodeid, []).append(report)
         if report.when == "teardown":
-            reports, progress = self._reports.pop(report.nodeid), _progress(report)
+            reports, progress = self._reports.pop(report.nodeid), progress_of(report)
             attempt = progress.attempt
             if attempt.outcome is Outcome.PASSED and all(each.when != "call" for each in reports):
                 attempt = Attempt(Outcome.SKIPPED, message="only its fixtures ran")
@@ -80,11 +80,11 @@ class Results:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport) -> None:
-        worker = _worker(report)
+        worker = worker_of(report)
         if (crash := self._crashes.get(worker)) is None:
             return
         reports, state = self._reports.pop(crashitem, []), crash.state
-        before = _progress(reports[-1]).attempt if reports else Attempt(Outcome.PASSED)
+        before = progress_of(reports[-1]).attempt if reports else Attempt(Outcome.PASSED)
         crash.findings.add(crashitem, crash.death, crash.seen, self._issues)
         attempt = crash.findings.attempt()
         if state.test == crashitem:
@@ -97,7 +97,7 @@ class Results:
         self._finish(report, attempt, crash.span)
 
     def _finish(self, report: pytest.TestReport, attempt: Attempt, span: range) -> None:
-        worker = _worker(report)
+        worker = worker_of(report)
         self._pool.read_notes(worker)
         self._crash_counter.count(report.nodeid, attempt)
         calls = self._pool.calls(worker, report.nodeid) if attempt.outcome.failing else ""
@@ -116,10 +116,10 @@ class Results:
             pytest.exit(f"{message}\n{log}", returncode=pytest.ExitCode.TESTS_FAILED)
 
 
-def _progress(report: pytest.TestReport) -> Progress:
+def progress_of(report: pytest.TestReport) -> Progress:
     return decode(Progress, json.loads(vars(report)["gate"]))
 
 
-def _worker(report: pytest.TestReport) -> str:
+def worker_of(report: pytest.TestReport) -> str:
     node = vars(report).get("node")
     return str(node.gateway.id) if node else THIS_PROCESS

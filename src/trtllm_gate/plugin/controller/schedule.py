@@ -12,7 +12,7 @@ It knows nothing of pytest or of processes, so a benchmark can replay a run thro
 """
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from statistics import fmean
 
@@ -53,15 +53,15 @@ class _Group:
 
 
 class Schedule:
-    """Tests are given by their places in `tests`, and workers by their names."""
+    """Tests are given by their places in the collection, and workers by their names."""
 
-    def __init__(self, tests: Sequence[Description], gpus: int = 1) -> None:
+    def __init__(self, tests: Mapping[int, Description], gpus: int = 1) -> None:
         self._tests, self._gpus = tests, gpus
         self._groups: dict[tuple[str, str, bool], _Group] = {}
         self._queues: dict[str, list[int]] = {}
         self._latest: dict[str, _Group] = {}  # the group of each worker's last test
         self._built = {""}
-        for index in range(len(tests)):
+        for index in tests:
             self._group_of(index).waiting.append(index)
 
     @property

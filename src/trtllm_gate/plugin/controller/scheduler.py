@@ -1,6 +1,6 @@
 """Giving the schedule to pytest-xdist."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import Any
 
 import pytest
@@ -33,7 +33,7 @@ class SetupScheduling(WorkStealingScheduling):  # type: ignore[misc]
             return
         self.pending.clear()
         if self._schedule is None:
-            self._schedule = self._new_schedule(self.collection)
+            self._schedule = self._new_schedule(set(self.collection))
         for node, pending in self.node2pending.items():
             if not node.shutting_down:
                 if tests := self._schedule.more_for(node.gateway.id):
@@ -54,7 +54,11 @@ class SetupScheduling(WorkStealingScheduling):  # type: ignore[misc]
         crashed_in: str | None = super().remove_node(node)
         return crashed_in
 
-    def _new_schedule(self, tests: Sequence[str]) -> Schedule:
+    def run_again(self, tests: Collection[str]) -> None:
+        self._schedule = self._new_schedule(set(tests))
+
+    def _new_schedule(self, tests: Collection[str]) -> Schedule:
         runtime = self._recorder.run.runtime
-        descriptions = [self._recorder.descriptions[test] for test in tests]
+        places = ((index, test) for index, test in enumerate(self.collection) if test in tests)
+        descriptions = {index: self._recorder.descriptions[test] for index, test in places}
         return Schedule(descriptions, gpus=max(1, len(runtime.devices) if runtime else 1))
