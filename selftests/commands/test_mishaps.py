@@ -11,6 +11,7 @@ from rig import Suite, eventually, finish
 from rig.command import gate, start
 
 from trtllm_gate.cli import main
+from trtllm_gate.records.run import load_run
 
 SECRET = "hunter2hunter2"
 TESTS = """
@@ -123,11 +124,13 @@ def good(tmp_path_factory):
 )
 def test_a_hopeless_candidate_blocks(good, on_import, signatures):
     options = ["-n1", "--startup-timeout=1"] if on_import == "hang()" else ["-n1"]
-    once = "from trtllm_gate.runner import retries; retries.ROUNDS = 0"
     arguments = ("check", "d", "installed", "--out", "v", "--", *options)
-    run = gate(good, *arguments, patch=once, FAKE_ON_IMPORT=on_import)
+    run = gate(good, *arguments, FAKE_ON_IMPORT=on_import)
     changes = json.loads((run.folder / "verdict.json").read_text())["changes"]
     assert (run.status, {change["signature"] for change in changes}) == (1, signatures)
+    if "cannot-start" in signatures:  # the retries had no further try
+        attempts = [it.attempts for it in load_run(run.folder / "candidate").tests.values()]
+        assert sum(at.signature == "segfault" for each in attempts for at in each) == 2
     assert sum(path.stat().st_size for path in run.folder.rglob("*")) < 2 << 20
     assert eventually(lambda: not good.processes())
 

@@ -59,15 +59,15 @@ def attempts(run, name):
 
 def test_a_consistent_failure_has_each_attempt_and_its_log(run):
     found = attempts(run, "test_broken")
-    assert [attempt.signature for attempt in found] == ["broadcast"] * 3
-    assert len({attempt.log for attempt in found}) == 3
+    assert [attempt.signature for attempt in found] == ["broadcast"] * 2
+    assert len({attempt.log for attempt in found}) == 2
     assert all("Broadcast" in (run.folder / attempt.log).read_text() for attempt in found)
 
 
 def test_tracebacks_go_to_the_log_and_not_to_the_terminal(run):
     assert "= FAILURES =" in (run.folder / "pytest.log").read_text()
     assert "= FAILURES =" not in run.output
-    assert "failed [broadcast, 3 of 3 times]: tests/whisper/test_it.py::test_broken" in run.output
+    assert "failed [broadcast, 2 of 2 times]: tests/whisper/test_it.py::test_broken" in run.output
     assert "\nNot tested: " in run.output
 
 
@@ -143,6 +143,12 @@ def test_every_stray_of_a_race_is_retried_in_one_process(tmp_path):
     run.tests["test_race[0]"].attempts[0].known_issue = "overlap-race"
     retries.retry_failures(run, tmp_path, replay, [])
     assert [len(tests) for tests in replay.rounds] == [46]
+
+
+def test_a_wrong_value_is_retried_twice(tmp_path):
+    replay = Replay(lambda _: Attempt(Outcome.FAILED, "wrong-token"))
+    retries.retry_failures(failures(wrong_token=1), tmp_path, replay, [])
+    assert len(replay.rounds) == 2
 
 
 def test_a_lucky_pass_is_repeated_until_it_fails(tmp_path):

@@ -46,7 +46,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--gpus-per-worker", type=_count, default=1, metavar="N", help="for tests marked `gpus`")
     add("--gate-workers", action="store_true", help=argparse.SUPPRESS)  # never in one process
     add("--gate-only", help=argparse.SUPPRESS)  # a JSON file that lists the only tests to run
-    add("--gate-starts", help=argparse.SUPPRESS)  # the folder of an earlier round's failed starts
+    add("--gate-first-round", help=argparse.SUPPRESS)  # the run folder that this one adds to
     # It has no default here, since it outranks pytest-timeout's ini option only if it was given.
     text = (
         f"the deadline for each of a test's set-up, call and teardown (default: {TEST_TIMEOUT:g})"

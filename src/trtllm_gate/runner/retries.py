@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from trtllm_gate.records.races import possible_strays
-from trtllm_gate.records.run import Attempt, Outcome, Run, save_run
+from trtllm_gate.records.run import Attempt, Outcome, Result, Run, save_run
 from trtllm_gate.records.signatures import NOT_STARTED
 from trtllm_gate.runner.pytest_process import JUNIT, PytestProcess
 from trtllm_gate.util.console import say, warn
@@ -30,6 +30,8 @@ _SETTLED = (
     *("build-timeout", "disk-full", "no-permission", "no-gpu"),
     *_NOT_RUN,
 )
+# These follow from the shapes of a test's inputs and not from timing, so one retry confirms them.
+_OF_SHAPES = {"broadcast", "slice", "invalid-shape", "no-kernel"}
 
 
 def repeat(
@@ -41,7 +43,8 @@ def repeat(
     for number in range(2, times + 1):
         say(f"Round {number} of {times}")
         place = folder / "work" / f"repeat-{number}"
-        again = session.in_round(number).run(place, [*arguments, *_in_place(place)])
+        own = _following(folder), f"--junitxml={place / JUNIT}"
+        again = session.in_round(number).run(place, [*arguments, *own])
         for test, attempt in again.decisive().items():
             _add_attempt(run, test, attempt, place.relative_to(folder))
         run.problems += [problem for problem in again.problems if problem not in run.problems]
@@ -61,9 +64,9 @@ def retry_failures(
     tests = [*possible_strays(run), *worth_retrying(run)]
 
     def still_failing() -> list[str]:
-        return [test for test in tests if not run.tests[test].intermittent]
+        return [test for test in tests if not _is_settled(run.tests[test])]
 
-    rounds = _Rounds(run, folder, session, arguments)
+    rounds = _Rounds(run, folder, session, [*arguments, _following(folder)])
     rounds.run("retry", ROUNDS, still_failing, "Retrying {} failed test(s), with one worker")
 
 
@@ -126,6 +129,12 @@ def worth_retrying(run: Run) -> list[str]:
     return sorted(ranks, key=ranks.__getitem__)[:MOST_TESTS]
 
 
+def _is_settled(result: Result) -> bool:
+    signatures = {attempt.signature for attempt in result.attempts}
+    is_confirmed = len(result.attempts) > 1 and len(signatures) == 1 and signatures <= _OF_SHAPES
+    return result.intermittent or is_confirmed
+
+
 def _could_tell_more(attempt: Attempt, run: Run) -> bool:
     if not attempt.outcome.failing or attempt.signature in _SETTLED:
         return False
@@ -141,12 +150,12 @@ def _only(tests: list[str], place: Path) -> list[str]:
     listing.parent.mkdir(exist_ok=True)
     write_json(listing, tests)
     alone = ("--numprocesses=1", "--maxfail=0")
-    return [*alone, f"--gate-only={listing}", *_in_place(place)]
+    return [*alone, f"--gate-only={listing}", f"--junitxml={place / JUNIT}"]
 
 
-def _in_place(place: Path) -> list[str]:
-    """`place` is in the first round's work folder, which has the starts that failed there."""
-    return [f"--junitxml={place / JUNIT}", f"--gate-starts={place.parent}"]
+def _following(folder: Path) -> str:
+    """The option with which a round takes over the first one's probe and its failed starts."""
+    return f"--gate-first-round={folder}"
 
 
 def _add_attempt(run: Run, test: str, attempt: Attempt, place: Path) -> None:

@@ -60,7 +60,7 @@ class Controller:
             config.add_cleanup(lambda: self._settle(earlier))
         self._runtime = identify_runtime(config, path, self._recorder)
         work_dir = self._recorder.work_dir
-        starts_dir = Path(config.getoption("gate_starts") or work_dir)
+        starts_dir = Path(config.option.gate_first_round or folder, work_dir.name)
         here = Machine(self._runtime, path, work_dir, gpus_per_worker(config), starts_dir)
         self._pool = WorkerPool(self._recorder, here)
         config.add_cleanup(here.close)

@@ -9,7 +9,7 @@ import pytest
 from trtllm_gate.plugin.controller.recorder import Recorder
 from trtllm_gate.plugin.options import cache_dir
 from trtllm_gate.plugin.user_inputs import USER_INPUTS
-from trtllm_gate.records.run import INSTALLED, Problem, Run, Runtime, kind_of
+from trtllm_gate.records.run import INSTALLED, Problem, Run, Runtime, kind_of, load_run
 from trtllm_gate.storage.folders import RUN_FILES, reserve_files
 from trtllm_gate.storage.prune import new_run_folder
 from trtllm_gate.storage.suite import file_digest, suite_id
@@ -48,8 +48,9 @@ def open_record(config: pytest.Config, folder: Path, target: str, workers: int) 
 
 def identify_runtime(config: pytest.Config, path: list[str], recorder: Recorder) -> Runtime:
     """Probe and record the runtime. Raises InputError if no test could run on it."""
-    timeout = config.getoption("startup_timeout")
-    found = probe([*path, *sys.path], config.getini("gate_capabilities"), timeout)
+    timeout, first_round = config.getoption("startup_timeout"), config.option.gate_first_round
+    known = load_run(Path(first_round)).runtime if first_round else None
+    found = known or probe([*path, *sys.path], config.getini("gate_capabilities"), timeout)
     if isinstance(found, Runtime):
         recorder.run.runtime = found
         found = _why_unusable(found, recorder.run.target) or found
