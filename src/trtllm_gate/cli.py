@@ -12,7 +12,7 @@ import traceback
 from collections.abc import Sequence
 
 from trtllm_gate import __version__
-from trtllm_gate.util.console import replace_closed_streams, silence, warn
+from trtllm_gate.util.console import prepare_streams, silence, warn
 from trtllm_gate.util.errors import ExitStatus, InputError
 from trtllm_gate.util.home import supply_home_and_user
 from trtllm_gate.util.redact import redact
@@ -29,7 +29,7 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    replace_closed_streams()
+    prepare_streams()
     own, passed_on = _split(list(sys.argv[1:] if argv is None else argv))
     parser = _parser(chosen=own[0] if own else None)
     args = parser.parse_args(own)

@@ -3,14 +3,13 @@
 The failures are kept in files, which a run's workers, repeats and retries all share.
 """
 
-import hashlib
 import json
 from pathlib import Path
 
 from trtllm_gate.records.run import Attempt
+from trtllm_gate.records.signatures import MOST_STARTS
+from trtllm_gate.util.digest import short_digest
 from trtllm_gate.util.jsonfile import decode, to_json
-
-MOST_TRIES = 2
 
 
 class FailedStarts:
@@ -31,8 +30,7 @@ class FailedStarts:
             lines = self._file(configuration).read_text().splitlines()
         except FileNotFoundError:
             return None
-        return decode(Attempt, json.loads(lines[0])) if len(lines) >= MOST_TRIES else None
+        return decode(Attempt, json.loads(lines[0])) if len(lines) >= MOST_STARTS else None
 
     def _file(self, configuration: str) -> Path:
-        digest = hashlib.sha256(configuration.encode()).hexdigest()[:16]
-        return self._folder / f"failed-starts-{digest}"
+        return self._folder / f"failed-starts-{short_digest(configuration)}"

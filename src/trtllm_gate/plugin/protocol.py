@@ -1,11 +1,11 @@
 """What the controller and its workers tell each other."""
 
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
 from trtllm_gate.records.run import Attempt, Problem, Runtime
 from trtllm_gate.records.signatures import CheckFailed
+from trtllm_gate.util.digest import short_digest
 
 STARTING = "the runtime's start"
 THIS_PROCESS = "main"
@@ -24,7 +24,7 @@ def check_not_abandoned(work_dir: Path, configuration: str) -> None:
 
 
 def _flag(work_dir: Path, configuration: str) -> Path:
-    return work_dir / f"abandoned-{hashlib.sha256(configuration.encode()).hexdigest()[:16]}"
+    return work_dir / f"abandoned-{short_digest(configuration)}"
 
 
 @dataclass(frozen=True)

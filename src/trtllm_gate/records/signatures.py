@@ -31,6 +31,7 @@ INPUT_REJECTED = "input-rejected"
 NOT_IN_SIMULATOR = "not-in-simulator"
 MISSING_LIBRARY, THIRD_PARTY = "missing-library", "third-party-package"
 CANNOT_START, NOT_STARTED = "cannot-start", "not-started"
+MOST_STARTS = 2  # of a runtime that cannot start, in a whole run
 REFUSED = "refused"  # of an `unsupported` test whose request was turned down in a proper way
 
 # Causes come before their consequences: the first that was seen names the failure.
@@ -83,7 +84,6 @@ CATALOGUE = (
         (
             "There are not enough slots available",
             "has detected an attempt to run as root",
-            "MPI_ERR_SPAWN",
             r"Exception in thread Thread-\d+ \(_manager_spawn\)",
         ),
         Trait.NOT_THE_RELEASE | Trait.FATAL | Trait.DEAD_LOOP,

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from trtllm_gate.records.races import possible_strays
 from trtllm_gate.records.run import Attempt, Outcome, Result, Run, save_run
-from trtllm_gate.records.signatures import NOT_STARTED
+from trtllm_gate.records.signatures import MOST_STARTS, NOT_STARTED
 from trtllm_gate.runner.pytest_process import JUNIT, PytestProcess
 from trtllm_gate.util.console import say, warn
 from trtllm_gate.util.errors import InputError
@@ -138,11 +138,17 @@ def _is_settled(result: Result) -> bool:
 def _could_tell_more(attempt: Attempt, run: Run) -> bool:
     if not attempt.outcome.failing or attempt.signature in _SETTLED:
         return False
+    if attempt.in_start and _failed_starts(run, attempt.configuration) >= MOST_STARTS:
+        return False
     if run.repeats > 1:  # retrying only the failures would skew the rates that were measured
         return attempt.signature == _OUT_OF_MEMORY
     if attempt.known_issue:
         return any(it.intermittent and it.id == attempt.known_issue for it in run.known_issues)
     return True
+
+
+def _failed_starts(run: Run, configuration: str) -> int:
+    return sum(at.in_start for at in run.decisive().values() if at.configuration == configuration)
 
 
 def _only(tests: list[str], place: Path) -> list[str]:

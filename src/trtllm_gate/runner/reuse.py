@@ -6,7 +6,6 @@ name. The rest only a run can tell, so it is compared with the candidate's recor
 driver, the digests of the user's tests and the models' weights.
 """
 
-import hashlib
 import json
 import os
 import subprocess
@@ -22,6 +21,7 @@ from trtllm_gate.storage.folders import copy_reserved, reserve_files
 from trtllm_gate.storage.prune import RUNS, new_run_folder
 from trtllm_gate.storage.suite import KNOWN_ISSUES, suite_id, suite_root
 from trtllm_gate.storage.trees import source_tree
+from trtllm_gate.util.digest import short_digest
 from trtllm_gate.util.errors import InputError
 from trtllm_gate.util.pytest_options import OWN_OPTIONS, options_among
 from trtllm_gate.util.walk import files_in
@@ -53,7 +53,7 @@ class SavedRuns:
         # A file that cannot be read gives no key. The run itself will say what is wrong with it.
         with suppress(OSError, InputError, ValueError, subprocess.SubprocessError):
             facts = json.dumps(list(_facts(session, arguments, self._cache)))
-            self._key = hashlib.sha256(facts.encode()).hexdigest()
+            self._key = short_digest(facts)
         files = sorted((self._cache / RUNS).glob(f"*/{_KEY_FILE}"), reverse=True)
         self.folders = [file.with_name(_RUN) for file in files if self._is_ours(file)]
         """The newest first."""

@@ -1,13 +1,13 @@
 """Where the suite's own files are."""
 
 import functools
-import hashlib
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from trtllm_gate import __version__
 from trtllm_gate.records.known_issues import KnownIssue, read_issues
+from trtllm_gate.util.digest import short_digest
 from trtllm_gate.util.errors import InputError
 from trtllm_gate.util.walk import files_in
 
@@ -63,7 +63,7 @@ def folder_digest(folder: Path) -> str:
 
 def _digest_of_all(files: dict[str, Path]) -> str:
     listing = "".join(f"{name}\0{file_digest(path)}\n" for name, path in sorted(files.items()))
-    return _digest(listing.encode())
+    return short_digest(listing)
 
 
 def file_digest(path: Path) -> str:
@@ -71,7 +71,7 @@ def file_digest(path: Path) -> str:
     contents = path.read_bytes()
     if path.suffix == ".py" and b"#" in contents:
         contents = _STRING_OR_COMMENT.sub(rb"\g<string>", contents)
-    return _digest(contents)
+    return short_digest(contents)
 
 
 def _files(base: Path, parts: Iterable[str]) -> dict[str, Path]:
@@ -79,10 +79,6 @@ def _files(base: Path, parts: Iterable[str]) -> dict[str, Path]:
     tops = [base / part for part in parts if not part.startswith((".", "__pycache__"))]
     paths = (path for top in tops for path in (files_in(top) if top.is_dir() else [top]))
     return {str(path).removeprefix(f"{base}/"): path for path in paths if path.is_file()}
-
-
-def _digest(contents: bytes) -> str:
-    return hashlib.sha256(contents).hexdigest()[:16]
 
 
 @functools.cache

@@ -1,5 +1,6 @@
 """Printing that cannot fail, whatever became of the terminal."""
 
+import io
 import os
 import sys
 from contextlib import suppress
@@ -18,11 +19,8 @@ def warn(text: str) -> None:
 
 def _write(stream: TextIO, text: str) -> None:
     """The text may come from a log, so nothing in it may reach a CI server as a command."""
-    encoding = stream.encoding or "utf-8"
     try:
-        stream.write(
-            without_ci_commands(text).encode(encoding, "backslashreplace").decode(encoding)
-        )
+        stream.write(without_ci_commands(text))
         stream.flush()
     except OSError:  # the reader has gone or the disk is full, and the exit status is still wanted
         silence(stream)
@@ -34,10 +32,12 @@ def silence(stream: TextIO) -> None:
         os.dup2(nowhere.fileno(), stream.fileno())
 
 
-def replace_closed_streams() -> None:
+def prepare_streams() -> None:
     """After `>&-`, the next file to be opened would take the place of standard output."""
     for number, name in enumerate(("stdin", "stdout", "stderr")):
         if getattr(sys, name) is None:
             descriptor = os.open(os.devnull, os.O_RDWR)
             os.set_inheritable(descriptor, True)
             setattr(sys, name, os.fdopen(descriptor, "w" if number else "r"))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")

@@ -1,6 +1,5 @@
 """The files through which a worker, its watchdog and the controller talk. They outlive a crash."""
 
-import hashlib
 import json
 import shutil
 import tempfile
@@ -13,6 +12,7 @@ from typing import Any
 import psutil
 
 from trtllm_gate.records.run import Attempt, Outcome
+from trtllm_gate.util.digest import short_digest
 from trtllm_gate.util.jsonfile import decode, to_json, write_json
 from trtllm_gate.util.redact import redact
 from trtllm_gate.watchdog.processes import alive, reap
@@ -79,7 +79,7 @@ class StatusDir:
 
     def calls_of(self, test: str) -> Path:
         """The file for that test's call log. The controller may read it while the next one runs."""
-        return self.folder / f"calls-{hashlib.sha256(test.encode()).hexdigest()[:16]}"
+        return self.folder / f"calls-{short_digest(test)}"
 
     def add_note(self, kind: str, **data: object) -> None:
         with (self.folder / "notes").open("a") as file:

@@ -1,6 +1,5 @@
 """Writing the run folder as the run goes."""
 
-import hashlib
 import re
 import threading
 import time
@@ -16,6 +15,7 @@ from trtllm_gate.records.known_issues import KnownIssue
 from trtllm_gate.records.run import Attempt, Outcome, Problem, Result, Run, Span, save_run
 from trtllm_gate.records.signatures import NOT_STARTED
 from trtllm_gate.storage.folders import LOGS
+from trtllm_gate.util.digest import short_digest
 from trtllm_gate.util.jsonfile import decode, write_json
 from trtllm_gate.util.redact import redact, redact_data
 
@@ -101,7 +101,7 @@ class Recorder:
         if not text:
             return ""
         readable = re.sub(r"[^A-Za-z0-9_.]+", "-", name.rpartition(".py::")[2])[:100]
-        path = f"{LOGS}/{readable}-{hashlib.sha256(name.encode()).hexdigest()[:8]}.log"
+        path = f"{LOGS}/{readable}-{short_digest(name)[:8]}.log"
         (self.folder / path).write_text(text, encoding="utf-8")
         return path
 
