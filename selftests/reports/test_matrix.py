@@ -36,3 +36,14 @@ def test_every_test_has_a_cell():
     assert (
         " ".join(map(states.get, tests)) == "passed failed intermittent known unsupported unknown"
     )
+
+
+def test_each_architecture_has_a_row(check):
+    names = [
+        f"test_{it}[{model}]" for it in ("reuse", "mixed_batch") for model in ("qwen3", "phi3")
+    ]
+    old = {f"tests/models/test_text.py::{name}": PASSED for name in names}
+    texts = check(run_of(old), run_of(old | {next(iter(old)): failed()}))[1]
+    assert "| models: architectures | mixed batch | reuse |" in texts["report.md"]
+    assert "| qwen3 | ✓ → ✓ | ✓ → ✗ |" in texts["report.md"]
+    assert "<th>architectures</th><th>mixed batch</th><th>reuse</th>" in texts["report.html"]

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.version import InvalidVersion, Version
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
 from trtllm_gate.records.releases import in_range
 from trtllm_gate.records.run import SIMULATOR, Issue, Runtime
@@ -129,8 +129,9 @@ def _parse(table: Any, where: str) -> KnownIssue:
     if table["evidence"] not in EVIDENCE:
         raise InputError(f"{where}: 'evidence' must be one of {', '.join(EVIDENCE)}")
     try:
-        SpecifierSet(table["versions"])
-    except InvalidSpecifier as error:
+        for bound in SpecifierSet(table["versions"]):
+            bound.contains("1")  # only now are its numbers read, and one may be too long
+    except ValueError as error:
         raise InputError(f"{where}: 'versions' is not a PEP 440 range: {error}") from error
     return KnownIssue(
         **{key: table[key] for key in ("id", "feature", "link", "versions", "evidence")},
@@ -148,8 +149,8 @@ def _seen(table: dict[str, Any], where: str) -> tuple[str, ...]:
     for version in versions:
         try:
             Version(version)
-        except InvalidVersion as error:
-            raise InputError(f"{where}: 'seen' holds {version!r}, which is no version") from error
+        except ValueError as error:
+            raise InputError(f"{where}: 'seen': {version!r:.60} is not a version") from error
         if not in_range(version, table["versions"]):
             raise InputError(f"{where}: it was seen on {version}, which 'versions' leaves out")
     return versions

@@ -22,7 +22,7 @@ from trtllm_gate.verdict.attempts import failures
 from trtllm_gate.verdict.changes import FAILURES, SERVICES, Change, Effect, Kind
 
 LOGS_READ = 100
-"""Beyond these, and the first of each group, a failure is listed without its log."""
+"""The groups share these, from the gravest down. Any other failure is listed without its log."""
 
 _LONGEST_MESSAGE, _GLIMPSE = 900, 180
 
@@ -141,8 +141,8 @@ def group_changes(
         sorted_out.setdefault(key, []).append(change)
     logs = max(1, LOGS_READ // max(1, len(sorted_out)))
     return [
-        _group(key[:3], members, (baseline, candidate), matrix, logs)
-        for key, members in sorted_out.items()
+        _group(key[:3], members, (baseline, candidate), matrix, logs * (number < LOGS_READ))
+        for number, (key, members) in enumerate(sorted_out.items())
     ]
 
 

@@ -162,7 +162,7 @@ def _matrix(report: Report) -> Iterator[str]:
 
 def _grid(grid: Table) -> str:
     sizes = grid.columns
-    head = [prose(f"{grid.area}: {grid.module}"), *(f"{grid.axis} {size}" for size in sizes)]
+    head = [prose(f"{grid.area}: {grid.module}"), *(prose(grid.heading(size)) for size in sizes)]
     rows = [[prose(name), *(_cell(row.get(s)) for s in sizes)] for name, row in grid.rows.items()]
     return table(head, rows)
 

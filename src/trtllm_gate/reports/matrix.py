@@ -1,4 +1,7 @@
-"""The support matrix, read from test ids: a row per feature, a column per size."""
+"""The support matrix, read from test ids: a row per feature, a column per size.
+
+The tests of architectures have a row per architecture instead, and a column per test.
+"""
 
 import re
 from dataclasses import dataclass, field
@@ -21,6 +24,7 @@ STATES = {
 """The sign and the meaning of each."""
 
 _NOT_RUN = ("unsupported", "not-testable")
+_ARCHITECTURES = "models"  # the area whose tests take an architecture as their parameter
 _SIZE = re.compile(r"(batch|beams|n|)(\d{1,9})")
 
 
@@ -33,7 +37,8 @@ class MatrixPlace:
     module: str
     row: str
     axis: str = ""
-    size: int = 0
+    size: int | str = 0
+    """The column: a size on the axis, or the name of a test."""
 
 
 @dataclass(frozen=True)
@@ -48,11 +53,18 @@ class Table:
     area: str
     module: str
     axis: str
-    rows: dict[str, dict[int, Cell]] = field(default_factory=dict)
+    rows: dict[str, dict[int | str, Cell]] = field(default_factory=dict)
 
     @property
-    def columns(self) -> list[int]:
+    def columns(self) -> list[int | str]:
         return sorted({size for row in self.rows.values() for size in row})
+
+    @property
+    def has_named_columns(self) -> bool:
+        return self.area == _ARCHITECTURES and bool(self.axis)
+
+    def heading(self, column: int | str) -> str:
+        return str(column) if self.has_named_columns else f"{self.axis} {column}"
 
     @property
     def cells(self) -> list[Cell]:
@@ -126,6 +138,8 @@ def place(test: str, area: str) -> MatrixPlace:
     path, _, name = test.partition("::")
     function, _, rest = name.partition("[")
     words = rest.removesuffix("]").split("-") if rest else []
+    if area == _ARCHITECTURES and words:
+        return MatrixPlace("architectures", "-".join(words), "test", _plain(function))
     sizes = {at: size for at, word in enumerate(words) if (size := _size(word, area))}
     column = max(sizes, default=None)
     others = [_spelt(word, area) for at, word in enumerate(words) if at != column]
@@ -149,10 +163,10 @@ def state(result: Result | None) -> str:
 
 def extent(failing: set[str], matrix: list[Table]) -> str:
     """Such as "fails at batch 2, 4; passes at batch 1", where the size alone decides."""
-    bad: set[tuple[str, int]] = set()
-    good: set[tuple[str, int]] = set()
-    for table in matrix:
-        for row in table.rows.values() if table.axis and table.tests & failing else ():
+    bad: set[tuple[str, int | str]] = set()
+    good: set[tuple[str, int | str]] = set()
+    for table in (it for it in matrix if it.axis and not it.has_named_columns):
+        for row in table.rows.values() if table.tests & failing else ():
             if hit := {(table.axis, size) for size, cell in row.items() if cell.test in failing}:
                 bad |= hit
                 good |= {(table.axis, size) for size, c in row.items() if c.candidate == "passed"}
@@ -161,7 +175,7 @@ def extent(failing: set[str], matrix: list[Table]) -> str:
     return f"fails at {_sizes(bad)}; passes at {_sizes(good)}"
 
 
-def _sizes(places: set[tuple[str, int]]) -> str:
+def _sizes(places: set[tuple[str, int | str]]) -> str:
     return one_line(f"{min(places)[0]} {', '.join(str(size) for _, size in sorted(places))}")
 
 

@@ -156,7 +156,8 @@ def _background(report: Report, detail: Detail, width: int) -> Iterator[Block]:
             for it in section.groups
         ]
         heading = f"{section.standing.value} ({section.size})"
-        most = _MOST_CAUSES if len(titles) <= _MOST_CAUSES else 0  # of many, none stands out
+        few = len(titles) <= _MOST_CAUSES or section.standing is Standing.ALLOWED
+        most = len(titles) if few else 0  # of many that were never good, none stands out
         yield Block(heading, titles, turn=20 + number, pace=4, most=most, gap=number == 0)
     gap = True
     for heading, new in (("The upgrade mends", False), ("The upgrade adds", True)):
