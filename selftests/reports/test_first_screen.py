@@ -186,3 +186,9 @@ def test_an_issue_of_another_list_keeps_its_name(check):
     texts = check(run_of({name("own"): PASSED}), new)[1]
     assert all("Our own feature" in text for text in as_seen(texts))
     assert 'signature = "wrong-token"' in texts["terminal"]  # a policy can name only our ids
+
+
+def test_each_area_without_a_pass_is_named(check):
+    run = run_of({name(area): known("lora-drafts") for area in ("lora", "text")})
+    for text in as_seen(check(run, run)[1]):
+        assert in_order(text, "tests/lora: neither side passed", "tests/text: neither side passed")

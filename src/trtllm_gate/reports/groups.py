@@ -187,7 +187,9 @@ def _cause(change: Change, issue: KnownIssue | None) -> object:
     if issue:
         return None
     kind = None if change.kind in FAILURES else change.kind
-    if "::" not in change.test or kind is Kind.OTHER_ERROR or change.signature == INPUT_REJECTED:
+    if "::" not in change.test:
+        return kind, change.signature, change.test, change.message
+    if kind is Kind.OTHER_ERROR or change.signature == INPUT_REJECTED:
         return kind, change.signature, change.message.partition("\n")[0]
     return kind, change.signature, change.known_issue
 
