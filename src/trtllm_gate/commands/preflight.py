@@ -9,6 +9,7 @@ from trtllm_gate.preflight.judge.comparison import judge, pin_changes
 from trtllm_gate.preflight.report import PreflightReport
 from trtllm_gate.preflight.scan.paths import Scan
 from trtllm_gate.preflight.sources.open import open_side
+from trtllm_gate.services.policy_table import find_policy_file
 from trtllm_gate.storage.suite import suite_root
 from trtllm_gate.util.errors import ExitStatus
 from trtllm_gate.util.release_files import UnreachableError
@@ -19,8 +20,10 @@ _SIDE = "a version, a wheel, an environment, a source tree, a run folder or 'ins
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("baseline", metavar="BASELINE", help=f"what you use now: {_SIDE}")
     parser.add_argument("candidate", metavar="CANDIDATE", help="what you would move to")
-    paths = "your files or folders (default: the regression suite's own)"
+    paths = "your files or folders (default: the policy's services, or else the suite's own)"
     parser.add_argument("paths", metavar="PATH", nargs="*", type=Path, help=paths)
+    policy = "the policy whose services are checked too (default: the nearest trtllm-gate.toml)"
+    parser.add_argument("--policy", metavar="FILE", type=Path, help=policy)
     style = parser.add_mutually_exclusive_group()
     style.add_argument("--json", action="store_true", help="print the report as JSON")
     style.add_argument("--github", action="store_true", help="print GitHub Actions annotations")
@@ -32,7 +35,11 @@ def run(args: argparse.Namespace) -> ExitStatus:
     was_enabled = gc.isenabled()
     gc.disable()
     try:
-        report = _report(args.baseline, args.candidate, args.paths or _suite_paths())
+        scan = Scan().read(args.paths, args.policy or find_policy_file(Path.cwd()))
+        is_own = bool(args.paths or scan.services)
+        report = _report(
+            args.baseline, args.candidate, scan if is_own else Scan().read(_suite_paths())
+        )
     finally:
         if was_enabled:
             gc.enable()
@@ -41,12 +48,11 @@ def run(args: argparse.Namespace) -> ExitStatus:
     elif args.github:
         print(output.as_annotations(report, args.unresolved))
     else:
-        print(output.as_text(report, args.unresolved, summarise=not args.paths))
+        print(output.as_text(report, args.unresolved, summarise=not is_own))
     return report.status
 
 
-def _report(old: str, new: str, paths: list[Path]) -> PreflightReport:
-    scan = Scan().read(paths)
+def _report(old: str, new: str, scan: Scan) -> PreflightReport:
     baseline, candidate = open_side(old), open_side(new)
     pins = pin_changes(baseline.metadata, candidate.metadata)
     report = PreflightReport(
@@ -57,7 +63,7 @@ def _report(old: str, new: str, paths: list[Path]) -> PreflightReport:
         report.not_compared = "; ".join(troubles)
         return report
     try:
-        judge(report, scan.uses, baseline.api, candidate.api)
+        judge(report, scan, baseline.api, candidate.api)
         report.files = scan.files
     except UnreachableError as error:
         report.not_compared = str(error)

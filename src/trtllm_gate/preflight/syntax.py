@@ -76,14 +76,17 @@ def parts(node: Node | None) -> list[Node]:
 
 
 def is_misread(node: Node) -> bool:
-    """Whether there is a syntax error in `node`, or right after it."""
+    """Whether there is a syntax error in `node`, or right after it on the same line."""
     last = node
     while last.parent and not last.next_sibling:
         last = last.parent
-    after = last.next_sibling
-    if after is None or after.start_point.row > node.end_point.row + 1:
+    after, parent = last.next_sibling, last.parent
+    if node.has_error or not (after and parent and (after.is_error or after.is_missing)):
         return node.has_error
-    return node.has_error or after.is_error or after.is_missing
+    gap = (parent.text or b"")[last.end_byte - parent.start_byte :][
+        : after.start_byte - last.end_byte
+    ]
+    return b"\n" not in gap.replace(b"\\\n", b"")
 
 
 def outermost(root: Node, types: Container[str]) -> Iterator[Node]:

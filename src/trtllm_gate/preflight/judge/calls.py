@@ -66,7 +66,8 @@ class CallBinding:
         guarded = "TypeError" in self.use.context.handled | keyword.context.handled
         certain = self.use.context.certain and keyword.certain
         message = "no such keyword"
-        return Objection(keyword.place, name, "removed", message, likely, guarded, certain)
+        objection = Objection(keyword.place, name, "removed", message, likely, guarded, certain)
+        return objection.with_successor(keyword, self.signature)
 
     def likely(self, keyword: Keyword, earlier: CallSignature) -> str | None:
         passed = {k.name for k in self.use.keywords}

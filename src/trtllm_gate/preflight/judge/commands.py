@@ -12,7 +12,7 @@ from trtllm_gate.preflight.judge.renames import likely_name
 from trtllm_gate.preflight.judge.routes import Routes
 from trtllm_gate.preflight.report import Kind, UpgradeFinding
 from trtllm_gate.preflight.scan.commands import program
-from trtllm_gate.preflight.scan.uses import HOLE, CommandUse, Unread, Unresolved, Word
+from trtllm_gate.preflight.scan.uses import HOLE, CommandUse, Keyword, Unread, Unresolved, Word
 
 _IS_FLAG = re.compile(r"--?[A-Za-z_\ufffc]")
 _SEVERAL = re.compile(rf"{HOLE}(@|\w*(args|flags|opts|options))$", re.IGNORECASE)
@@ -20,17 +20,44 @@ _VALUE_COUNTS = {"?": (0, 1), "*": (0, None), "+": (1, None)}
 
 
 def judge_command(use: CommandUse, old: Routes, new: Routes) -> Iterator[Result]:
-    name = program(use.command.text) or ""
-    before = _Parse(use, name, old.command(name), {})
-    after = _Parse(use, name, new.command(name), before.flags)
+    before = _parse(use, old)
+    after = _Parse(use, before.name, new.command(before.name), before.flags)
     yield from compare(before.objections, after.objections)
     yield from after.unresolved
     if not after.flags or "--help" in after.given:
         return
     if before.flags:
         yield from _default_changes(before, after)
-    if options := tuple(it for it in use.options if it.name not in after.own_options):
+    if options := after.llm_options:
         yield from values.judge_options(options, old, new, (before.backend, after.backend))
+
+
+def refusals(use: CommandUse, routes: Routes) -> tuple[list[Objection], list[Unresolved]]:
+    """What one release says of a line and its options, and what could not be checked."""
+    parse = _parse(use, routes)
+    objections, notes = values.refusals(parse.llm_options, routes, parse.backend)
+    return parse.objections + objections, [*parse.unresolved, *notes]
+
+
+def effective_settings(use: CommandUse, routes: Routes) -> tuple[dict[str, Keyword], str]:
+    """The line's flags by every spelling, its keys by their dotted names, and its backend.
+
+    A flag that is left at its default has no name.
+    """
+    parse = _parse(use, routes)
+    found = {n: Keyword("", use.command.place, str(f.default)) for n, f in parse.flags.items()}
+    for word in use.arguments:
+        if flag := parse.flags.get(name := word.text.partition("=")[0]):
+            found |= dict.fromkeys(flag.names, Keyword(name, word.place, parse.given.get(name)))
+    for option in use.options:
+        found[option.name] = option
+        found |= {f"{option.name}.{inner.name}": inner for inner in option.nested}
+    return found, parse.backend
+
+
+def _parse(use: CommandUse, routes: Routes) -> "_Parse":
+    name = program(use.command.text) or ""
+    return _Parse(use, name, routes.command(name), {})
 
 
 def _default_changes(before: "_Parse", after: "_Parse") -> Iterator[Result]:
@@ -71,6 +98,10 @@ class _Parse:
             if values.is_engine(model.text, model.place):
                 message = "this model is an engine, and the pytorch backend cannot load one"
                 self._refuse(self.use.command, "--backend", "backend", message)
+
+    @property
+    def llm_options(self) -> tuple[Keyword, ...]:
+        return tuple(it for it in self.use.options if it.name not in self.own_options)
 
     @property
     def backend(self) -> str:

@@ -8,23 +8,31 @@ from trtllm_gate.preflight.api.release import Api
 from trtllm_gate.preflight.judge import triton
 from trtllm_gate.preflight.judge.calls import judge_call
 from trtllm_gate.preflight.judge.commands import judge_command
-from trtllm_gate.preflight.judge.known_bugs import ignored_options
+from trtllm_gate.preflight.judge.known_bugs import ignored_options, met_by_command
 from trtllm_gate.preflight.judge.names import judge_name
 from trtllm_gate.preflight.judge.objections import Result
 from trtllm_gate.preflight.judge.routes import Found, Routes
+from trtllm_gate.preflight.judge.services import judge_service
 from trtllm_gate.preflight.judge.values import judge_options
 from trtllm_gate.preflight.report import PinChange, PreflightReport, UpgradeFinding
 from trtllm_gate.preflight.scan import uses as scanned
+from trtllm_gate.preflight.scan.paths import Scan
 from trtllm_gate.preflight.scan.uses import CALLED, CallUse, NameUse, Ref, Unresolved, Use
 from trtllm_gate.preflight.sources.metadata import PINNED, Metadata
 
 Judged = dict[NameUse | CallUse, list[Result]]
 
 
-def judge(report: PreflightReport, uses: list[Use], baseline: Api, candidate: Api) -> None:
-    uses = [_checkable(use, candidate) for use in uses]
-    results = set(_results(uses, baseline, candidate))
-    report.checked = sum(not isinstance(use, Unresolved) for use in uses)
+def judge(report: PreflightReport, scan: Scan, baseline: Api, candidate: Api) -> None:
+    uses = [_checkable(use, candidate) for use in scan.uses]
+    old, new = (Routes(api.package, api.metadata.version or "") for api in (baseline, candidate))
+    results = set(_results(uses, old, new))
+    for use in uses:
+        if isinstance(use, scanned.TritonUse):
+            templates = triton.template(baseline, use), triton.template(candidate, use) or ""
+            results.update(triton.judge_triton(use, *templates))
+    results.update(it for service in scan.services for it in judge_service(service, old, new))
+    report.checked = sum(not isinstance(use, Unresolved) for use in uses) + len(scan.services)
     report.findings = _strongest(sorted(it for it in results if isinstance(it, UpgradeFinding)))
     report.unresolved = sorted(it for it in results if type(it) is Unresolved)
     report.unread = sorted(it for it in results if isinstance(it, scanned.Unread))
@@ -43,8 +51,7 @@ def pin_changes(baseline: Metadata, candidate: Metadata) -> list[PinChange] | No
     return [PinChange(n, old.get(n), new.get(n)) for n in PINNED if old.get(n) != new.get(n)]
 
 
-def _results(uses: list[Use], baseline: Api, candidate: Api) -> Iterator[Result]:
-    old, new = Routes(baseline.package), Routes(candidate.package)
+def _results(uses: list[Use], old: Routes, new: Routes) -> Iterator[Result]:
     assigned = defaultdict(set)  # the attributes that each file sets on each object
     for use in uses:
         if isinstance(use, NameUse) and use.assigned:
@@ -56,11 +63,9 @@ def _results(uses: list[Use], baseline: Api, candidate: Api) -> Iterator[Result]
                 yield use
             case scanned.CommandUse():
                 yield from judge_command(use, old, new)
+                yield from met_by_command(use, None, old, new)
             case scanned.OptionsUse():
                 yield from judge_options(use.options, old, new)
-            case scanned.TritonUse():
-                templates = triton.template(baseline, use), triton.template(candidate, use) or ""
-                yield from triton.judge_triton(use, *templates)
             case NameUse() if new.reaches(use.context):
                 own = assigned[use.place.file, use.ref.parent]
                 results[use] = list(judge_name(use, old, new, own))
@@ -68,7 +73,7 @@ def _results(uses: list[Use], baseline: Api, candidate: Api) -> Iterator[Result]
                 own = assigned[use.place.file, Ref(CALLED, use.ref)]
                 results[use] = list(judge_call(use, old, new, own))
     yield from _with_alternatives(results, new)
-    yield from ignored_options(uses, candidate.metadata.version or "", new)
+    yield from ignored_options(uses, new)
 
 
 def _strongest(findings: list[UpgradeFinding]) -> list[UpgradeFinding]:

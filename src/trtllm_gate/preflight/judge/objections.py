@@ -1,11 +1,12 @@
 """Turning what each release objects to into findings."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from trtllm_gate.preflight.api.model import REQUIRED, Computed
+from trtllm_gate.preflight.api.model import REQUIRED, CallSignature, Computed
 from trtllm_gate.preflight.report import Kind, UpgradeFinding
-from trtllm_gate.preflight.scan.uses import Place, Unresolved
+from trtllm_gate.preflight.scan.uses import Keyword, Place, Unresolved
+from trtllm_gate.records.renamed import successor
 
 Result = UpgradeFinding | Unresolved
 
@@ -21,16 +22,24 @@ class Objection:
     suggestion: str | None = field(default=None, compare=False)
     guarded: bool = field(default=False, compare=False)
     certain: bool = field(default=True, compare=False)
+    is_successor: bool = field(default=False, compare=False)  # the suggestion is no guess
+
+    def with_successor(self, keyword: Keyword, signature: CallSignature) -> "Objection":
+        offered = [it.name for it in signature.parameters if not it.retired]
+        known = successor(keyword.name, keyword.text, offered)
+        return replace(self, suggestion=known, is_successor=True) if known else self
 
 
-def compare(before: list[Objection], after: list[Objection]) -> Iterator[Result]:
+def compare(
+    before: list[Objection], after: list[Objection], who: str = "both releases refuse"
+) -> Iterator[Result]:
     for objection in after:
         if objection not in before:
             yield _new(objection)
         elif objection.kind == "ignored":
             continue
         elif objection.certain and not objection.guarded:
-            message = f"both releases refuse this: {objection.message}"
+            message = f"{who} this: {objection.message}"
             yield UpgradeFinding(objection.place, objection.name, "already-broken", message)
         elif not objection.guarded:
             reason = "neither release has it; it may be meant for something else"
@@ -41,7 +50,7 @@ def _new(objection: Objection) -> UpgradeFinding:
     kind, message, likely = objection.kind, objection.message, objection.suggestion or None
     if likely:
         kind = "renamed" if kind == "removed" else kind
-        message += f"; likely {likely} now"
+        message += f"; write {likely}" if objection.is_successor else f"; likely {likely} now"
     if objection.guarded:
         message += " (the code checks for this)"
     breaking = not objection.guarded and objection.kind != "ignored"

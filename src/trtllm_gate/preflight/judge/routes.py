@@ -52,6 +52,7 @@ Outcome = Found | Objects | Missing | Unsure | Beyond
 @dataclass
 class Routes:
     package: Package
+    version: str = ""
     _known: dict[Ref, Outcome] = field(default_factory=dict)
     _commands: dict[str, Command | None] = field(default_factory=dict)
     _overloads: dict[Found, list[CallSignature]] = field(default_factory=dict)

@@ -62,7 +62,8 @@ def _to_options(routes: Routes, cls: Symbol, options: Options, prefix: str = "")
             kind: Kind = "removed" if signature.other_keywords == "refused" else "ignored"
             likely = likely_name(option.name, (), [p.name for p in signature.parameters])
             message = f"no such option of {cls.name.lstrip('_')}"
-            found.append(Objection(option.place, prefix + option.name, kind, message, likely))
+            objection = Objection(option.place, prefix + option.name, kind, message, likely)
+            found.append(objection.with_successor(option, signature))
     return found
 
 
@@ -118,6 +119,14 @@ def judge_options(
     # An option that has left every backend is lost by the upgrade, whichever one the line names.
     kept = [objection for objection in before or [] if objection not in always_after]
     return compare(always_before + kept, after)
+
+
+def refusals(options: Options, routes: Routes, backend: str) -> tuple[Objections, list[Unread]]:
+    """What one release says of the options, whatever another would."""
+    if options and not _reads_options(routes):
+        return [], [Unread(options[0].place, "LLM", UNREAD_OPTIONS)]
+    found = _objections(options, routes, backend)
+    return _on_any_backend(options, routes) if found is None else found, []
 
 
 def _reads_options(routes: Routes) -> bool:

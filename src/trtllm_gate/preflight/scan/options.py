@@ -71,8 +71,15 @@ def settings(node: Node, start: Place) -> tuple[Keyword, ...]:
         is_literal = value.tag.endswith((":str", ":bool")) and not {"$", HOLE} & set(value.value)
         place = start.down(key.start_mark.line)
         text = str(value.value) if is_literal else None
-        found.append(Keyword(key.value, place, text, nested=settings(value, start)))
+        scalar = str(value.value or "null") if isinstance(value, ScalarNode) else ""
+        found.append(Keyword(key.value, place, text, nested=settings(value, start), scalar=scalar))
     return tuple(found)
+
+
+def settings_in(source: str, start: Place) -> tuple[Keyword, ...] | None:
+    """None if the text is no mapping."""
+    root = yaml.compose(without_templates(textwrap.dedent(source)), yaml.SafeLoader)
+    return settings(root, start) if isinstance(root, MappingNode) else None
 
 
 def with_options(use: uses.CommandUse, documents: list[Document]) -> Iterator[uses.Use]:
@@ -82,15 +89,18 @@ def with_options(use: uses.CommandUse, documents: list[Document]) -> Iterator[us
     for path in named[-1:]:
         try:
             _, source, start = _find(replace(path, place=use.command.place), documents)
-            root = yaml.compose(without_templates(textwrap.dedent(source)), yaml.SafeLoader)
-            if not isinstance(root, MappingNode):
+            if (found := settings_in(source, start)) is None:
                 raise InputError("they are empty, templated or not a YAML mapping")
-            use = replace(use, options=settings(root, start))
+            use = replace(use, options=found)
         except ERRORS as error:
             note = uses.Unresolved if HOLE in Path(path.text).name else uses.Unread
             reason = f"the options could not be read: {' '.join(str(error).split())}"
             yield note(path.place, path.text.replace(HOLE, "$"), reason)
-    yield replace(use, options=(*use.options, *_overrides(use.arguments)))
+    yield with_overrides(use)
+
+
+def with_overrides(use: uses.CommandUse) -> uses.CommandUse:
+    return replace(use, options=(*use.options, *_overrides(use.arguments)))
 
 
 def _overrides(arguments: tuple[Word, ...]) -> Iterator[Keyword]:

@@ -10,13 +10,17 @@ from trtllm_gate.preflight.scan import commands, discovery, formats, handover, o
 from trtllm_gate.preflight.scan.deployments import Deployment
 from trtllm_gate.preflight.scan.python.program import Program
 from trtllm_gate.preflight.scan.recipe import read_recipe
+from trtllm_gate.preflight.scan.services import ServiceUse, service_uses
 from trtllm_gate.preflight.scan.shell import Shell
 from trtllm_gate.preflight.scan.uses import CommandUse, OptionsUse, Place, Unread, Unresolved, Use
 from trtllm_gate.util.errors import InputError
+from trtllm_gate.util.release_files import read_file
+from trtllm_gate.util.text import decoded
 
 _MENTION = re.compile(rf"tensorrt_llm|trtllm-|{commands.FILL_TEMPLATE}")
 _IN_YAML = re.compile(rf"{commands.MENTION.pattern}|(import|from) tensorrt_llm")
 _STARTS_A_CONTAINER = re.compile(r"docker|podman|kubectl|CMD|[aA]rgs\W?:|command\W?:")
+_SERVICE = re.compile(r"(?ms)^\[(tool\.trtllm-gate\.)?service\.[^]]+\].*?^\s*(serve|recipe)\b")
 _RECIPE = re.compile(r"""\bflags["']?\s*=""")
 _MALFORMED = (*options.ERRORS, ValueError, LookupError, TypeError, RuntimeError)
 
@@ -25,15 +29,21 @@ _MALFORMED = (*options.ERRORS, ValueError, LookupError, TypeError, RuntimeError)
 class Scan:
     files: int = 0
     uses: list[Use] = field(default_factory=list)
+    services: list[ServiceUse] = field(default_factory=list)
     _program: Program = field(default_factory=Program)
     _documents: list[options.Document] = field(default_factory=list)
     _lines: list[handover.Line] = field(default_factory=list)  # commands of other programs
     _passed_over: list[tuple[str, options.Document]] = field(default_factory=list)  # by language
     _reads_all_yaml: bool = False
 
-    def read(self, paths: Iterable[Path]) -> "Scan":
+    def read(self, paths: Iterable[Path], policy: Path | None = None) -> "Scan":
+        """The services of `policy` are read too, and so are those of any policy among the files."""
         found = discovery.discover(paths)
+        own = self._read_services(filter(None, (policy, *filter(_is_policy, found))))
+        names = {path.name for path in own}
         for path, named in found.items():
+            if path.name in names and path.resolve() in own:
+                continue
             try:
                 self._file(path, named)
             except InputError as error:
@@ -47,6 +57,15 @@ class Scan:
         uses = self._connected(list(dict.fromkeys(self.uses)), list(found))
         self.uses = list(dict.fromkeys(map(_lenient_with_prose, uses)))
         return self
+
+    def _read_services(self, policies: Iterable[Path]) -> set[Path]:
+        """Gives the files that belong to services, and so are checked only on their own side."""
+        by_location = {path.resolve(): path for path in policies}
+        self.services = [it for path in by_location.values() for it in service_uses(path)]
+        own = {file.resolve() for service in self.services for file in service.files}
+        own |= by_location.keys() if self.services else set()
+        self.files += len(own)
+        return own
 
     def _file(self, path: Path, named: bool) -> None:
         source, start = discovery.read_text(path), Place(str(path), 1)
@@ -134,6 +153,11 @@ class Scan:
             if not (isinstance(use, OptionsUse) and taken.issuperset(use.options)):
                 yield use
         yield from triton.filled(fills, [file for file in files if file.suffix == ".pbtxt"])
+
+
+def _is_policy(path: Path) -> bool:
+    is_toml = path.name.endswith(".toml") and path.is_file()
+    return is_toml and bool(_SERVICE.search(decoded(read_file(path), errors="replace")))
 
 
 def _lenient_with_prose(use: Use) -> Use:

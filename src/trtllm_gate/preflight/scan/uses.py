@@ -82,6 +82,7 @@ class Keyword:
     context: Context = Context()  # where it was put into a dict
     value: Ref | None = None  # its value, if that is one of TensorRT-LLM's objects
     nested: "tuple[Keyword, ...]" = field(default=(), compare=False)  # its entries, if it is a dict
+    scalar: str = field(default="", compare=False)  # in YAML, a number or `null` as it is written
 
 
 @dataclass(frozen=True)
