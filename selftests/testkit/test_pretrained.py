@@ -13,8 +13,10 @@ from transformers import (
 from whisper.model import sinusoids
 
 from trtllm_gate.simulator.network.rope import scaled
+from trtllm_gate.testkit.models.architectures import ARCHITECTURES
 from trtllm_gate.testkit.models.checkpoints.llama import llama_checkpoint
 from trtllm_gate.testkit.models.inputs import mel
+from trtllm_gate.testkit.models.like.maker import tiny_like
 from trtllm_gate.testkit.models.llama import tiny_llama
 from trtllm_gate.testkit.models.pretrained import load, load_whisper
 from trtllm_gate.testkit.models.whisper import tiny_whisper
@@ -114,20 +116,30 @@ def test_a_tied_bfloat16_llama3_scores_as_transformers_does(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"model_type": "gemma"}, "architecture 'gemma'"),
         ({"architectures": ["LlamaForSequenceClassification"]}, "LlamaForSequenceClassification"),
-        ({"rope_scaling": {"type": "yarn"}}, "RoPE scaling of the type 'yarn'"),
-        ({"rope_parameters": {"rope_type": "linear"}}, "RoPE scaling of the type 'linear'"),
-        ({"attention_bias": True}, "attention_bias"),
-        ({"head_dim": 64}, "head_dim of 64"),
-        ({"num_attention_heads": 16}, "heads of size 16"),
+        ({"attention_bias": True}, "no tensor model.layers.0.self_attn.q_proj.bias"),
         ({"quantization_config": {"bits": 4}}, "is quantized"),
         ({"eos_token_id": []}, "no eos_token_id"),
         ({"num_hidden_layers": 3}, "no tensor model.layers.2"),
     ],
 )
-def test_a_llama_that_cannot_be_converted_is_refused_by_name(tmp_path, change, message):
+def test_a_text_model_that_cannot_be_loaded_is_refused_by_name(tmp_path, change, message):
     model = tiny_llama()
     replace(model, config=model.config | change).save_pretrained(tmp_path)
     with pytest.raises(InputError, match=message):
         load("llama", str(tmp_path))
+
+
+def test_a_model_that_engines_cannot_take_keeps_its_files_and_loses_its_remote_code(tmp_path):
+    original = tiny_like("moe", ARCHITECTURES["qwen3-moe"].config)
+    remote = {"auto_map": {"AutoConfig": "own.Config"}}
+    (given := tmp_path / "given").mkdir()
+    replace(original, config=original.config | remote).save_pretrained(given)
+
+    model = load("llama", str(given))
+
+    model.save_pretrained(tmp_path)
+    assert json.loads((tmp_path / "config.json").read_text()) == original.config
+    assert (tmp_path / "model.safetensors").samefile(given / "model.safetensors")
+    ours, theirs = (LlamaReference(each).logits([5, 6], [7, 8]) for each in (model, original))
+    np.testing.assert_allclose(ours, theirs, atol=1e-4)

@@ -13,8 +13,8 @@ from trtllm_gate.testkit.oracles.references import LlamaReference, WhisperRefere
 DIGESTS = {
     "whisper": "0285029938f848af",
     "whisper-128": "f5c3051c68dca8bd",
-    "llama": "17dc5bf4f405820a",
-    "llama-medusa": "3fea97a92b0709df",
+    "llama": "f678b1414764d600",
+    "llama-medusa": "16d337c5805337e9",
     "qwen2-medusa": "0a66d57679b83201",
     "inputs": "bdde2f1521609e7f",
 }
@@ -57,7 +57,7 @@ def test_the_weights_and_inputs_never_change():
         "whisper-128": tiny_whisper(128).digest,
         "llama": llama.digest,
         "llama-medusa": tiny_llama(medusa=True).digest,
-        "qwen2-medusa": tiny_llama("qwen2", medusa=True).digest,
+        "qwen2-medusa": tiny_llama("qwen2", medusa=True, kv_heads=2).digest,
         "inputs": digest_of({"prompt": inputs.prompt(llama, 9, 0)}, arrays),
     } == DIGESTS
 

@@ -63,6 +63,7 @@ def _install_experts() -> None:
     provide(OPERATORS, routing.default_moe_routing_op, routing.renorm_moe_routing_op)
     provide(OPERATORS, routing.noaux_tc_op)
     provide("torch.classes.trtllm", experts.FusedMoeRunner)
+    provide("tensorrt_llm.bindings.internal.runtime", delay_kernel=always(None))  # for tuning
     # These models set up memory for sums across GPUs even on one, and then never use it.
     success = cudaError_t.cudaSuccess
     provide("cuda.cudart", cudaMemset=always((success,)), cudaIpcMemHandle_t=SimpleNamespace)

@@ -12,6 +12,7 @@ class Architecture:
     like: str
     config: dict[str, Any]
     default: bool = False
+    fp8: bool = False
 
     @property
     def class_name(self) -> str:

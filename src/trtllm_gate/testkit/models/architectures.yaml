@@ -3,9 +3,11 @@
 #
 #   like:     the model whose facts these are
 #   default:  true if it runs without --extended. Each entry costs one start of a runtime.
+#   fp8:      true if it also runs with FP8 weights, under --extended: one of each dense family
 
 qwen3:
   like: Qwen/Qwen3-8B
+  fp8: true
   default: true
   config: &qwen3 {
     architectures: [Qwen3ForCausalLM], torch_dtype: bfloat16, tie_word_embeddings: false,
@@ -31,6 +33,7 @@ qwen3-moe:
 
 gemma3:
   like: google/gemma-3-1b-it
+  fp8: true
   default: true
   config: {
     architectures: [Gemma3ForCausalLM], torch_dtype: bfloat16,
@@ -79,6 +82,7 @@ gpt-oss:
 
 llama3:
   like: meta-llama/Llama-3.2-1B-Instruct
+  fp8: true
   config: {
     architectures: [LlamaForCausalLM], torch_dtype: bfloat16, tie_word_embeddings: true,
     num_hidden_layers: 16, hidden_size: 2048, intermediate_size: 8192, hidden_act: silu,
@@ -97,6 +101,7 @@ mistral:
 
 mistral-nemo:
   like: mistralai/Mistral-Nemo-Instruct-2407
+  fp8: true
   config: {
     <<: *mistral, num_hidden_layers: 40, hidden_size: 5120, head_dim: 128,
     max_position_embeddings: 131072, rope_theta: 1000000.0, sliding_window: null}
@@ -109,6 +114,7 @@ mixtral:
 
 qwen2:
   like: Qwen/Qwen2.5-0.5B-Instruct
+  fp8: true
   config: &qwen2 {
     architectures: [Qwen2ForCausalLM], torch_dtype: bfloat16, tie_word_embeddings: true,
     num_hidden_layers: 24, hidden_size: 896, intermediate_size: 4864, hidden_act: silu,
@@ -126,6 +132,7 @@ qwen2-moe:
 
 phi4:
   like: microsoft/phi-4
+  fp8: true
   config: {
     architectures: [Phi3ForCausalLM], torch_dtype: bfloat16, tie_word_embeddings: false,
     num_hidden_layers: 40, hidden_size: 5120, intermediate_size: 17920, hidden_act: silu,
@@ -135,6 +142,7 @@ phi4:
 
 starcoder2:
   like: bigcode/starcoder2-7b
+  fp8: true
   config: {
     architectures: [Starcoder2ForCausalLM], torch_dtype: bfloat16,
     num_hidden_layers: 32, hidden_size: 4608, intermediate_size: 18432, mlp_type: default,
@@ -144,6 +152,7 @@ starcoder2:
 
 nemotron:
   like: nvidia/Minitron-4B-Base
+  fp8: true
   config: {
     architectures: [NemotronForCausalLM], torch_dtype: bfloat16, tie_word_embeddings: false,
     num_hidden_layers: 32, hidden_size: 3072, intermediate_size: 9216, hidden_act: relu2,
@@ -152,6 +161,7 @@ nemotron:
 
 exaone4:
   like: LGAI-EXAONE/EXAONE-4.0-32B
+  fp8: true
   config: {
     architectures: [Exaone4ForCausalLM], torch_dtype: bfloat16, tie_word_embeddings: false,
     num_hidden_layers: 4, hidden_size: 5120, intermediate_size: 27392, hidden_act: silu,
@@ -165,6 +175,7 @@ exaone4:
 
 seed-oss:
   like: ByteDance-Seed/Seed-OSS-36B-Instruct
+  fp8: true
   config: {
     architectures: [SeedOssForCausalLM], torch_dtype: bfloat16, tie_word_embeddings: false,
     num_hidden_layers: 64, hidden_size: 5120, intermediate_size: 27648, hidden_act: silu,
@@ -186,6 +197,7 @@ glm4-moe:
 
 hunyuan:
   like: tencent/Hunyuan-7B-Instruct
+  fp8: true
   config: &hunyuan {
     architectures: [HunYuanDenseV1ForCausalLM], torch_dtype: bfloat16, tie_word_embeddings: true,
     num_hidden_layers: 32, hidden_size: 4096, intermediate_size: 14336, hidden_act: silu,

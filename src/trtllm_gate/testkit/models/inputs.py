@@ -3,7 +3,7 @@
 import numpy as np
 
 from trtllm_gate.testkit.models.audio import SAMPLE_RATE, SAMPLES_PER_FRAME
-from trtllm_gate.testkit.models.llama import Llama
+from trtllm_gate.testkit.models.text import TextModel
 from trtllm_gate.testkit.models.weights import Array, Draw
 
 SILENT_FRAMES = 2
@@ -33,13 +33,13 @@ def with_silent_ends(features: Array) -> Array:
     return features
 
 
-def prompt(model: Llama, length: int, seed: int) -> list[int]:
+def prompt(model: TextModel, length: int, seed: int) -> list[int]:
     """Ordinary tokens, with no start or end token."""
     tokens: list[int] = Draw(4, length, seed).state.randint(3, model.vocab_size, length).tolist()
     return tokens
 
 
-def prompt_table(model: Llama, rows: int, seed: int) -> Array:
+def prompt_table(model: TextModel, rows: int, seed: int) -> Array:
     """A [rows, hidden] float16 table, such as an image's patches. Token V + i selects row i."""
     std = float(model.weights["model.embed_tokens.weight"][:512].astype(np.float64).std())
     return Draw(5, rows, seed).normalish(rows, model.hidden_size, std=round(std, 2)).astype("f2")

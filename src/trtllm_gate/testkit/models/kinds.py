@@ -25,10 +25,12 @@ KINDS = {
     "whisper-128": ModelKind("whisper", {"n_mels": 128}),
     "llama": ModelKind("llama"),  # --llm-model replaces it
     "tiny-llama": ModelKind("llama"),  # for tests that depend on its size or its habits
-    "deep-llama": ModelKind("llama", {"layers": 8}),  # Eagle3 reads three layers, of six or more
+    # Eagle3 reads three layers, of six or more. Its hand-made head needs a KV head for each head.
+    "deep-llama": ModelKind("llama", {"layers": 8, "kv_heads": 2}),
     "bfloat16-llama": ModelKind("llama", {"bfloat16": True}),
     "llama-medusa": ModelKind("llama", {"medusa": True}),
-    "qwen2-medusa": ModelKind("llama", {"family": "qwen2", "medusa": True}),
+    # This one keeps an engine with several KV heads in the suite.
+    "qwen2-medusa": ModelKind("llama", {"family": "qwen2", "medusa": True, "kv_heads": 2}),
 }
 
 QUANTIZATIONS = {"": None, "int8": "W8A16"}

@@ -12,6 +12,8 @@ from trtllm_gate.testkit.models.weights import Array, Draw, Weights, as_float16,
 
 # Head size 128 has a Medusa (XQA) kernel in every release; int8 needs multiples of 64.
 WIDTH, HEADS, LAYERS, MLP_WIDTH, VOCABULARY = 256, 2, 2, 512, 512
+# The heads share one KV head. Without grouped heads, a release never takes its usual kernel, XQA.
+KV_HEADS = 1
 MEDUSA_HEADS = 4
 END_ID = 0  # its logit is always 0, far below the best, so greedy decoding never ends by itself
 
@@ -30,7 +32,12 @@ class Llama(TextModel):
 
 
 def tiny_llama(
-    family: Family = "llama", *, medusa: bool = False, layers: int = LAYERS, bfloat16: bool = False
+    family: Family = "llama",
+    *,
+    medusa: bool = False,
+    layers: int = LAYERS,
+    kv_heads: int = KV_HEADS,
+    bfloat16: bool = False,
 ) -> Llama:
     """A random model whose next token is partly predictable, as in real text.
 
@@ -52,10 +59,10 @@ def tiny_llama(
     for layer in range(layers):
         # Further layers say little, or they would drown the favoured successors.
         loudness = 1.0 if layer < LAYERS else 0.2
-        weights |= _layer(draw, f"model.layers.{layer}", family == "qwen2", loudness)
+        weights |= _layer(draw, f"model.layers.{layer}", kv_heads, family == "qwen2", loudness)
     heads = _medusa_heads(draw, lm_head, order) if medusa else {}
     name = f"tiny-{family}-medusa" if medusa else f"tiny-{family}"
-    config = _config(family, layers, "bfloat16" if bfloat16 else "float16")
+    config = _config(family, layers, kv_heads, "bfloat16" if bfloat16 else "float16")
     if bfloat16:  # float16 holds these values exactly, and numpy has no bfloat16
         weights = {k: torch.tensor(v).bfloat16().float().numpy() for k, v in weights.items()}
     return Llama(name, config, as_float16(weights), medusa_heads=as_float16(heads))
@@ -68,7 +75,7 @@ def _of_predecessors(rows: Array, order: np.ndarray[Any, Any]) -> Array:
     return mixed
 
 
-def _layer(draw: Draw, name: str, qkv_bias: bool, loudness: float) -> Weights:
+def _layer(draw: Draw, name: str, kv_heads: int, qkv_bias: bool, loudness: float) -> Weights:
     weights = {
         f"{name}.input_layernorm.weight": draw.scale(WIDTH),
         f"{name}.post_attention_layernorm.weight": draw.scale(WIDTH),
@@ -78,10 +85,11 @@ def _layer(draw: Draw, name: str, qkv_bias: bool, loudness: float) -> Weights:
         f"{name}.mlp.down_proj.weight": draw.matrix(WIDTH, MLP_WIDTH, gain=0.7 * loudness),
     }
     # Queries and keys are large, so that attention is sharp and one cached block can matter.
-    for part, gain in (("q", 1.6), ("k", 1.6), ("v", 1.0)):
-        weights[f"{name}.self_attn.{part}_proj.weight"] = draw.matrix(WIDTH, WIDTH, gain=gain)
+    for part, heads, gain in (("q", HEADS, 1.6), ("k", kv_heads, 1.6), ("v", kv_heads, 1.0)):
+        rows = heads * WIDTH // HEADS
+        weights[f"{name}.self_attn.{part}_proj.weight"] = draw.matrix(rows, WIDTH, gain=gain)
         if qkv_bias:
-            weights[f"{name}.self_attn.{part}_proj.bias"] = draw.normalish(WIDTH, std=0.2 * gain)
+            weights[f"{name}.self_attn.{part}_proj.bias"] = draw.normalish(rows, std=0.2 * gain)
     return weights
 
 
@@ -97,7 +105,7 @@ def _medusa_heads(draw: Draw, lm_head: Array, order: np.ndarray[Any, Any]) -> We
     return weights
 
 
-def _config(family: Family, layers: int, dtype: str) -> dict[str, Any]:
+def _config(family: Family, layers: int, kv_heads: int, dtype: str) -> dict[str, Any]:
     return {
         "architectures": [f"{family.capitalize()}ForCausalLM"],
         "model_type": family,
@@ -108,7 +116,7 @@ def _config(family: Family, layers: int, dtype: str) -> dict[str, Any]:
         "intermediate_size": MLP_WIDTH,
         "num_hidden_layers": layers,
         "num_attention_heads": HEADS,
-        "num_key_value_heads": HEADS,
+        "num_key_value_heads": kv_heads,
         "hidden_act": "silu",
         "rms_norm_eps": 1e-5,
         "rope_theta": 10000.0,

@@ -1,13 +1,7 @@
 """A trained Llama's or Qwen2's configuration, cut down to what our checkpoints can express."""
 
-from collections.abc import Iterator
-from typing import Any
-
-import torch
-
-from trtllm_gate.util.errors import InputError
-
-Config = dict[str, Any]
+from trtllm_gate.testkit.models.networks import Config
+from trtllm_gate.testkit.models.sources import end_ids
 
 FAMILIES = ("llama", "qwen2")
 # The sizes that TensorRT-LLM has a generation attention kernel for.
@@ -23,10 +17,8 @@ _SIZES = (
 _SWITCHES = ("attention_bias", "mlp_bias", "use_sliding_window", "rope_interleaved")
 
 
-def plain_config(source: str, original: Config) -> Config:
+def plain_config(original: Config) -> Config:
     """In the keys of transformers 4, which 5 reads too."""
-    if unfit := list(_unfit(original)):
-        raise InputError(f"{source} has {' and '.join(unfit)}, which the suite cannot convert")
     family, rope = original["model_type"], _rope(original)
     scaling = {key: value for key, value in rope.items() if key not in ("rope_theta", "type")}
     return {
@@ -42,35 +34,23 @@ def plain_config(source: str, original: Config) -> Config:
         "rope_theta": float(rope["rope_theta"]),
         "tie_word_embeddings": False,
         "bos_token_id": original.get("bos_token_id"),
-        "eos_token_id": _end_id(original),
+        "eos_token_id": end_ids(original)[0],
     }
 
 
-def llama_shapes(config: Config) -> dict[str, tuple[int, ...]]:
-    from transformers import AutoConfig, AutoModelForCausalLM
-
-    sizes = {key: value for key, value in config.items() if "dtype" not in key}
-    with torch.device("meta"):
-        network = AutoModelForCausalLM.from_config(AutoConfig.for_model(**sizes))  # type: ignore[no-untyped-call]
-    return {name: tuple(value.shape) for name, value in network.named_parameters()}
-
-
-def _unfit(config: Config) -> Iterator[str]:
-    expected = _architecture(config["model_type"])
-    if expected not in (found := config.get("architectures") or [expected]):
-        yield f"the architecture {found[0]!r}"
-    yield from (f"{name} switched on" for name in _SWITCHES if config.get(name))
-    if (activation := config.get("hidden_act", "silu")) != "silu":
-        yield f"the activation {activation!r}"
-    if (kind := _rope(config)["rope_type"]) not in ("default", "llama3"):
-        yield f"RoPE scaling of the type {kind!r}"
+def is_convertible(config: Config) -> bool:
+    if (family := config.get("model_type")) not in FAMILIES:
+        return False
     size = config["hidden_size"] // config["num_attention_heads"]
-    if config.get("head_dim") not in (None, size):
-        yield f"a head_dim of {config['head_dim']} in place of {size}"
-    elif size not in HEAD_SIZES:
-        yield f"heads of size {size} (TensorRT-LLM has no kernel for them)"
-    if _end_id(config) is None:
-        yield "no eos_token_id"
+    return (
+        _architecture(family) in (config.get("architectures") or [_architecture(family)])
+        and not any(config.get(name) for name in _SWITCHES)
+        and config.get("hidden_act", "silu") == "silu"
+        and _rope(config)["rope_type"] in ("default", "llama3")
+        and config.get("head_dim") in (None, size)
+        and size in HEAD_SIZES
+        and bool(end_ids(config))
+    )
 
 
 def _architecture(family: str) -> str:
@@ -82,9 +62,3 @@ def _rope(config: Config) -> Config:
     given = config.get("rope_parameters") or config.get("rope_scaling") or {}
     theta = config.get("rope_theta", 10000.0)
     return {"rope_theta": theta, "rope_type": given.get("type", "default"), **given}
-
-
-def _end_id(config: Config) -> int | None:
-    """A request has one end id, so the first of a list stands for it."""
-    ids = config.get("eos_token_id")
-    return next(iter(ids), None) if isinstance(ids, list) else ids

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from trtllm_gate.testkit.models.sources import REMOTE_CODE
 from trtllm_gate.util.errors import InputError
 
 Config = dict[str, Any]
@@ -42,10 +43,18 @@ def network_class(config: Config) -> Any:
     return getattr(transformers, architecture)
 
 
+def without_remote_code(published: Config) -> Config:
+    """The configuration, such that a release too reads it with transformers' own class."""
+    config = {key: value for key, value in published.items() if key != REMOTE_CODE}
+    dtype = config.get("dtype") or config.get("torch_dtype") or "bfloat16"
+    types = dict.fromkeys(("dtype", "torch_dtype"), dtype)  # for transformers 5 and 4
+    return config | types | {"model_type": network_class(config).config_class.model_type}
+
+
 def settings_of(config: Config) -> Any:
     """transformers' configuration object, which has the defaults of the keys that are left out."""
     given = {key: value for key, value in config.items() if key not in _NOT_FOR_THE_ORACLE}
-    return network_class(config).config_class(**copy.deepcopy(given), attn_implementation="eager")
+    return network_class(config).config_class(**copy.deepcopy(given))
 
 
 def tensor_shapes(config: Config) -> Shapes:

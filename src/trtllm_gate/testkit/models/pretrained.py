@@ -1,6 +1,5 @@
 """Trained models, from a Hugging Face id or folder, or an openai-whisper `.pt` file."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +7,13 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file  # numpy has no bfloat16
 
+from trtllm_gate.testkit.models import sources
 from trtllm_gate.testkit.models.hugging_face import DIMS, our_name
 from trtllm_gate.testkit.models.llama import Llama
-from trtllm_gate.testkit.models.llama_config import FAMILIES, llama_shapes, plain_config
+from trtllm_gate.testkit.models.llama_config import is_convertible, plain_config
+from trtllm_gate.testkit.models.networks import tensor_shapes
+from trtllm_gate.testkit.models.text import TextModel
+from trtllm_gate.testkit.models.trained import load_trained
 from trtllm_gate.testkit.models.weights import Weights
 from trtllm_gate.testkit.models.whisper import Whisper
 from trtllm_gate.util.errors import InputError
@@ -18,9 +21,9 @@ from trtllm_gate.util.errors import InputError
 Tensors = dict[str, torch.Tensor]
 
 
-def load(kind: str, source: str) -> Whisper | Llama:
+def load(kind: str, source: str) -> Whisper | TextModel:
     try:
-        return load_whisper(source) if kind == "whisper" else load_llama(source)
+        return load_whisper(source) if kind == "whisper" else load_text_model(source)
     except KeyError as error:
         raise InputError(f"{source}: its configuration has no {error}") from error
 
@@ -35,13 +38,16 @@ def load_whisper(source: str) -> Whisper:
     return Whisper(source, dims, _weights(source, tensors, _whisper_shapes(dims)))
 
 
-def load_llama(source: str) -> Llama:
-    """Tied embeddings become two tensors, which every release and backend loads alike."""
-    original = _config(source, supported=FAMILIES)
-    config, tensors = plain_config(source, original), _tensors(source)
+def load_text_model(source: str) -> TextModel:
+    """A `Llama` if the suite can convert it for engines. Any other model stays as it is."""
+    original = _config(source)
+    if not is_convertible(original):
+        return load_trained(source, original)
+    config, tensors = plain_config(original), _tensors(source)
+    # Tied embeddings become two tensors, which every release and backend loads alike.
     if original.get("tie_word_embeddings") and "model.embed_tokens.weight" in tensors:
         tensors["lm_head.weight"] = tensors["model.embed_tokens.weight"]
-    return Llama(source, config, _weights(source, tensors, llama_shapes(config)))
+    return Llama(source, config, _weights(source, tensors, tensor_shapes(config)))
 
 
 def _openai_file(source: str) -> tuple[dict[str, int], Tensors]:
@@ -80,42 +86,26 @@ def _weights(source: str, tensors: Tensors, shapes: dict[str, tuple[int, ...]]) 
     return weights
 
 
-def _config(source: str, supported: tuple[str, ...]) -> dict[str, Any]:
-    path = _folder(source, "config.json") / "config.json"
-    try:
-        config: dict[str, Any] = dict(json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError) as error:
-        raise InputError(f"{source}: cannot read config.json: {error}") from error
-    if config.get("model_type") not in supported:
+def _config(source: str, supported: tuple[str, ...] | None = None) -> dict[str, Any]:
+    folder = sources.folder_of(source, *sources.CONFIG_FILES)
+    with sources.refused_as(source):
+        config = sources.read_json(folder / "config.json")
+        is_quantized = config.get("quantization_config") or sources.quantization_of(folder)
+    if supported and config.get("model_type") not in supported:
         raise InputError(
             f"{source} has the architecture {config.get('model_type')!r}; "
             f"this option takes {' or '.join(supported)}"
         )
-    if config.get("quantization_config"):
-        raise InputError(f"{source} is quantized; give the original, or use --engine-dir")
+    if is_quantized:
+        raise InputError(
+            f"{source} is quantized; give the original, or use --llm-like or --engine-dir"
+        )
     return config
 
 
 def _tensors(source: str) -> Tensors:
-    patterns = ("model.safetensors", "model-*-of-*.safetensors")
-    folder = _folder(source, *patterns)
-    files = [file for pattern in patterns for file in sorted(folder.glob(pattern))]
-    if not files:
-        raise InputError(f"{source} has no model.safetensors")
+    files = sources.weight_files(source, sources.folder_of(source, *sources.WEIGHT_FILES))
     try:
         return {name: value for file in files for name, value in load_file(file).items()}
     except (OSError, SafetensorError) as error:
         raise InputError(f"{source}: cannot read its weights: {error}") from error
-
-
-def _folder(source: str, *patterns: str) -> Path:
-    if Path(source).is_dir():
-        return Path(source)
-    from huggingface_hub import snapshot_download
-
-    try:
-        return Path(snapshot_download(source, allow_patterns=list(patterns)))
-    except Exception as error:  # the hub's client raises many unrelated types
-        raise InputError(
-            f"{source!r} is neither a folder nor a Hugging Face model that can be loaded: {error}"
-        ) from error

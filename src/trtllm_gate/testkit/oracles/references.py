@@ -4,12 +4,13 @@ Row i of `logits(...)` is what the model thinks of output token i, given the run
 before it. One near-tie that float16 decides the other way thus doesn't fail the rest.
 """
 
+import inspect
 from collections.abc import Sequence
 
 import torch
 from torch.nn import functional
 
-from trtllm_gate.testkit.models.llama import Llama
+from trtllm_gate.testkit.models.text import TextModel
 from trtllm_gate.testkit.models.weights import Array, Weights
 from trtllm_gate.testkit.models.whisper import Whisper
 
@@ -19,15 +20,10 @@ def _float32(weights: Weights) -> dict[str, torch.Tensor]:
 
 
 class LlamaReference:
-    """transformers' implementation."""
+    """transformers' implementation of a text model."""
 
-    def __init__(self, model: Llama) -> None:
-        from transformers import AutoConfig, AutoModelForCausalLM
-
-        config = {key: value for key, value in model.config.items() if "dtype" not in key}
-        self._net = AutoModelForCausalLM.from_config(AutoConfig.for_model(**config))  # type: ignore[no-untyped-call]
-        self._net.load_state_dict(_float32(model.weights))
-        self._net.eval()
+    def __init__(self, model: TextModel) -> None:
+        self._net = model.network()
         self._latest: tuple[object, Array] | None = None  # equal requests often come in a row
 
     @torch.inference_mode()
@@ -42,20 +38,27 @@ class LlamaReference:
         key = list(prompt), list(output), window
         if table is None and self._latest and self._latest[0] == key:
             return self._latest[1].copy()
-        rows = self._net.get_input_embeddings().weight
-        if table is not None:
-            rows = torch.cat([rows, torch.from_numpy(table).float()])
+        ids, embed = torch.tensor([*prompt, *output[:-1]]), self._net.get_input_embeddings()
         # A token that is out of range gets some row here, and is refused by the checkers.
-        ids = torch.tensor([*prompt, *output[:-1]]).clamp(0, len(rows) - 1)
+        rows = embed(ids.clamp(0, embed.num_embeddings - 1))
+        if table is not None:
+            virtual = ids >= embed.num_embeddings
+            places = (ids[virtual] - embed.num_embeddings).clamp(max=len(table) - 1)
+            rows[virtual] = torch.from_numpy(table).float()[places]
         mask = None
         if window is not None:
             seen = torch.ones(len(ids), len(ids), dtype=torch.bool).tril().triu(1 - window)
             mask = torch.where(seen, 0.0, torch.finfo(torch.float32).min)[None, None]
-        inputs = {"inputs_embeds": rows[ids][None], "attention_mask": mask}
-        hidden = self._net.model(**inputs, use_cache=False).last_hidden_state
-        logits: Array = self._net.lm_head(hidden[0, len(prompt) - 1 :])[: len(output)].numpy()
+        inputs = {"inputs_embeds": rows[None], "attention_mask": mask, "use_cache": False}
+        scores = self._net(**inputs, **self._only_last(max(1, len(output)))).logits
+        logits: Array = scores[0, : len(output)].numpy()
         self._latest = (key, logits.copy()) if table is None else None
         return logits
+
+    def _only_last(self, rows: int) -> dict[str, int]:
+        """transformers 4.45, which old releases have, calls this argument by another name."""
+        is_new = "logits_to_keep" in inspect.signature(self._net.forward).parameters
+        return {"logits_to_keep" if is_new else "num_logits_to_keep": rows}
 
 
 class WhisperReference:

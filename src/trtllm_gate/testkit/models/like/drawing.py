@@ -78,7 +78,6 @@ class _Drawer:
         self.family, self.width = settings.model_type, settings.hidden_size
         self.experts = first_of(settings, EXPERTS)
         self.groups = getattr(settings, "n_group", None) or 1
-        self.loudness = math.sqrt(2 / settings.num_hidden_layers)
         self.expert_loudness = math.sqrt(first_of(settings, CHOSEN_EXPERTS) / 2) / (
             getattr(settings, "routed_scaling_factor", None) or 1
         )
@@ -88,11 +87,14 @@ class _Drawer:
         # Gemma multiplies its embeddings by the root of the width.
         is_small = self.is_tied or self.family.startswith("gemma")
         self.embedding_scale = 1 / math.sqrt(self.width) if is_small else 1.0
+        # Layers are together about as loud as the embedding that they add to.
+        self.loudness = math.sqrt(2 / settings.num_hidden_layers)
+        self.loudness *= 1 if self.family.startswith("gemma") else self.embedding_scale
         rope = rope_of(config)
         is_yarn = "yarn" in (rope.get("rope_type"), rope.get("type"))  # it sharpens attention
-        self.sharpness = round(
-            SHARPNESS / (1 + 0.1 * math.log(rope["factor"] if is_yarn else 1)), 2
-        )
+        sharpness = SHARPNESS / (1 + 0.1 * math.log(rope["factor"] if is_yarn else 1))
+        # Each sharp layer magnifies the rounding errors of those before it.
+        self.sharpness = round(sharpness * (0.8 if settings.num_hidden_layers > 2 else 1), 2)
 
     def tensor(self, name: str) -> Array:
         draw, shape = _draw_for(name), self.shapes[name]
