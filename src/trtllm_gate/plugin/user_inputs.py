@@ -24,14 +24,15 @@ if TYPE_CHECKING:
 Found = TypeVar("Found")
 
 _MODEL_OPTIONS = {"whisper": "--whisper-model", "llama": "--llm-model"}
+_WAYS = {"--whisper-model": "real-whisper", "--llm-model": "real", "--llm-like": "like"}
 # In a child, since this process must not import torch. It also fetches a model once for all.
 _TRY_MODEL = """
 import sys
 sys.path = [entry for entry in sys.path if entry]
 from trtllm_gate.util.errors import InputError
-from trtllm_gate.testkit.models.pretrained import load
+from trtllm_gate.testkit.models.named import model_named
 try:
-    load(*sys.argv[1:])
+    model_named(sys.argv[1])
 except InputError as error:
     print(error)
     sys.exit(1)
@@ -41,6 +42,7 @@ except InputError as error:
 @dataclass
 class UserInputs:
     models: dict[str, str] = field(default_factory=dict)  # by the kind that each replaces
+    llm_like: str | None = None
     clips: list["Clip"] = field(default_factory=list)
     recipes: dict[Path, Recipe] = field(default_factory=dict)
     engines: list[Prebuilt] = field(default_factory=list)
@@ -53,7 +55,8 @@ USER_INPUTS = UserInputs()
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("trtllm-gate").addoption
-    add("--llm-model", metavar="MODEL", help="a real Llama or Qwen2, in place of the tiny one")
+    add("--llm-model", metavar="MODEL", help="a real text model, in place of the tiny Llama")
+    add("--llm-like", metavar="MODEL", help="test PyTorch on a tiny model like this one")
     add("--audio", metavar="DIR", help="also transcribe the WAV, FLAC and MP3 files in DIR")
     add("--recipes", metavar="DIR", help="also build and test the recipes in DIR")
     add("--engine-dir", metavar="DIR", help="also test the built engines in DIR")
@@ -82,9 +85,14 @@ def pytest_configure(config: pytest.Config) -> None:
     USER_INPUTS.models = {
         kind: _source(config, name) for kind, name in named.items() if name is not None
     }
+    like = config.getoption("llm_like")
+    USER_INPUTS.llm_like = None if like is None else _source(config, like)
+    if like is not None and "llama" in USER_INPUTS.models:
+        raise pytest.UsageError("--llm-like and --llm-model each replace the tiny Llama: give one")
     if not (hasattr(config, "workerinput") or config.getoption("collectonly")):
-        for kind, source in USER_INPUTS.models.items():
-            _try_model(kind, source)
+        for option in _WAYS:
+            if (name := config.getoption(option)) is not None:
+                _try_model(option, _source(config, name))
 
 
 @pytest.hookimpl(trylast=True, optionalhook=True)
@@ -133,11 +141,11 @@ def _source(config: pytest.Config, name: str) -> str:
     return str(path) if name and (path := _path(config, name)).exists() else name
 
 
-def _try_model(kind: str, source: str) -> None:
-    with _blamed_on(_MODEL_OPTIONS[kind]):
+def _try_model(option: str, source: str) -> None:
+    with _blamed_on(option):
         if not source:
             raise InputError("the name is empty")
-        command = [sys.executable, "-c", _TRY_MODEL, kind, source]
+        command = [sys.executable, "-c", _TRY_MODEL, f"{_WAYS[option]}:{source}"]
         child = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
         if child.returncode:
             raise InputError(child.stdout.strip() or f"loading {source} failed; see above")

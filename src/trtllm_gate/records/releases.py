@@ -53,6 +53,7 @@ CAPABILITIES = {
     "lora": Capability("LoRA adapters", not_testable_on=SIMULATOR),
     "guided-decoding": Capability("guided decoding", not_testable_on=SIMULATOR),
     "bfloat16": Capability("bfloat16", not_testable_on=SIMULATOR),
+    "architectures": Capability("architectures other than Llama", not_testable_on=SIMULATOR),
     "graph-padding": Capability("batches padded for CUDA graphs", not_testable_on=SIMULATOR),
     "cache-salt": Capability("a salt for a request's cached blocks", not_testable_on=SIMULATOR),
     "kv-retention": Capability("priorities for cached blocks", not_testable_on=SIMULATOR),

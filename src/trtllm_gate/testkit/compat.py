@@ -13,7 +13,7 @@ from packaging.version import Version
 # Every release has these. They are capabilities because some kinds of target cannot test them.
 ALWAYS_PRESENT = (
     *("kv-tree", "cpp-decoder", "attention-window", "beam-cache"),
-    *("sampling-options", "tokenizer", "bfloat16"),
+    *("sampling-options", "tokenizer", "bfloat16", "architectures"),
 )
 
 

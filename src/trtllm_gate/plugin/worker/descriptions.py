@@ -42,5 +42,7 @@ def _has_own_input(item: pytest.Item) -> bool:
         return False
     if setup.prebuilt or isinstance(setup.recipe, Path):
         return True
+    if USER_INPUTS.llm_like and setup.recipe is None and setup.model in (None, "tiny-llama"):
+        return True
     # The user's models replace these two kinds. A setup that names none may have either.
     return setup.model in USER_INPUTS.models if setup.model else bool(USER_INPUTS.models)
