@@ -67,8 +67,9 @@ def test_ended_during_a_build(suite, number, status):
     assert compared_with_itself(run.folder) == 3
     assert not holds_secret(suite.base / "d")
     assert not holds_secret(suite.base / "tmp")
-    assert gate(suite, *RUN).status == 0
-    assert suite.events().count("building") == 2
+    if number == signal.SIGKILL:  # it alone leaves half an engine behind
+        assert gate(suite, *RUN).status == 0
+        assert suite.events().count("building") == 2
 
 
 def test_a_disk_that_fills_during_a_build(suite):

@@ -50,6 +50,7 @@ def run(suite):
 def test_two_tries_and_one_error(suite, run, how, signature, known_issue):
     attempts = [run[f"test_it[{how}-{n}]"] for n in range(4)]
     assert suite.events().count(how) == 2
+    assert [span.name for span in run.record.starts].count(f"doomed[{how}]") == 2
     assert [each.signature for each in attempts] == 2 * [signature] + 2 * ["not-started"]
     assert attempts[3].message == attempts[0].message
     assert {each.known_issue for each in attempts} == {known_issue}

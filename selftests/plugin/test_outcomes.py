@@ -211,7 +211,7 @@ def test_secrets_and_control_characters_are_kept_out(run):
 @pytest.mark.parametrize(("simulator", "status"), [("stock", 0), ("healthy", 1)])
 def test_known_issues_apply_to_a_simulator_only_with_stock(tmp_path, simulator, status):
     suite = Suite(tmp_path, "def test_known(): trt.log(trt.BROADCAST)", issues=ISSUES)
-    run = suite.run(FAKE_SIMULATOR=simulator, FAKE_GPU="cpu")
+    run = suite.run("-n0", FAKE_SIMULATOR=simulator, FAKE_GPU="cpu")
     assert run.status == status
     assert run.record.runtime.simulated
     assert "SIMULATED" in run.output

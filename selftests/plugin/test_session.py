@@ -78,13 +78,13 @@ def test_a_broken_fixture_module(tmp_path):
 
 
 def test_nothing_but_skips(tmp_path):
-    run = Suite(tmp_path, "def test_it(): unsupported('no')").run()
+    run = Suite(tmp_path, "def test_it(): unsupported('no')").run("-n0")
     assert run.status == 5
     assert "no test ran" in run.output
 
 
 def test_a_probe_that_disagrees_with_the_version_is_only_noted(tmp_path):
-    run = Suite(tmp_path, PASSES).run(FAKE_LACKS="trtllm-build")
+    run = Suite(tmp_path, PASSES).run("-n0", FAKE_LACKS="trtllm-build")
     assert run.status == 0
     assert "has trtllm-build, but the probe did not find it" in run.output
 

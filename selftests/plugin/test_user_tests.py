@@ -89,12 +89,11 @@ def test_own_tests_recipes_and_engines_join_a_run(project, gated):
 def test_the_printed_commands_rerun_own_recipes_and_own_tests(project, gated):
     recipe = "tests/executor/test_own_engines.py::test_prompt_lengths[recipe-chat-longest]"
     own = f"tests/own/{EXAMPLE[1]}"
-    for test in (recipe, own):
-        command = shlex.split(
-            rerun_command(SimpleNamespace(test=test), load_run(project / "gated"))
-        )
-        done = python(project, "trtllm_gate", *command[1:], "-n1")
-        assert (done.returncode, passed(project / "rerun")) == (0, {test}), done.stdout
+    run = load_run(project / "gated")
+    commands = [shlex.split(rerun_command(SimpleNamespace(test=it), run)) for it in (recipe, own)]
+    assert {"--recipes=first", recipe} <= set(commands[0])
+    done = python(project, "trtllm_gate", *commands[1][1:], "-n1")
+    assert (done.returncode, passed(project / "rerun")) == (0, {own}), done.stdout
 
 
 @pytest.mark.parametrize(

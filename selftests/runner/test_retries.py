@@ -117,7 +117,7 @@ def test_retries_that_hang_are_cut_short(tmp_path):
         trt.hang()
     """
     suite = Suite(tmp_path, tests)
-    shorter = "import trtllm_gate.runner.retries as it; it.MOST_SECONDS = 4\n"
+    shorter = "import trtllm_gate.runner.retries as it; it.MOST_SECONDS = 2\n"
     run = gate(suite, "run", "installed", "--out", "out", "--", "-n1", patch=shorter)
     assert (run.status, run.record.complete, len(attempts(run, "test_stuck"))) == (1, True, 1)
     assert not suite.processes()

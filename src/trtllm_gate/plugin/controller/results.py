@@ -15,7 +15,7 @@ from trtllm_gate.plugin.findings import Findings
 from trtllm_gate.plugin.protocol import STARTING, THIS_PROCESS, Progress
 from trtllm_gate.plugin.rejections import collection_problem
 from trtllm_gate.records.known_issues import KnownIssue
-from trtllm_gate.records.run import Attempt, Outcome
+from trtllm_gate.records.run import Attempt, Outcome, Span
 from trtllm_gate.util.jsonfile import decode
 
 _DEATHS_OUTSIDE_TESTS = 2
@@ -77,6 +77,7 @@ class Results:
             crash.findings.in_start, start = True, Findings(in_start=True)
             start.add(crash.state.test, crash.death, crash.seen, [])
             self._pool.add_failed_start(crash.state.configuration, start.latest)
+            self._recorder.run.starts.append(Span(crash.state.configuration, crash.seconds))
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport) -> None:
