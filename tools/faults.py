@@ -24,6 +24,11 @@ SCOPES = {
     "medusa": ["tests/medusa", f"{RANDOM}::test_medusa", f"{RANDOM}::test_prompt_tables"],
     "sampling": ["tests/sampling", "tests/executor"],
     "values": ["tests/sampling", "tests/medusa/test_values.py"],
+    "founding": [
+        *("tests/whisper/test_kernel_sizes.py", "tests/whisper/test_beam_logits.py"),
+        *("tests/executor/test_kernel_sizes.py", "tests/kv_cache/test_mirror.py"),
+        "tests/medusa/test_unseeded.py",
+    ],
     "scheduling": ["tests/executor"],
     "kv_cache": ["tests/kv_cache", "tests/executor"],
     "pytorch": ["tests/whisper", "tests/medusa", "tests/kv_cache/test_managers.py"],

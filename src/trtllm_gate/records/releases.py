@@ -33,6 +33,7 @@ CAPABILITIES = {
     "llm-tensorrt": _of_engines("the LLM class on the C++ Executor", not_testable_on=SOURCE),
     "trtllm-build": _of_engines("building engines"),
     "model-runner": _of_engines("the Python runtime for engines"),
+    "model-runner-cpp": _of_engines("ModelRunnerCpp", not_testable_on=SIMULATOR),
     "engine-graph": _of_engines("the release's own engine graphs", not_testable_on=SIMULATOR),
     "medusa": _of_engines("Medusa"),
     "prompt-table": _of_engines("prompt tables"),

@@ -19,7 +19,6 @@ class Dialect:
     engines: bool = True
     pytorch_backend: bool = True
     old_whisper_names: bool = False
-    evicts_children_first: bool = False  # or else it detaches them, with no event
     events_timeout_in_ms: bool = True
     # Since 1.3, a temperature alone means sampling, `ignore_eos` also drops the stop words, and
     # `logprobs=k` means the drawn token and the best k, so that 0 no longer means "off".
@@ -40,7 +39,12 @@ _KV_CACHE = {
     **_none("max_tokens free_gpu_memory_fraction host_cache_size cross_kv_cache_fraction"),
 }
 _LLM = {"model": REQUIRED, "skip_tokenizer_init": False, "kv_cache_config": None}
-_STOCK = ("whisper-position-broadcast", "whisper-unchecked-features", "whisper-beam-illegal-access")
+_STOCK = (
+    "whisper-position-broadcast",
+    "whisper-unchecked-features",
+    "whisper-beam-illegal-access",
+    "beam-logits-stay-in-place",
+)
 _STOCK_1 = (
     *_STOCK,
     "whisper-reuse-ignores-audio",
@@ -112,7 +116,6 @@ V0_16 = Dialect(
     stock=(*_STOCK, "medusa-task-broadcast", "finish-reason-last-only"),
     pytorch_backend=False,
     old_whisper_names=True,
-    evicts_children_first=True,
     events_timeout_in_ms=False,
 )
 
@@ -153,7 +156,6 @@ V1_0 = Dialect(
         *("finish-reason-last-only", "sampler-ignores-settings"),
         *("kv-pause-cut", "kv-onboard-race", "kv-partial-reuse-stays-on"),
     ),
-    evicts_children_first=True,
 )
 
 V1_3 = replace(
@@ -165,8 +167,7 @@ V1_3 = replace(
         LlmKvCacheConfig={"free_gpu_memory_fraction": 0.9, "use_kv_cache_manager_v2": False},
         TorchLlmArgs={"max_num_tokens": 8192, "sampler_type": "auto"},
     ),
-    stock=(*_STOCK_1, "score-of-the-best-token"),
-    evicts_children_first=False,
+    stock=(*_STOCK_1, "score-of-the-best-token", "kv-silent-descendants"),
     new_sampling_params=True,
 )
 

@@ -28,6 +28,7 @@ def probe() -> dict[str, bool]:
         "executor": engines,
         "trtllm-build": engines and _has("commands.build"),
         "model-runner": engines and _has("runtime:ModelRunner"),
+        "model-runner-cpp": engines and _has("runtime:ModelRunnerCpp"),
         "medusa": engines and takes(_find("bindings.executor:DecodingConfig"), "medusa_choices"),
         "prompt-table": engines and _has("bindings.executor:PromptTuningConfig"),
         "executor-kv-events": _has("bindings.executor:Executor.get_kv_cache_event_manager"),

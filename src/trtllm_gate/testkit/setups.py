@@ -13,6 +13,7 @@ CLIENT_RUNTIMES = {
     "executor": ("executor",),
     "child_executor": ("executor",),
     "runner": ("model-runner",),
+    "runner_cpp": ("executor", "model-runner-cpp"),
     "whisper_sessions": ("model-runner", "engine-graph"),
     "llm": (),
     "server": (),
@@ -42,6 +43,7 @@ class Setup:
     configure: Callable[..., Any] = field(default=_no_options, repr=False)
     model: str | None = None  # in place of the recipe's; without a recipe, "llama"
     prebuilt: str | None = None  # in place of both: the name of an engine of --engine-dir
+    converted: bool = False  # the release's own converter makes the recipe's checkpoint
     marks: tuple[pytest.MarkDecorator, ...] = field(default=(), compare=False)  # for its tests
 
     def configuration(self, engine: Any) -> Any:

@@ -123,9 +123,9 @@ def logits_of_a_neighbour() -> None:
     @replaces(Model, "step")
     def _(healthy: Healthy, self: Model, shares: dict[Sequence, int]) -> None:
         healthy(self, shares)
-        gathering = [sequence for sequence in shares if sequence.logits]
-        for sequence in gathering:
-            sequence.logits[-1] = gathering[-1].logits[-1]
+        gathering = [sequence.beams[0] for sequence in shares if sequence.beams[0].logits]
+        for beam in gathering:
+            beam.logits[-1] = gathering[-1].logits[-1]
 
 
 def cancel_crashes() -> None:

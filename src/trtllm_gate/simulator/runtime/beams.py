@@ -20,10 +20,13 @@ class BeamSearch:
         old = sequence.beams
         best = sorted(self._candidates(sequence, logits), key=lambda c: -c[0])[: len(old)]
         self.inherit_caches([parent for _, parent, _, _ in best], old)
+        rows = dict(zip(map(id, running(sequence)), logits, strict=True))
         sequence.beams = []
         for (_, parent, token, log_prob), place in zip(best, old, strict=True):
             tokens, log_probs = list(parent.tokens), list(parent.log_probs)
             beam = replace(parent, tokens=tokens, log_probs=log_probs, blocks=place.blocks)
+            if token is not None and sequence.job.wants_logits:
+                beam.logits = [*parent.logits, rows[id(parent)]]
             if token is not None:
                 self.sampler.append(sequence.job, beam, token, log_prob)
             sequence.beams.append(beam)

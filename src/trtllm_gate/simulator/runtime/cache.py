@@ -2,7 +2,6 @@
 
 import math
 
-from trtllm_gate.simulator.active import DIALECT
 from trtllm_gate.simulator.network.engine import Engine
 from trtllm_gate.simulator.network.pool import Pool
 from trtllm_gate.standins.kv.cache import BlockCache, CacheSettings
@@ -20,5 +19,5 @@ class Cache(BlockCache):
             settings,
             block_size=block_size,
             host_size=host_size,
-            evicts_children_first=DIALECT.evicts_children_first,
+            evicts_children_first=True,
         )

@@ -55,6 +55,7 @@ class Beam:
     tokens: list[int]
     blocks: list[Block] = field(default_factory=list)
     log_probs: list[float] = field(default_factory=list)
+    logits: list[Logits] = field(default_factory=list, compare=False)
     score: float = 0.0
     finish: FinishReason = FinishReason.NOT_FINISHED
 
@@ -75,7 +76,6 @@ class Sequence:
         self.sent = len(job.prompt)
         self.steps = 0
         self.drafts: list[int] = []
-        self.logits: list[Logits] = []
         self.best_log_probs: list[dict[int, float]] = []
         self.cross_blocks: list[Block] = []
 

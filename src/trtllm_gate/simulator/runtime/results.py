@@ -91,6 +91,7 @@ class Reporter:
             result.log_probs = [list(beam.log_probs) for beam in beams]
             result.cum_log_probs = [beam.score for beam in beams]
             result._best_log_probs = list(sequence.best_log_probs)
-        if job.wants_logits and sequence.logits:
-            result.generation_logits = torch.from_numpy(np.stack(sequence.logits))[None]
+        if job.wants_logits and beams[0].logits:
+            rows = [torch.from_numpy(np.stack(beam.logits)) for beam in beams]
+            result.generation_logits = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True)
         return result

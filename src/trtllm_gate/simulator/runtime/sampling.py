@@ -25,7 +25,7 @@ class Sampler:
         candidates = self.candidates(job, logits)
         token = self.draw(sequence, candidates, logits[candidates] / (job.temperature or 1))
         if job.wants_logits:
-            sequence.logits.append(logits)
+            beam.logits.append(logits)
         if job.best_log_probs:
             best = np.argsort(-logits)[: job.best_log_probs].tolist()
             sequence.best_log_probs.append({t: self.log_prob(job, logits, t) for t in best})

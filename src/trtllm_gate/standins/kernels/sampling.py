@@ -35,8 +35,16 @@ def top_p_renorm_probs(probs: Tensor, top_p: Tensor | float) -> Tensor:
 
 @kernel
 def sampling_from_probs(
-    probs: Tensor, deterministic: bool = True, generator: Generator = None, check_nan: bool = False
+    probs: Tensor,
+    deterministic: bool = True,
+    generator: Generator = None,
+    check_nan: bool = False,
+    seed: int | Tensor | None = None,
+    offset: int | Tensor | None = None,
 ) -> Tensor:
+    """A `seed` and an `offset` take the generator's place: the same two give the same numbers."""
+    if seed is not None:
+        generator = torch.Generator().manual_seed(hash((int(seed), int(offset or 0))) % 2**32)
     if check_nan and probs.isnan().any():
         raise refusal(ValueError("Input probs contains NaN."))
     # The winner of a race of exponential clocks. Unlike multinomial, it survives a row of NaN.

@@ -36,8 +36,7 @@ class RunnerClient(Client):
         end_id = self._end_id if first.end_id is None else first.end_id
         keywords = {"medusa_choices": self._choices, "end_id": end_id, "pad_id": end_id}
         if first.table is not None:
-            keywords["prompt_table"] = _padded_table(requests)
-            keywords["prompt_tasks"] = ",".join(map(str, range(len(requests))))
+            keywords |= table_keywords(requests)
         outputs = log.call(
             "outputs = runner.generate",
             self.runtime.generate,
@@ -94,6 +93,12 @@ def synchronize() -> None:
 
 def int32(values: Any) -> torch.Tensor:
     return torch.tensor(values, dtype=torch.int32)
+
+
+def table_keywords(requests: Sequence[Request]) -> dict[str, Any]:
+    """The keywords of `generate` that give each request its own prompt table."""
+    tasks = ",".join(map(str, range(len(requests))))
+    return {"prompt_table": _padded_table(requests), "prompt_tasks": tasks}
 
 
 def _padded_table(requests: Sequence[Request]) -> torch.Tensor:

@@ -28,6 +28,7 @@ KINDS = {
     # Eagle3 reads three layers, of six or more. Its hand-made head needs a KV head for each head.
     "deep-llama": ModelKind("llama", {"layers": 8, "kv_heads": 2}),
     "bfloat16-llama": ModelKind("llama", {"bfloat16": True}),
+    "qwen2": ModelKind("llama", {"family": "qwen2"}),
     "llama-medusa": ModelKind("llama", {"medusa": True}),
     # This one keeps an engine with several KV heads in the suite.
     "qwen2-medusa": ModelKind("llama", {"family": "qwen2", "medusa": True, "kv_heads": 2}),

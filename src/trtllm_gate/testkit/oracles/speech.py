@@ -54,6 +54,15 @@ class SpeechOracle(Oracle):
         self._for_some_encoding(clip, assert_right_for)
         return text
 
+    def assert_logits(self, clip: Array, output: Output) -> None:
+        """The output's logits are those that follow the prompt and its own earlier tokens."""
+
+        def assert_right_for(audio: Array) -> None:
+            logits = self.reference.logits(audio, self.prompt, output.tokens)
+            check.assert_close("logits", output.logits, logits, self.tolerance)
+
+        self._for_some_encoding(clip, assert_right_for)
+
     def assert_encoded(self, clip: Array, actual: Array) -> None:
         """`actual` is the encoder's output for this clip."""
 

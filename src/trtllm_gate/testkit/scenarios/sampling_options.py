@@ -207,6 +207,7 @@ TESTED_ELSEWHERE = {
         n best_of num_return_sequences use_beam_search beam_width length_penalty seed ignore_eos
         logits_processor include_stop_str_in_output exclude_input_from_output return_log_probs
         logprobs logprobs_mode prompt_logprobs return_context_logits return_generation_logits
+        top_p_decay top_p_min top_p_reset_ids beam_search_diversity_rate early_stopping
     """,
     "tests/executor": "return_perf_metrics",
     "tests/text": """
