@@ -7,7 +7,7 @@ PASTED = """CUDA_VISIBLE_DEVICES=3 TLLM_X=1 mpirun -n 1 trtllm-serve org/model -
     --max_batch_size 256 --kv_cache_free_gpu_memory_fraction 0.9 --set max_seq_len=99999
     --tool_parser qwen3 --trust_remote_code --otlp_traces_endpoint http://collector"""
 OPTIONS = {
-    "max_num_tokens": "4096",
+    "max_num_tokens": "1024",
     "cuda_graph_config": {"batch_sizes": [1, 16, 64, 256]},
     "kv_cache_config": {"dtype": "fp8", "kv_events_config": {}},
 }
@@ -17,12 +17,14 @@ SERVICE = ServerService("chat", {"": DEPLOYMENT})
 
 def test_sizes_are_lowered_and_nothing_leaves_the_machine():
     fit = servers.for_requests(SERVICE, DEPLOYMENT)
-    assert [flag.words for flag in fit.flags] == [["--tool_parser", "qwen3"]]
+    assert " ".join(word for flag in fit.flags for word in flag.words) == (
+        "--tool_parser qwen3 --max_batch_size 32 --max_seq_len 4096 --max_num_tokens 1024"
+    )
     assert fit.command.variables == (("TLLM_X", "1"),)
     assert fit.options == {
         "max_batch_size": 32,
-        "max_seq_len": 16384,
-        "max_num_tokens": 4096,
+        "max_seq_len": 4096,
+        "max_num_tokens": 1024,
         "cuda_graph_config": {"batch_sizes": [1, 16, 32]},
         "kv_cache_config": {"dtype": "fp8", "max_tokens": 32768, "free_gpu_memory_fraction": 0.1},
     }

@@ -36,7 +36,7 @@ def test_a_file_as_it_is_saved(tmp_path, form):
     text, lines = AS_SAVED[form]
     requests = list(read_requests(saved(tmp_path, text)))
     assert [(it.line, it.body) for it in requests] == list(zip(lines, [CHAT, TEXT], strict=True))
-    assert [it.features for it in requests] == [
+    assert [it.features - {"sampling", "max_tokens=absent"} for it in requests] == [
         {"chat", "n"},
         {"completions", "presence_penalty=off", "response_format", "response_format=json_object"},
     ]

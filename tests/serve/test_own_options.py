@@ -1,39 +1,34 @@
-"""The general scenarios under the team's own options (`--llm-options`), fitted to their limits."""
+"""General scenarios under `--llm-options` and each service's settings, within their limits."""
 
 from dataclasses import replace
 
 import pytest
 
-from fixtures.setups.own_options import OWN_OPTIONS, fitted, room_of, tolerance_of
-from trtllm_gate.plugin.user_inputs import USER_INPUTS
+from fixtures.setups.services import OWN_OPTIONS, REPLAYING
 from trtllm_gate.testkit.checks.outputs import assert_finish, assert_outputs, assert_refused
-from trtllm_gate.testkit.checks.tokens import TOLERANCES
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
 from trtllm_gate.testkit.outcomes import unsupported
 from trtllm_gate.testkit.scenarios.kv_cache import assert_gives_blocks_back
+from trtllm_gate.testkit.scenarios.own_options import room_of
 from trtllm_gate.testkit.scenarios.server import NO_SAMPLES
 from trtllm_gate.testkit.scenarios.values import TOP_K
 from trtllm_gate.testkit.setups import on
 
+SETUPS = (*OWN_OPTIONS, *REPLAYING.values())
 MOST_REQUESTS = 40
 
 
 @pytest.fixture
-def options(client):
-    """It asks for the client first, whose start names the options that the release refuses."""
-    return fitted(USER_INPUTS.llm_options.values)
+def room(own_args):
+    return room_of(own_args)
 
 
 @pytest.fixture
-def room(options):
-    return room_of(options)
-
-
-@pytest.fixture
-def oracle(oracle, options):
-    oracle.tolerance = tolerance_of(options)
-    return oracle if oracle.tolerance == TOLERANCES[""] else oracle.unrecorded()
+def oracle(oracle, own_tolerance):
+    """Under a wider tolerance, outputs are too free to compare between runs."""
+    usual, oracle.tolerance = oracle.tolerance, own_tolerance
+    return oracle if own_tolerance == usual else oracle.unrecorded()
 
 
 @pytest.fixture
@@ -47,26 +42,26 @@ def request_of(oracle, room):
 
 
 @pytest.mark.parametrize("streaming", [False, True], ids=["whole", "streamed"])
-@on(*OWN_OPTIONS)
+@on(*SETUPS)
 def test_one_request(client, oracle, request_of, streaming):
     requests = [request_of(20, 40, streaming=streaming)]
     oracle.assert_answers(requests, client.generate(requests))
 
 
-@on(*OWN_OPTIONS)
+@on(*SETUPS)
 def test_prompts_around_the_ends_of_blocks(client, oracle, request_of, room):
     lengths = [blocks * room.block + offset for blocks in (1, 2, 4) for offset in (-1, 0, 1)]
     requests = [request_of(length, 4, seed=1) for length in [1, *lengths]]
     oracle.assert_answers(requests, client.generate(requests))
 
 
-@on(*OWN_OPTIONS)
+@on(*SETUPS)
 def test_the_longest_prompt_beside_a_running_request(client, oracle, request_of, room):
     requests = [request_of(5, 16, streaming=True), request_of(room.sequence - 8, 8, seed=2)]
     oracle.assert_answers(requests, client.generate(requests))
 
 
-@on(*OWN_OPTIONS)
+@on(*SETUPS)
 def test_a_batch_that_drains(client, oracle, request_of):
     """It passes through each smaller size, with or without a CUDA graph."""
     count = min(client.max_batch_size + 2, MOST_REQUESTS)
@@ -75,7 +70,7 @@ def test_a_batch_that_drains(client, oracle, request_of):
         oracle.assert_answers(requests, client.generate(requests))
 
 
-@on(*OWN_OPTIONS)
+@on(*SETUPS)
 def test_turns_of_a_conversation(client, oracle, request_of, room):
     request = request_of(min(2 * room.block + 5, room.prompt // 2), 8, seed=4)
     for _ in range(3):
@@ -87,7 +82,8 @@ def test_turns_of_a_conversation(client, oracle, request_of, room):
         request = replace(request, prompt=longer)
 
 
-@on(*OWN_OPTIONS)
+@pytest.mark.uses("n")
+@on(*SETUPS)
 def test_n_samples(client, oracle, request_of):
     requests = [request_of(40, 8, seed=5, n=min(3, client.max_batch_size), sampling=TOP_K)]
     (reply,) = client.generate(requests)
@@ -96,7 +92,8 @@ def test_n_samples(client, oracle, request_of):
     oracle.assert_answers(requests, [reply])
 
 
-@on(*OWN_OPTIONS)
+@pytest.mark.uses("stop_token_ids")
+@on(*SETUPS)
 def test_a_stop_token(client, oracle, request_of):
     """The prompt is too short for a block, so both requests compute the same."""
     request = request_of(1, 12, seed=6)
@@ -107,7 +104,7 @@ def test_a_stop_token(client, oracle, request_of):
     assert_finish(reply.outputs, "stop")
 
 
-@on(*OWN_OPTIONS)
+@on(*SETUPS)
 def test_cancelling_harms_nobody(client, oracle, request_of):
     requests = [request_of(20, 200, seed=7, streaming=True), request_of(21, 16, seed=7)]
     with assert_gives_blocks_back(client):
@@ -118,9 +115,10 @@ def test_cancelling_harms_nobody(client, oracle, request_of):
         oracle.unrecorded().assert_answers(requests, replies)
 
 
-@on(*OWN_OPTIONS)
-def test_an_overlong_prompt_harms_nobody(client, oracle, request_of, options):
-    overlong = Request(prompt(oracle.model, options["max_seq_len"] + 100, seed=8), 4)
+@pytest.mark.uses("mistakes")
+@on(*SETUPS)
+def test_an_overlong_prompt_harms_nobody(client, oracle, request_of, own_args):
+    overlong = Request(prompt(oracle.model, own_args.max_seq_len + 100, seed=8), 4)
     good = request_of(9, 4, seed=8)
     refused, answered = client.generate([overlong, good])
     assert_refused(refused)

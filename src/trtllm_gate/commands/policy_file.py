@@ -1,5 +1,6 @@
 """Finding and reading the policy. A misspelt name is refused before any test runs."""
 
+import argparse
 import math
 from collections.abc import Collection
 from datetime import date, datetime
@@ -9,6 +10,7 @@ from typing import Any
 from trtllm_gate.records.perf import QUANTITIES
 from trtllm_gate.records.releases import CAPABILITIES
 from trtllm_gate.services.policy_table import find_policy_file, read_policy_table
+from trtllm_gate.services.reader import read_services
 from trtllm_gate.storage.suite import suite_areas, suite_issues
 from trtllm_gate.util.errors import InputError, suggestion
 from trtllm_gate.util.tomlfile import Types, check_table
@@ -20,6 +22,15 @@ _WHY: Types = {"reason": str, "expires": (date, datetime, str)}
 def find_policy(start: Path) -> Policy:
     """The nearest policy at or above `start`, within its git checkout."""
     return read_policy(path) if (path := find_policy_file(start)) else Policy()
+
+
+def with_services(args: argparse.Namespace) -> list[str]:
+    """A command's arguments for pytest, and the policy. A mistake in a service is refused now."""
+    path = args.policy or find_policy_file(Path.cwd())
+    if not (path and (read_policy(path).services or args.policy)):
+        return list(args.pytest_args)
+    read_services(path)
+    return [f"--policy={path.absolute()}", *args.pytest_args]
 
 
 def read_policy(path: Path) -> Policy:

@@ -12,13 +12,17 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import pytest
 
 from trtllm_gate.plugin.protocol import WorkerConfig
+from trtllm_gate.plugin.service_inputs import check_service, clips_of
+from trtllm_gate.services.policy_table import find_policy_file, read_policy_table
+from trtllm_gate.services.reader import deployment_of_options, read_services
+from trtllm_gate.services.service import Deployment, ServerService, Service
+from trtllm_gate.storage.suite import suite_root
 from trtllm_gate.testkit.engines.prebuilt import Prebuilt, built_by, find_engines
 from trtllm_gate.testkit.engines.recipe import Recipe, find_recipes
 from trtllm_gate.util.errors import InputError
 from trtllm_gate.util.jsonfile import decode
 
 if TYPE_CHECKING:
-    from trtllm_gate.plugin.llm_options import LlmOptions
     from trtllm_gate.testkit.models.clips import Clip
 
 Found = TypeVar("Found")
@@ -46,7 +50,17 @@ class UserInputs:
     clips: list["Clip"] = field(default_factory=list)
     recipes: dict[Path, Recipe] = field(default_factory=dict)
     engines: list[Prebuilt] = field(default_factory=list)
-    llm_options: "LlmOptions | None" = None
+    llm_options: Deployment | None = None
+    services: dict[str, Service] = field(default_factory=dict)  # by name
+    clips_of_services: dict[str, list["Clip"]] = field(default_factory=dict)
+    areas: list[str] = field(default_factory=list)  # those that the policy lists
+
+    @property
+    def deployments(self) -> list[Deployment]:
+        """That of --llm-options, and the services' for every range of versions."""
+        servers = [it for it in self.services.values() if isinstance(it, ServerService)]
+        of_services = [each for it in servers for each in it.deployments.values()]
+        return [*filter(None, [self.llm_options]), *of_services]
 
 
 USER_INPUTS = UserInputs()
@@ -61,6 +75,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--recipes", metavar="DIR", help="also build and test the recipes in DIR")
     add("--engine-dir", metavar="DIR", help="also test the built engines in DIR")
     add("--llm-options", metavar="FILE", help="also test under the YAML that trtllm-serve gets")
+    add("--policy", metavar="FILE", help="test its services (default: the nearest policy)")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -81,6 +96,7 @@ def pytest_configure(config: pytest.Config) -> None:
     USER_INPUTS.engines = _search(config, "--engine-dir", find_engines)
     USER_INPUTS.clips = _search(config, "--audio", _find_clips)
     USER_INPUTS.llm_options = _read_llm_options(config)
+    _read_policy(config)
     named = {kind: config.getoption(option) for kind, option in _MODEL_OPTIONS.items()}
     USER_INPUTS.models = {
         kind: _source(config, name) for kind, name in named.items() if name is not None
@@ -106,16 +122,30 @@ def pytest_configure_node(node: Any) -> None:
 
 def gpus_per_worker(config: pytest.Config) -> int:
     asked: int = config.getoption("gpus_per_worker")
-    return max(asked, USER_INPUTS.llm_options.gpus if USER_INPUTS.llm_options else 1)
+    return max([asked, *(deployment.gpus for deployment in USER_INPUTS.deployments)])
 
 
-def _read_llm_options(config: pytest.Config) -> "LlmOptions | None":
+def _read_llm_options(config: pytest.Config) -> Deployment | None:
     if (name := config.getoption("llm_options")) is None:
         return None
-    from trtllm_gate.plugin.llm_options import read_llm_options  # only this option needs PyYAML
-
     with _blamed_on("--llm-options"):
-        return read_llm_options(_path(config, name))
+        return deployment_of_options(_path(config, name))
+
+
+def _read_policy(config: pytest.Config) -> None:
+    """A project's own pytest session has none of the suite's tests, and so none for a service."""
+    USER_INPUTS.services = {}
+    if config.rootpath.resolve() != suite_root():
+        return
+    with _blamed_on("the policy"):
+        name = config.getoption("policy")
+        if path := _path(config, name) if name else find_policy_file(config.invocation_params.dir):
+            services = read_services(path)
+            USER_INPUTS.services = {service.name: service for service in services}
+            USER_INPUTS.clips_of_services = {it.name: clips_of(it) for it in services}
+            USER_INPUTS.areas = list(map(str, read_policy_table(path).get("areas", [])))
+            for service in () if hasattr(config, "workerinput") else services:
+                check_service(service)
 
 
 def _search(config: pytest.Config, option: str, find: Callable[[Path], list[Found]]) -> list[Found]:

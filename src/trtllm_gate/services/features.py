@@ -1,7 +1,8 @@
 """What a request uses, in words that give none of its text away.
 
 They are its endpoint (`chat`, `completions` or `responses`), the names of its fields, and for a
-few fields the kind of value, as in `response_format=json_schema` or `content=image_url`.
+few fields the kind of value, as in `response_format=json_schema` or `content=image_url`. A field
+whose value does nothing is as in `n=off`. A request that is not greedy has `sampling`.
 """
 
 import re
@@ -13,6 +14,8 @@ ENDPOINTS = {CHAT: "messages", COMPLETIONS: "prompt", RESPONSES: "input"}
 """Each endpoint, and the field that holds its input."""
 PATHS = {CHAT: "/chat/completions", COMPLETIONS: "/completions", RESPONSES: "/responses"}
 
+LENGTHS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+
 _NOT_FEATURES = {"model", *ENDPOINTS.values()}
 _NO_EFFECT = {
     **dict.fromkeys(("presence_penalty", "frequency_penalty", "min_p", "min_tokens"), 0),
@@ -22,7 +25,7 @@ _NAME = re.compile(r"[a-z][a-z_0-9]{0,39}").fullmatch
 
 
 def features_of(endpoint: str, body: Mapping[str, Any]) -> frozenset[str]:
-    return frozenset((endpoint, *_fields(body), *_kinds_of_input(body)))
+    return frozenset((endpoint, *_fields(body), *_defaults(body), *_kinds_of_input(body)))
 
 
 def is_used(name: str, value: object) -> bool:
@@ -44,8 +47,16 @@ def _fields(body: Mapping[str, Any]) -> Iterator[str]:
         if name in ("response_format", "tool_choice"):
             kind = value.get("type") if isinstance(value, dict) else value
             yield f"{name}={public_name(kind)}"
-        elif name == "temperature" and value == 0:
-            yield "temperature=0"
+
+
+def _defaults(body: Mapping[str, Any]) -> Iterator[str]:
+    """What a request does by leaving a field out."""
+    if body.get("temperature") != 0:
+        yield "sampling"
+    if all(body.get(name) is None for name in LENGTHS):
+        yield "max_tokens=absent"
+    if None in body.values():
+        yield "null"
 
 
 def _kinds_of_input(body: Mapping[str, Any]) -> Iterator[str]:

@@ -57,7 +57,7 @@ Sizes = dict[str, Limit]
 def fitted(deployment: Deployment, sizes: Sizes, without: Collection[str] = ()) -> Deployment:
     """The deployment with these sizes, `without` these settings, and with no way off the machine.
 
-    Releases differ in whether a flag or the file wins, so the sizes are left only in the options.
+    Releases differ in whether a flag or the file wins, so a limit is given both ways.
     """
     dropped = {*_OUTSIDE, *without}
     options = {k: copy.deepcopy(v) for k, v in deployment.options.items() if k not in dropped}
@@ -70,6 +70,7 @@ def fitted(deployment: Deployment, sizes: Sizes, without: Collection[str] = ()) 
             options["kv_cache_config"] = (options.get("kv_cache_config") or {}) | {name: value}
         else:
             options[name] = value
+            flags.append(Flag(name, str(value)))
     if "max_batch_size" in sizes:
         _fit_graphs(options.get("cuda_graph_config") or {}, options["max_batch_size"])
     variables = tuple(it for it in deployment.command.variables if it[0] not in _OUR_VARIABLES)

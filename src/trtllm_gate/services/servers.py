@@ -34,13 +34,6 @@ SUITE_SIZES: Sizes = {
 }
 """The tests under tests/serve are written for these."""
 
-# A request's tools alone can take thousands of tokens.
-_REPLAY_SIZES: Sizes = {
-    "max_batch_size": at_most(32),
-    "max_seq_len": at_most(16384),
-    "max_num_tokens": at_most(8192),
-    POOL: at_most(32768),
-}
 _LLM_OPTIONS_SIZES: Sizes = {
     "max_batch_size": Limit(default=16),
     "max_num_tokens": Limit(default=2048),
@@ -48,8 +41,9 @@ _LLM_OPTIONS_SIZES: Sizes = {
     POOL: at_most(16384),
     FRACTION: at_most(MEMORY_FRACTION),
 }
-# Tests that expect one exact text cannot allow for the rounding that these bring.
-_OF_THE_ARITHMETIC = (
+# Tests that expect one exact text cannot allow for what these do to it.
+_CHANGE_THE_TEXT = (
+    "reasoning_parser",
     *("dtype", "kv_cache_dtype", "quant_config", "load_format"),
     *("sparse_attention_config", "max_attention_window"),
 )
@@ -62,7 +56,7 @@ def for_requests(service: ServerService, deployment: Deployment) -> Deployment:
 
 def for_the_suite(deployment: Deployment) -> Deployment:
     """For the tests under tests/serve: a tiny model with the suite's tokenizer and sizes."""
-    return fitted(deployment, SUITE_SIZES, OF_THE_MODEL + OF_THE_TOKENIZER + _OF_THE_ARITHMETIC)
+    return fitted(deployment, SUITE_SIZES, OF_THE_MODEL + OF_THE_TOKENIZER + _CHANGE_THE_TEXT)
 
 
 def for_its_capacity(service: ServerService, deployment: Deployment) -> Deployment:
@@ -70,7 +64,9 @@ def for_its_capacity(service: ServerService, deployment: Deployment) -> Deployme
     without = ("log_level", *(() if service.real_weights else OF_THE_MODEL + OF_THE_TOKENIZER))
     fit = fitted(deployment, {}, without)
     command = replace(fit.command, flags=(*fit.command.flags, Flag("log_level", "info")))
-    return replace(fit, command=command, options=fit.options | {"enable_iter_perf_stats": True})
+    # Tuning kernels has no say in the sizes, and is most of a start.
+    options = fit.options | {"enable_iter_perf_stats": True, "enable_autotuner": False}
+    return replace(fit, command=command, options=options)
 
 
 def for_llm_options(deployment: Deployment) -> Deployment:
@@ -79,8 +75,17 @@ def for_llm_options(deployment: Deployment) -> Deployment:
 
 
 def _replay_sizes(service: ServerService) -> Sizes:
-    """A tenth of what a real model leaves free may not hold one sequence."""
-    return _REPLAY_SIZES | ({} if service.real_weights else {FRACTION: at_most(MEMORY_FRACTION)})
+    """A start takes longer with more tokens in a step, but a request's tools can need thousands."""
+    sample = service.traffic.sample if service.traffic else []
+    step = 2048 if all(request.size < 1000 for request in sample) else 8192
+    sizes = {
+        "max_batch_size": at_most(32),
+        "max_seq_len": at_most(2 * step),
+        "max_num_tokens": at_most(step),
+        POOL: at_most(32768),
+    }
+    # A tenth of what a real model leaves free may not hold one sequence.
+    return sizes if service.real_weights else sizes | {FRACTION: at_most(MEMORY_FRACTION)}
 
 
 def changes(service: ServerService, deployment: Deployment) -> Iterator[str]:

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from trtllm_gate.services.features import LENGTHS
 from trtllm_gate.services.request_file import SavedRequest, read_requests
 
 MOST_GROUPS = 24
 """Beyond these, a group is replayed only if it uses something that none of them does."""
 MOST_REQUESTS = 100
-
-_LOWERED = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
 @dataclass
@@ -56,7 +55,7 @@ def read_traffic(path: Path) -> Traffic:
         if request.size > group.longest.size:
             group.longest = request
         for name, value in request.body.items():
-            if type(value) in (int, float) and name not in _LOWERED:
+            if type(value) in (int, float) and name not in LENGTHS:
                 if value < lowest.setdefault(name, request).body[name]:
                     lowest[name] = request
                 if value > highest.setdefault(name, request).body[name]:

@@ -1,18 +1,18 @@
 import pytest
 
-from trtllm_gate.plugin.llm_options import read_llm_options
+from trtllm_gate.services.reader import deployment_of_options
 from trtllm_gate.util.errors import InputError
 
 
 def read(tmp_path, text):
     (tmp_path / "options.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
-    return read_llm_options(tmp_path / "options.yaml")
+    return deployment_of_options(tmp_path / "options.yaml")
 
 
 def test_the_values_and_the_gpus_that_they_need(tmp_path):
     text = "<<: {tensor_parallel_size: 2}\npipeline_parallel_size: 3\ncuda_graph_config: null\n"
     options = read(tmp_path, text + "kv_cache_config:\n  dtype: fp8\n")
-    assert options.values["kv_cache_config"] == {"dtype": "fp8"}
+    assert options.options["kv_cache_config"] == {"dtype": "fp8"}
     assert (options.gpus, read(tmp_path, "{}").gpus) == (6, 1)
 
 
@@ -51,4 +51,4 @@ def test_a_bad_file_is_refused_with_its_line(tmp_path, case):
 
 def test_a_missing_file(tmp_path):
     with pytest.raises(InputError, match="No such file"):
-        read_llm_options(tmp_path / "options.yaml")
+        deployment_of_options(tmp_path / "options.yaml")
