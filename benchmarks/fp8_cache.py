@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from transformers import AttentionInterface
 
-from trtllm_gate.testkit.checks.llm_options import FP8_CACHE_TOLERANCE
 from trtllm_gate.testkit.checks.tokens import margins
 from trtllm_gate.testkit.models.inputs import prompt
 from trtllm_gate.testkit.models.llama import tiny_llama
 from trtllm_gate.testkit.oracles.references import LlamaReference
+from trtllm_gate.testkit.scenarios.own_options import FP8_CACHE_TOLERANCE
 
 SEQUENCES, LENGTH = 48, 400
 

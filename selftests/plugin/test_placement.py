@@ -44,7 +44,7 @@ def is_locked(gpu_id):
 
 @pytest.mark.parametrize("count", [pytest.param(n, marks=pytest.mark.gpus(n)) for n in range(1, 5)])
 def test_gpus(count, gate):
-    assert USER_INPUTS.llm_options.values == {"tensor_parallel_size": 2}
+    assert USER_INPUTS.llm_options.options == {"tensor_parallel_size": 2}
     assert os.environ["CUDA_VISIBLE_DEVICES"] == "4,5"
     with gate.gpu_turn():
         assert list(map(is_locked, gate.runtime.devices.values())) == [True, count == 2, False]

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 from rig.records import RUNTIME, failed
 
-from trtllm_gate.plugin.llm_options import LlmOptions
 from trtllm_gate.plugin.rejections import collection_problem, rejected_names, with_blame
 from trtllm_gate.plugin.user_inputs import USER_INPUTS
+from trtllm_gate.services.reader import deployment_of_options
 from trtllm_gate.storage.suite import suite_root
 
 SIMULATOR = replace(RUNTIME, simulated=True, kind="simulator")
@@ -70,8 +70,8 @@ def test_a_flag_of_the_users_recipe_is_theirs(tmp_path):
 
 
 def test_a_key_of_the_users_options_is_theirs(monkeypatch, tmp_path):
-    options = LlmOptions(tmp_path, {"kv_cache_config": {"sink_token_length": 4}})
-    monkeypatch.setattr(USER_INPUTS, "llm_options", options)
+    (file := tmp_path / "options.yaml").write_text("kv_cache_config: {sink_token_length: 4}")
+    monkeypatch.setattr(USER_INPUTS, "llm_options", deployment_of_options(file))
     assert blame("sink_token_length").signature == "input-rejected"
     assert blame("max_tokens").signature == "api-mismatch"
 

@@ -9,8 +9,8 @@ from tokenizers import Tokenizer
 from tokenizers.decoders import DecodeStream
 
 from trtllm_gate.records.signatures import CheckFailed
+from trtllm_gate.testkit.checks.acceptance import refusals
 from trtllm_gate.testkit.checks.guides import GRAMMAR, REGEX, SCHEMA, Guide
-from trtllm_gate.testkit.checks.llm_options import refusals
 from trtllm_gate.testkit.checks.text import Continuations, assert_text
 from trtllm_gate.testkit.models.tokenizer import (
     BEGIN_ID,

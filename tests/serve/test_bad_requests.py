@@ -16,6 +16,8 @@ from trtllm_gate.testkit.scenarios.text import conversation
 from trtllm_gate.testkit.scenarios.values import each_way
 from trtllm_gate.testkit.setups import on
 
+pytestmark = pytest.mark.uses("mistakes")
+
 OVERLONG = "7" * (SEQUENCE_LIMIT + 100)  # each digit is a token
 MISTAKES = {
     "max-tokens-0": {"max_tokens": 0},

@@ -11,7 +11,7 @@ from trtllm_gate.testkit.scenarios.option_cases import bias_for
 from trtllm_gate.testkit.scenarios.server import body, each_endpoint
 from trtllm_gate.testkit.setups import on
 
-pytestmark = [on(served), pytest.mark.usefixtures("alone")]
+pytestmark = [on(served), pytest.mark.usefixtures("alone"), pytest.mark.uses("logit_bias")]
 
 
 @each_endpoint

@@ -19,6 +19,7 @@ pytestmark = [on(served), pytest.mark.usefixtures("alone")]
 EAGER_TO_END = {"logit_bias": {str(END_ID): 100}}
 
 
+@pytest.mark.uses("logit_bias")
 @each_endpoint
 def test_the_end_token_ends_the_answer(server, make):
     (choice,) = assert_choices(server.ask(**body(make(0), 8, **EAGER_TO_END)))
@@ -26,6 +27,7 @@ def test_the_end_token_ends_the_answer(server, make):
     assert_text(choice.text, "")
 
 
+@pytest.mark.uses("ignore_eos")
 @pytest.mark.parametrize("skip", [True, False], ids=["skipped", "shown"])
 @each_endpoint
 def test_ignore_eos(server, reader, make, skip):
@@ -37,6 +39,7 @@ def test_ignore_eos(server, reader, make, skip):
     assert_text(choice.text.replace(" ", ""), "" if skip else SPECIAL[END_ID] * 3)
 
 
+@pytest.mark.uses("min_tokens")
 @each_endpoint
 def test_min_tokens(server, reader, make):
     """It exceeds the prompt's length, to tell a release that counts the prompt from one that

@@ -48,6 +48,7 @@ def test_one_answer(server, reader, make, stream):
         assert len(choice.finishes) > 2, "the text did not come bit by bit"
 
 
+@pytest.mark.uses("chat")
 @on(served)
 def test_a_conversation_goes_on(server, reader):
     """Each turn begins with the blocks of the one before."""
@@ -59,6 +60,7 @@ def test_a_conversation_goes_on(server, reader):
         messages = messages + [{"role": role, "content": text} for role, text in said]
 
 
+@pytest.mark.uses("completions", "echo")
 @each_way
 @on(served)
 def test_echo(server, reader, stream):
@@ -67,6 +69,7 @@ def test_echo(server, reader, stream):
     assert_text(choice.text, prompt + text_of(tokens))
 
 
+@pytest.mark.uses("echo", "prompt=tokens")
 @each_way
 @on(served)
 def test_echo_of_a_prompt_of_tokens(server, reader, stream):
@@ -76,6 +79,7 @@ def test_echo_of_a_prompt_of_tokens(server, reader, stream):
     assert_text(choice.text[: len(prompt)], prompt)
 
 
+@pytest.mark.uses("stream")
 @each_endpoint
 @on(served)
 def test_a_stream_has_no_usage_unless_it_is_wanted(server, make):
@@ -86,6 +90,7 @@ def test_a_stream_has_no_usage_unless_it_is_wanted(server, make):
         fail("wrong-usage", f"nobody asked for the usage, and got {answer.usage}")
 
 
+@pytest.mark.uses("prompt=several")
 @each_way
 @pytest.mark.parametrize("form", ["texts", "tokens"])
 @on(served)
@@ -99,6 +104,7 @@ def test_several_prompts(server, reader, form, stream):
         assert_finishes_once(choice, "length")
 
 
+@pytest.mark.uses("prompt=several")
 @each_way
 @on(served)
 def test_the_usage_of_several_prompts(server, reader, stream):
@@ -113,6 +119,7 @@ def ask_for_samples(server, prompt, stream, n=3):
     return unless_unsupported(answer, NO_SAMPLES)
 
 
+@pytest.mark.uses("n")
 @each_way
 @each_endpoint
 @on(served)
@@ -124,6 +131,7 @@ def test_the_texts_of_n_samples(server, reader, make, stream):
         fail("same-samples", f"all three samples are {choices[0].text!r}")
 
 
+@pytest.mark.uses("n")
 @each_way
 @each_endpoint
 @on(served)
@@ -135,6 +143,7 @@ def test_the_ends_of_n_samples(server, reader, make, stream):
         assert_finishes_once(choice, "length")
 
 
+@pytest.mark.uses("n", "prompt=several")
 @on(served)
 def test_n_samples_of_each_of_several_prompts(server, reader):
     prompts = [sentence(0), sentence(1)]
@@ -142,6 +151,7 @@ def test_n_samples_of_each_of_several_prompts(server, reader):
         reader.after(prompts[choice.index // 2], top_k=4).assert_text(choice.text, SAMPLE_TOKENS)
 
 
+@pytest.mark.uses("logprobs")
 @each_way
 @each_endpoint
 @on(served)

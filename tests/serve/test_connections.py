@@ -6,6 +6,8 @@ A long stream serves as a clock, so that these tests need no timeout.
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from fixtures.setups.server import SEQUENCE_LIMIT, SLOTS, served
 from trtllm_gate.testkit.checks.outputs import assert_outputs
 from trtllm_gate.testkit.checks.scenario import assert_happened
@@ -84,6 +86,7 @@ def test_clients_that_time_out_free_their_slots(server, client):
     assert_outputs(waiting)
 
 
+@pytest.mark.uses("mistakes")
 def test_n_above_the_batch_size(server, client, assert_still_serves):
     """It may be refused or served, but must not sit in the queue and hold up all behind it."""
     too_many = body([5, 6], 2, stream=True, n=SLOTS + 1, top_k=4)

@@ -4,6 +4,7 @@ from contextlib import closing
 from itertools import islice
 
 import numpy as np
+import pytest
 
 from fixtures.setups.server import SEQUENCE_LIMIT, served, served_in_bulk
 from trtllm_gate.testkit.checks.scenario import assert_happened
@@ -32,6 +33,7 @@ def without(request, *fields):
     return {name: value for name, value in request.items() if name not in fields}
 
 
+@pytest.mark.uses("max_tokens=absent")
 @each_endpoint
 @on(served)
 def test_with_no_max_tokens_it_goes_on(server, make):
@@ -53,6 +55,7 @@ def test_with_no_max_tokens_it_ends_at_the_sequence_limit(server, model):
     assert_usage(answer, len(prompt), room)
 
 
+@pytest.mark.uses("max_completion_tokens")
 @on(served)
 def test_max_completion_tokens(server, reader):
     """It is OpenAI's newer name for a chat's `max_tokens`. A stop token bounds a failure."""
@@ -65,6 +68,7 @@ def test_max_completion_tokens(server, reader):
     assert_finishes_once(choice, "length")
 
 
+@pytest.mark.uses("null")
 @each_endpoint
 @on(served)
 def test_null_is_the_default(server, reader, make):
@@ -75,6 +79,7 @@ def test_null_is_the_default(server, reader, make):
     assert_text(choice.text, text_of(tokens[:5]))
 
 
+@pytest.mark.uses("sampling")
 @each_endpoint
 @on(served)
 def test_with_no_temperature_it_samples(server, reader, make):

@@ -24,6 +24,7 @@ def ask(server, case, stream, **options):
     return server.ask(**body(case.prompt, len(case.tokens), stream, stop=stops, **options))
 
 
+@pytest.mark.uses("stop")
 @each_way
 @each_stop
 def test_the_text_ends_before_a_stop_string(server, reader, kind, stream):
@@ -33,6 +34,7 @@ def test_the_text_ends_before_a_stop_string(server, reader, kind, stream):
     assert_text(choice.text, case.text_before, "stop-text")
 
 
+@pytest.mark.uses("stop")
 @each_way
 @each_stop
 def test_nothing_after_a_stop_string_is_counted(server, reader, kind, stream):
@@ -45,6 +47,7 @@ def test_nothing_after_a_stop_string_is_counted(server, reader, kind, stream):
     )
 
 
+@pytest.mark.uses("stop_token_ids")
 @each_way
 def test_a_stop_token(server, reader, stream):
     prompt, tokens = reader.clear_case(lambda tokens: tokens[5] not in tokens[:5])
@@ -54,6 +57,7 @@ def test_a_stop_token(server, reader, stream):
     assert_text(choice.text, text_of(tokens[:5]), "stop-text")
 
 
+@pytest.mark.uses("stop")
 @pytest.mark.parametrize("keep", [False, True], ids=["cut", "kept"])
 @each_endpoint
 def test_a_stop_string_that_is_not_in_a_list(server, reader, make, keep):
@@ -77,6 +81,7 @@ def two_letter_stop(tokens):
     return None
 
 
+@pytest.mark.uses("chat", "stop_token_ids")
 def test_a_stop_token_in_a_chat(server, reader):
     messages, tokens = reader.clear_case(lambda tokens: tokens[5] not in tokens[:5], conversation)
     (choice,) = assert_choices(server.ask(**body(messages, 12, stop_token_ids=[tokens[5]])))

@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 import numpy as np
+import pytest
 
 from fixtures.setups.server import served
 from trtllm_gate.testkit.checks.scenario import assert_happened
@@ -14,7 +15,7 @@ from trtllm_gate.testkit.scenarios.server import body, unless_unsupported
 from trtllm_gate.testkit.scenarios.text import conversation, sentence
 from trtllm_gate.testkit.setups import on
 
-pytestmark = on(served)
+pytestmark = [on(served), pytest.mark.uses("logprobs")]
 
 TOP = 3
 REFUSAL = "logprobs is not supported"
@@ -37,6 +38,7 @@ def assert_the_best(values_by_text, logits, tolerance):
             fail("wrong-log-probs", f"{value} is for one of {texts}, not {text!r}")
 
 
+@pytest.mark.uses("completions")
 def test_logprobs_0_gives_the_chosen_tokens_own(server, reader, oracle):
     """OpenAI's API always includes the chosen token, and so does `SamplingParams(logprobs=0)`."""
     prompt, tokens = reader.clear_case()
@@ -46,6 +48,7 @@ def test_logprobs_0_gives_the_chosen_tokens_own(server, reader, oracle):
     assert_log_probs(tokens, choice.log_probs, logits, oracle.tolerance)
 
 
+@pytest.mark.uses("top_logprobs")
 def test_top_logprobs_in_a_chat(server, reader, oracle):
     messages, tokens = reader.clear_case(make_prompt=conversation)
     request = body(messages, len(tokens), logprobs=True, top_logprobs=TOP)
@@ -56,6 +59,7 @@ def test_top_logprobs_in_a_chat(server, reader, oracle):
         assert_the_best(pairs, logits, oracle.tolerance)
 
 
+@pytest.mark.uses("completions")
 def test_top_logprobs_in_a_completion(server, reader, oracle):
     """They are keyed by text, so the case is one where the likely tokens' texts all differ."""
 
@@ -70,6 +74,7 @@ def test_top_logprobs_in_a_completion(server, reader, oracle):
     assert_the_best(top.items(), reader.after(prompt).logits([END_ID])[0], oracle.tolerance)
 
 
+@pytest.mark.uses("completions")
 def test_text_offsets_are_where_the_tokens_begin(server, reader):
     """Only their distances count, since OpenAI starts at the prompt's length and upstream at 0."""
 

@@ -27,21 +27,25 @@ def assert_reads(server, reader):
     return check
 
 
+@pytest.mark.uses("completions", "add_special_tokens=off")
 def test_a_completion_without_special_tokens(assert_reads, reader):
     assert_reads(reader.tokens_of(sentence(0))[1:], sentence(0), add_special_tokens=False)
 
 
+@pytest.mark.uses("chat", "add_special_tokens")
 def test_a_chat_with_special_tokens_on_top_of_its_template(assert_reads, reader):
     messages = conversation(0)
     assert_reads([BEGIN_ID, *reader.tokens_of(messages)], messages, add_special_tokens=True)
 
 
+@pytest.mark.uses("truncate_prompt_tokens")
 @each_endpoint
 def test_a_truncated_prompt_keeps_its_end(assert_reads, reader, make):
     last = reader.tokens_of(make(0))[-4:]
     assert_reads(last, make(0), truncate_prompt_tokens=4, add_special_tokens=False)
 
 
+@pytest.mark.uses("content=text")
 def test_content_as_a_list_of_parts(assert_reads, reader):
     messages = conversation(0)
     in_parts = [
@@ -50,6 +54,7 @@ def test_content_as_a_list_of_parts(assert_reads, reader):
     assert_reads(reader.tokens_of(messages), in_parts)
 
 
+@pytest.mark.uses("chat_template")
 def test_a_template_of_the_requests_own(assert_reads, reader):
     """`chat_template_kwargs` is how clients switch a model's thinking off."""
     assert_reads(
@@ -60,6 +65,7 @@ def test_a_template_of_the_requests_own(assert_reads, reader):
     )
 
 
+@pytest.mark.uses("add_generation_prompt=off")
 @each_way
 def test_the_last_message_goes_on(server, reader, stream):
     """With no generation prompt the answer keeps that message's role, and `echo` repeats it."""

@@ -11,7 +11,7 @@ from trtllm_gate.testkit.clients.server.answers import assert_choices, assert_cl
 from trtllm_gate.testkit.scenarios.server import body, unless_unsupported
 from trtllm_gate.testkit.scenarios.text import conversation, sentence
 from trtllm_gate.testkit.scenarios.values import each_way
-from trtllm_gate.testkit.setups import on
+from trtllm_gate.testkit.setups import on, using
 
 MAX_TOKENS = 48
 WRAPPED = {"name": "answer", "strict": True, "schema": SCHEMA.source}
@@ -30,8 +30,11 @@ def assert_guided(reader, prompt, answer, guide):
     reader.after(prompt, guide=guide).assert_text(choice.text, MAX_TOKENS)
 
 
+@pytest.mark.uses("chat", "--guided_decoding_backend")
 @each_way
-@pytest.mark.parametrize("form", FORMATS)
+@pytest.mark.parametrize(
+    "form", [using(f"response_format={FORMATS[it][1]['type']}", value=it) for it in FORMATS]
+)
 @on(served)
 def test_a_chat_answer_fits(server, reader, form, stream):
     guide, response_format = FORMATS[form]
@@ -41,6 +44,7 @@ def test_a_chat_answer_fits(server, reader, form, stream):
     assert_guided(reader, conversation(0), unless_unsupported(answer, NO_SUCH_TYPE), guide)
 
 
+@pytest.mark.uses("completions", "response_format", "--guided_decoding_backend")
 @on(served)
 def test_a_completion_fits(server, reader):
     guide, response_format = FORMATS["json"]

@@ -13,11 +13,12 @@ from trtllm_gate.testkit.models.tokenizer import BROKEN, END_ID, text_of
 from trtllm_gate.testkit.outcomes import fail, failure_of
 from trtllm_gate.testkit.scenarios.sampling_options import OPTIONS
 from trtllm_gate.testkit.scenarios.server import body, body_of_tokens, each_endpoint
-from trtllm_gate.testkit.setups import on
+from trtllm_gate.testkit.setups import on, using
 
 pytestmark = on(served)
 
 ONLY_THE_BEST = [{"top_k": 1}, {"top_p": 0.001}, {"min_p": 1.0}]
+PENALTIES = ("presence_penalty", "frequency_penalty", "repetition_penalty")
 COIN = {"top_k": 2, "temperature": 999.0}
 SEEDS = range(20)  # with 0, which is easily taken for no seed
 
@@ -27,7 +28,9 @@ def text_for(server, request):
     return choice.text
 
 
-@pytest.mark.parametrize("field", ONLY_THE_BEST, ids="".join)
+@pytest.mark.parametrize(
+    "field", [using(*field, value=field) for field in ONLY_THE_BEST], ids="".join
+)
 @each_endpoint
 def test_a_filter_that_leaves_only_the_best_token(server, reader, make, field):
     prompt, tokens = reader.clear_case(make_prompt=make)
@@ -40,7 +43,7 @@ def test_a_filter_that_leaves_only_the_best_token(server, reader, make, field):
         fail("option-ignored", message)
 
 
-@pytest.mark.parametrize("field", ["presence_penalty", "frequency_penalty", "repetition_penalty"])
+@pytest.mark.parametrize("field", [using(field, value=field) for field in PENALTIES])
 @each_endpoint
 def test_a_penalty(server, reader, oracle, make, field):
     """The prompt is one where the penalty changes the very first token."""
@@ -55,6 +58,7 @@ def test_a_penalty(server, reader, oracle, make, field):
         fail("option-ignored", f"{text!r} is the text with no {field}")
 
 
+@pytest.mark.uses("seed")
 @each_endpoint
 def test_the_seed_decides_the_sample(server, reader, oracle, make):
     """Each request tosses a coin between two tokens, whose ranks no rounding can change."""

@@ -16,6 +16,7 @@ from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
 from trtllm_gate.commands.options import TARGETS, add_pytest_args
+from trtllm_gate.commands.policy_file import with_services
 from trtllm_gate.records.run import SIMULATOR, SOURCE, SOURCE_PREFIX, Run, kind_of, load_run
 from trtllm_gate.records.summary import label_of
 from trtllm_gate.runner.environments.available import Catalogue
@@ -87,7 +88,7 @@ def run(args: argparse.Namespace) -> ExitStatus:
     between = list(map(parse_runtime, args.between or ())) or _from_index(ends, args.pre)
     out = args.out or new_run_folder(cache_of(args.pytest_args))
     with exclusive(out):
-        return _Bisection(out.absolute(), args.pytest_args).run(ends, between)
+        return _Bisection(out.absolute(), with_services(args)).run(ends, between)
 
 
 def _from_index(ends: list[str | Path], pre: bool) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from trtllm_gate.commands.options import TARGETS, add_out_and_pytest_args
-from trtllm_gate.commands.policy_file import find_policy, percent, read_policy
+from trtllm_gate.commands.policy_file import find_policy, percent, read_policy, with_services
 from trtllm_gate.records.perf import load_samples
 from trtllm_gate.records.run import FILE_NAME, load_run
 from trtllm_gate.reports import terminal
@@ -35,12 +35,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for side in _SIDES:
         parser.add_argument(side, metavar=side.upper(), help=f"a run folder, {TARGETS}")
     add_out_and_pytest_args(parser, "the folder for the reports and the new runs")
-    parser.add_argument(
-        "--policy",
-        type=Path,
-        metavar="FILE",
-        help="default: trtllm-gate.toml, or [tool.trtllm-gate] in pyproject.toml",
-    )
     parser.add_argument(
         "--fresh", action="store_true", help="run the baseline even if a finished run would do"
     )
@@ -118,7 +112,7 @@ def _plan(side: str, args: argparse.Namespace) -> Side | Launch:
     target = parse_target(vars(args)[side])
     if isinstance(target, Path):
         return Side(target, load_run(target))
-    return Launch(target, args.out / side, args.pytest_args, args.repeat, args.verbose)
+    return Launch(target, args.out / side, with_services(args), args.repeat, args.verbose)
 
 
 def _prepare(

@@ -31,5 +31,11 @@ def _times(text: str) -> int:
 
 
 def add_pytest_args(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--policy",
+        type=Path,
+        metavar="FILE",
+        help="default: trtllm-gate.toml, or [tool.trtllm-gate] in pyproject.toml",
+    )
     parser.set_defaults(pytest_args=[])
     parser.epilog = "What follows `--` goes to pytest, as in `-- tests/whisper -n 2`."

@@ -3,6 +3,7 @@
 import argparse
 
 from trtllm_gate.commands.options import TARGETS, add_out_and_pytest_args
+from trtllm_gate.commands.policy_file import with_services
 from trtllm_gate.records.perf import load_samples
 from trtllm_gate.records.summary import label_of, outcome_counts
 from trtllm_gate.reports import single_run
@@ -29,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> ExitStatus:
     target = parse_runtime(args.target)
-    launch = Launch(target, args.out, args.pytest_args, args.repeat, args.verbose)
+    launch = Launch(target, args.out, with_services(args), args.repeat, args.verbose)
     with exclusive(launch.folder):
         launch.check_folder(args.perf)
         say(f"Running the suite on {target}")

@@ -11,5 +11,12 @@ __all__ = ["Worker", "not_testable", "runtime_fixture", "unsupported"]
 
 def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
     """For each name in a `pytest_plugins`, pytest would read every package's entry points."""
-    for name in ("options", "roles", "worker.fixtures", "worker.soak", "user_inputs"):
+    for name in (
+        "options",
+        "roles",
+        "worker.fixtures",
+        "worker.soak",
+        "user_inputs",
+        "service_scope",
+    ):
         pluginmanager.import_plugin(f"{__name__}.{name}")

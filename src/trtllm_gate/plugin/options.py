@@ -26,7 +26,7 @@ _MARKERS = (
     "private_api: the test is not applicable where the private API that it uses has changed",
     "extended: the test is off unless --extended, -m or its own id asks for it",
     "gpus(count): the test uses that many GPUs, and is not testable where there are fewer",
-    "alone: no other test of this run uses the GPU during this one's body and teardown",
+    "alone(with_start=False): no other test of this run uses the GPU during its body and teardown",
     "ends_runtime: the test runs last in its setup, and the next one gets a new runtime",
     "service(name): the test belongs to that service of the policy",
     "own_input: the test runs on something that the user gave, such as options or clips",

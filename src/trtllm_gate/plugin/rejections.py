@@ -101,8 +101,7 @@ def _users_texts(item: pytest.Item) -> Iterator[str]:
     if is_own(item.config, item.path):
         paths.append(item.path)
     yield from (path.read_text(errors="replace") for path in paths if path.is_file())
-    if USER_INPUTS.llm_options:
-        yield repr(USER_INPUTS.llm_options.values)
+    yield from (repr(deployment.settings) for deployment in USER_INPUTS.deployments)
 
 
 def _is_in_fixtures(name: str) -> bool:

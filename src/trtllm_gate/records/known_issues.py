@@ -22,6 +22,7 @@ EVIDENCE = {
     "source": "from a reading of source",
     "reproduced": "reproduced on source",
 }
+_NAME_OF_A_SERVICE = re.compile(r"\([\w-]+\)")
 _REQUIRED: Types = {
     **dict.fromkeys(("id", "feature", "link", "versions", "evidence"), str),
     "signature": (str, list),
@@ -70,7 +71,9 @@ class KnownIssue:
     """What a user can do, in one short sentence. Issues with the same remedy are shown together."""
 
     def lists(self, test: str) -> bool:
-        return any(matches(pattern, test) for pattern in self.tests)
+        """A service's test, such as `test_x[served(chat)]`, is listed without the name."""
+        plain = _NAME_OF_A_SERVICE.sub("", test)
+        return any(matches(pattern, plain) for pattern in self.tests)
 
     def applies_to(self, runtime: Runtime) -> bool:
         has_the_bugs = runtime.kind != SIMULATOR or runtime.stock

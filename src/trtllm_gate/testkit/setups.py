@@ -1,12 +1,14 @@
 """A setup is an engine and a way to start a runtime on it. Tests of one setup share the runtime."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pytest
+
+from trtllm_gate.services.service import Deployment
 
 # The runtimes that the `client` fixture starts, and the capabilities that each needs.
 CLIENT_RUNTIMES = {
@@ -45,6 +47,13 @@ class Setup:
     prebuilt: str | None = None  # in place of both: the name of an engine of --engine-dir
     converted: bool = False  # the release's own converter makes the recipe's checkpoint
     marks: tuple[pytest.MarkDecorator, ...] = field(default=(), compare=False)  # for its tests
+    deployment: Deployment | None = field(default=None, compare=False)  # the team's, fitted
+    variants: tuple["Setup", ...] = field(default=(), compare=False)  # its tests run on these too
+
+    @property
+    def service(self) -> str:
+        """The name of the service that it belongs to, if any."""
+        return next((str(mark.args[0]) for mark in self.marks if mark.name == "service"), "")
 
     def configuration(self, engine: Any) -> Any:
         """The runtime's configuration. `configure` may take the engine, to fit its limits."""
@@ -70,11 +79,30 @@ def on(*setups: Setup) -> Callable[[Any], Any]:
     """Run the test on each of `setups`. With none it is not collected, where pytest would skip."""
     if not setups:
         return _not_a_test
+    setups += tuple(variant for each in setups for variant in each.variants)
     fixtures = {"client" if each.runtime in CLIENT_RUNTIMES else each.runtime for each in setups}
     if len(fixtures) > 1:
         raise ValueError(f"one test cannot run on both {' and '.join(sorted(fixtures))}")
     cases = [pytest.param(each, id=each.name, marks=_marks(each)) for each in setups]
     return pytest.mark.parametrize(fixtures.pop(), cases, indirect=True)
+
+
+def on_each(
+    names: str, cases: Sequence[tuple[Setup, tuple[Any, ...], str]]
+) -> Callable[[Any], Any]:
+    """As `on`, where each setup has cases of its own: a setup, the values of `names`, and an id."""
+    if not cases:
+        return _not_a_test
+    params = [
+        pytest.param(setup, *values, id=f"{setup.name}-{name}", marks=_marks(setup))
+        for setup, values, name in cases
+    ]
+    return pytest.mark.parametrize(f"client, {names}", params, indirect=["client"])
+
+
+def using(*names: str, value: object) -> Any:
+    """A test's parameter that a service gets only if it uses these. See `@pytest.mark.uses`."""
+    return pytest.param(value, marks=pytest.mark.uses(*names))
 
 
 def setup_of(test: pytest.Item) -> Setup | None:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 
 MODEL_OPTIONS = ("--whisper-model", "--llm-model")
-OWN_OPTIONS = (*MODEL_OPTIONS, "--audio", "--recipes", "--engine-dir", "--llm-options")
+OWN_OPTIONS = (*MODEL_OPTIONS, "--audio", "--recipes", "--engine-dir", "--llm-options", "--policy")
 DEADLINE_OPTIONS = ("--test-timeout", "--startup-timeout", "--build-timeout", "--timeout")
 
 

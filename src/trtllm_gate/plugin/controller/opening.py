@@ -10,6 +10,7 @@ from trtllm_gate.plugin.controller.recorder import Recorder
 from trtllm_gate.plugin.options import cache_dir
 from trtllm_gate.plugin.user_inputs import USER_INPUTS
 from trtllm_gate.records.run import INSTALLED, Problem, Run, Runtime, kind_of, load_run
+from trtllm_gate.services.summary import summary_of
 from trtllm_gate.storage.folders import RUN_FILES, reserve_files
 from trtllm_gate.storage.prune import new_run_folder
 from trtllm_gate.storage.suite import file_digest, suite_id
@@ -42,6 +43,7 @@ def open_record(config: pytest.Config, folder: Path, target: str, workers: int) 
     run.inputs = {f"recipes/{path.name}": file_digest(path) for path in USER_INPUTS.recipes}
     if USER_INPUTS.llm_options:
         run.inputs["llm-options"] = USER_INPUTS.llm_options.digest
+    run.inputs |= {f"service/{name}": it.digest for name, it in USER_INPUTS.services.items()}
     run.started = datetime.now(timezone.utc).isoformat(timespec="seconds")
     return Recorder(folder, run)
 
@@ -58,6 +60,9 @@ def identify_runtime(config: pytest.Config, path: list[str], recorder: Recorder)
         recorder.run.complete = True
         recorder.add_problem(found.kind, found.message, found.signature)
         raise InputError(found.message)
+    recorder.run.services = {
+        name: summary_of(service, found.version) for name, service in USER_INPUTS.services.items()
+    }
     recorder.save()
     return found
 

@@ -103,6 +103,9 @@ class WorkerHooks(Collector):
             raise NotStarted(first)
         if not any(issue.lists(item.nodeid) for issue in self.issues):
             check_not_abandoned(self._worker.run_dir, name)
+        if any(marker.kwargs.get("with_start") for marker in item.iter_markers("alone")):
+            with self._worker.off_the_clock():
+                self._worker.gpu_share.take_all()
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:

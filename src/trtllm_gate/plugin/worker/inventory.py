@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from trtllm_gate.plugin.protocol import Collected
+from trtllm_gate.plugin.service_scope import is_asked_for, is_in_an_unasked_area
 from trtllm_gate.plugin.user_tests import own_name, own_paths
 from trtllm_gate.plugin.worker.collection import is_off_by_default
 from trtllm_gate.plugin.worker.descriptions import describe
@@ -39,7 +40,7 @@ class Inventory:
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         selected = set(session.items)
-        dropped = [item for item in self._items if item not in selected]
+        dropped = [item for item in self._items if item not in selected and is_asked_for(item)]
         unselected = [item.nodeid for item in dropped if not is_off_by_default(item)]
         collected = Collected(
             tests={item.nodeid: describe(item, self._worker.runtime) for item in session.items},
@@ -64,6 +65,7 @@ class Inventory:
         folders = [config.rootpath / "tests", *own_paths(config)]
         for path in {path for folder in folders for path in files_under(folder)}:
             is_module = path.suffix == ".py" and path.name != "conftest.py"
+            is_module = is_module and not is_in_an_unasked_area(config, path)
             unread = is_module and path.resolve() not in self._read
             if unread and _DEFINES_A_TEST.search(path.read_bytes()):
                 ours = path.is_relative_to(config.rootpath / "tests")

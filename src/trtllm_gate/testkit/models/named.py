@@ -8,6 +8,7 @@
 | like:MODEL       | a tiny model like that Hugging Face id or folder, with the model's tokenizer |
 | tiny-like:MODEL  | the same with the suite's tokenizer                                          |
 | fp8-like:MODEL   | the same with the suite's tokenizer and FP8 weights                          |
+| fp8-own:MODEL    | the same with the model's tokenizer and FP8 weights                          |
 | real:MODEL       | that text model itself. real-whisper:MODEL is the same for Whisper           |
 """
 
@@ -30,8 +31,9 @@ def model_named(name: str) -> Whisper | TextModel:
         blind = blind_spots(model)
         assert_happened(not blind, f"the model would notice {' and '.join(blind)}")
         return in_fp8(model) if way == "table-fp8" else model
-    if way in ("like", "tiny-like", "fp8-like"):
-        return load_like(source, own_tokenizer=way == "like", quantized=way == "fp8-like")
+    if way in ("like", "tiny-like", "fp8-like", "fp8-own"):
+        own_tokenizer = way in ("like", "fp8-own")
+        return load_like(source, own_tokenizer=own_tokenizer, quantized=way.startswith("fp8"))
     if way in ("real", "real-whisper"):
         return load("llama" if way == "real" else "whisper", source)
     kind = KINDS[name]

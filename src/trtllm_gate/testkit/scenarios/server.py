@@ -8,10 +8,15 @@ import pytest
 from trtllm_gate.testkit.clients.server.answers import Answer
 from trtllm_gate.testkit.outcomes import unsupported
 from trtllm_gate.testkit.scenarios.text import conversation, sentence
+from trtllm_gate.testkit.setups import using
 
 GREEDY = {"temperature": 0}
 WITH_USAGE = {"stream": True, "stream_options": {"include_usage": True}}
-each_endpoint = pytest.mark.parametrize("make", [sentence, conversation], ids=["text", "chat"])
+each_endpoint = pytest.mark.parametrize(
+    "make",
+    [using("completions", value=sentence), using("chat", value=conversation)],
+    ids=["text", "chat"],
+)
 
 
 def body(prompt: Any, max_tokens: int, stream: bool = False, **options: Any) -> dict[str, Any]:

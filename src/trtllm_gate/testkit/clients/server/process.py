@@ -11,6 +11,7 @@ from contextlib import suppress
 import psutil
 
 from trtllm_gate.records.signatures import CheckFailed
+from trtllm_gate.testkit.clients.server.output import ServerOutput
 
 HOST = "127.0.0.1"
 POLITE_SECONDS = 10.0
@@ -19,13 +20,17 @@ POLITE_SECONDS = 10.0
 class ServerProcess:
     """It writes to this process's output, where the harness looks for the texts of errors."""
 
-    def __init__(self, command: Sequence[str], env: Mapping[str, str]) -> None:
-        self.port = _free_port()
+    def __init__(
+        self, command: Sequence[str], env: Mapping[str, str], output: ServerOutput | None = None
+    ) -> None:
+        self.port, self.output = _free_port(), output
         try:
             self._child = subprocess.Popen(
                 [*command, "--host", HOST, "--port", str(self.port)],
                 env=env,
                 stdin=subprocess.DEVNULL,
+                stdout=output and output.descriptor,
+                stderr=output and output.descriptor,
                 start_new_session=True,
             )
         except FileNotFoundError:
@@ -41,6 +46,8 @@ class ServerProcess:
             if (status := self._child.poll()) is not None:
                 raise CheckFailed("server-exit", f"the server exited with status {status}")
             time.sleep(0.25)
+        if self.output:
+            self.output.is_starting = False
 
     def living(self) -> list[psutil.Process]:
         """MPI's workers leave the process group, and may outlive their parent."""
