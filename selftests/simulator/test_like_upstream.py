@@ -6,11 +6,17 @@ import pytest
 import torch
 
 from trtllm_gate.simulator.api import options
-from trtllm_gate.simulator.api.executor import Executor, ModelType
+from trtllm_gate.simulator.api.executor import Executor
 from trtllm_gate.simulator.api.llm import TorchLLM
 from trtllm_gate.simulator.api.sampling_params import SamplingParams
 from trtllm_gate.simulator.build.command import build
 from trtllm_gate.simulator.dialects import V1_3
+from trtllm_gate.standins.bindings.enums import ModelType
+from trtllm_gate.standins.bindings.executor_options import (
+    ExecutorConfig,
+    KvCacheConfig,
+)
+from trtllm_gate.standins.bindings.request_options import Request
 from trtllm_gate.testkit.engines.limits import read_limits
 from trtllm_gate.testkit.models.checkpoints.whisper import decoder_checkpoint, encoder_checkpoint
 from trtllm_gate.testkit.models.inputs import mel
@@ -34,11 +40,6 @@ def outputs_of(llm, **params):
     return llm.generate([PROMPT], SamplingParams(max_tokens=8, end_id=0, **params))[0].outputs
 
 
-def test_the_constructor_refuses_medusa_choices_without_a_mode():
-    with pytest.raises(RuntimeError, match="MedusaChoices are set, but DecodingMode is not set"):
-        options.DecodingConfig(medusa_choices=[[0]])
-
-
 def test_a_decoder_built_for_shorter_clips_than_its_encoder_serves_none(tmp_path):
     model = tiny_whisper()
     limits = {"max_input_len": 3000, "max_seq_len": 3000}, {"max_encoder_input_len": 1500}
@@ -46,15 +47,15 @@ def test_a_decoder_built_for_shorter_clips_than_its_encoder_serves_none(tmp_path
     for part, checkpoint, flags in zip(("encoder", "decoder"), checkpoints, limits, strict=True):
         checkpoint.save(tmp_path / "checkpoint")
         build(tmp_path / "checkpoint", tmp_path / part, V1_3.flags | flags)
-    cache = options.KvCacheConfig(max_tokens=512, cross_kv_cache_fraction=0.5)
+    cache = KvCacheConfig(max_tokens=512, cross_kv_cache_fraction=0.5)
     executor = Executor(
         encoder_model_path=tmp_path / "encoder",
         decoder_model_path=tmp_path / "decoder",
         model_type=ModelType.ENCODER_DECODER,
-        executor_config=options.ExecutorConfig(kv_cache_config=cache),
+        executor_config=ExecutorConfig(kv_cache_config=cache),
     )
     clip = torch.from_numpy(mel(10, model.n_mels, seed=0))
-    executor.enqueue_request(options.Request(PROMPT, max_tokens=1, encoder_input_features=clip))
+    executor.enqueue_request(Request(PROMPT, max_tokens=1, encoder_input_features=clip))
     (response,) = executor.await_responses(timeout=timedelta(seconds=60))
     executor.shutdown()
     assert "'cross_kv_cache_block_offsets' has invalid shape (1, 1, 2, 94)" in response.error_msg

@@ -10,10 +10,17 @@ import pytest
 import torch
 
 from trtllm_gate.simulator import switch
-from trtllm_gate.simulator.api import options
-from trtllm_gate.simulator.api.executor import Executor, ModelType
+from trtllm_gate.simulator.api import bindings
+from trtllm_gate.simulator.api.executor import Executor
 from trtllm_gate.simulator.dialects import DIALECTS
 from trtllm_gate.simulator.faults import FAULTS
+from trtllm_gate.standins.bindings.enums import ModelType
+from trtllm_gate.standins.bindings.executor_options import (
+    DecodingConfig,
+    ExecutorConfig,
+    KvCacheConfig,
+)
+from trtllm_gate.standins.bindings.request_options import Request
 from trtllm_gate.testkit.checks.tokens import FLOAT16_TOLERANCE, margins
 from trtllm_gate.testkit.models.checkpoints.llama import llama_checkpoint
 from trtllm_gate.testkit.models.checkpoints.whisper import encoder_checkpoint
@@ -44,9 +51,7 @@ def start(tmp_path):
 
     def start(model, *flags, **config):
         assert build(tmp_path, llama_checkpoint(model), *flags).returncode == 0
-        config = options.ExecutorConfig(
-            kv_cache_config=options.KvCacheConfig(max_tokens=512), **config
-        )
+        config = ExecutorConfig(kv_cache_config=KvCacheConfig(max_tokens=512), **config)
         where = {"model_path": tmp_path / "engine", "model_type": ModelType.DECODER_ONLY}
         started.append(Executor(**where, executor_config=config))
         return started[-1]
@@ -57,7 +62,7 @@ def start(tmp_path):
 
 
 def chunks_of(executor, tokens, count):
-    executor.enqueue_request(options.Request(tokens, max_tokens=count, streaming=True))
+    executor.enqueue_request(Request(tokens, max_tokens=count, streaming=True))
     chunks = []
     while sum(map(len, chunks)) < count:
         responses = executor.await_responses(timeout=timedelta(seconds=60))
@@ -85,7 +90,7 @@ def test_one_wrong_cached_block_fails_the_bound(start, block):
 def test_medusa_drafts_are_accepted_to_several_depths_and_rejected(start, family):
     model = tiny_llama(family, medusa=True)
     choices = [[a] for a in range(7)] + [[a, b] for a in range(7) for b in range(7)] + [[0, 0, 0]]
-    decoding = options.DecodingConfig()
+    decoding = DecodingConfig()
     decoding.medusa_choices = choices
     executor = start(model, "--speculative_decoding_mode", "medusa", decoding_config=decoding)
     steps = chunks_of(executor, prompt(model, 20, seed=0), 60)[1:-1]
@@ -122,9 +127,15 @@ def test_an_encoders_input_limit_is_cut_to_its_positions_unless_both_limits_are_
     assert built["build_config"]["max_input_len"] == 1500
 
 
-def test_a_keyword_of_another_era_is_refused():
-    with pytest.raises(TypeError, match="incompatible function arguments"):
-        options.Request([1], max_tokens=1, max_new_tokens=1)
+def test_a_binding_refuses_what_the_dialect_does_not_simulate():
+    class Subclass(KvCacheConfig):
+        pass
+
+    bindings.cut_down(Subclass, DIALECTS["0.16"].bindings["KvCacheConfig"])
+    assert Subclass(max_tokens=8).max_tokens == 8
+    for keywords in ({"enable_partial_reuse": False}, {"max_attention_window": [8]}):
+        with pytest.raises(TypeError, match="incompatible function arguments"):
+            Subclass(**keywords)
 
 
 def test_targets_have_one_spelling():

@@ -2,9 +2,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from trtllm_gate.simulator.api import executor, options
+from trtllm_gate.simulator.api import bindings, executor
 from trtllm_gate.simulator.build.command import build
 from trtllm_gate.simulator.dialects import V1_0
+from trtllm_gate.standins.bindings import enums
 from trtllm_gate.testkit.models.checkpoints.llama import llama_checkpoint
 from trtllm_gate.testkit.models.llama import tiny_llama
 
@@ -14,9 +15,7 @@ LIMITS = {"max_batch_size": 32, "max_input_len": 512, "max_seq_len": 512, "max_n
 @pytest.fixture(scope="package")
 def trtllm():
     """The simulator's `bindings.executor`."""
-    return SimpleNamespace(
-        **vars(options), Executor=executor.Executor, ModelType=executor.ModelType
-    )
+    return SimpleNamespace(**bindings.CLASSES, **vars(enums), Executor=executor.Executor)
 
 
 @pytest.fixture(scope="package")

@@ -25,7 +25,8 @@ def as_recorded(case):
 def test_a_constructor(trtllm, case):
     with as_recorded(case):
         made = getattr(trtllm, case["class"])(**case["keywords"])
-        assert {name: getattr(made, name) for name in case["keywords"]} == case["keywords"]
+        for name, value in case["keywords"].items():
+            assert getattr(made, name) == pytest.approx(value)  # C++ keeps 32 bits
 
 
 @each("starts")

@@ -9,8 +9,6 @@ and takes over blocks with no event, and drops events when their buffer is full.
 scheduling, CUDA graphs and weight streaming, and does nothing for them. Its KV manager V2 is V1
 with a larger pool and a host tier.
 
-Its block cache and its scheduling rules are those of the stand-ins (`standins/kv/`).
-
-When it gains a class that it returns but does not export, add upstream's name for that class to
-`HOMES` in tools/upstream/source.py.
+Its bindings, block cache, scheduling rules and sampler are those of the stand-ins. What is here
+replaces upstream's Python and its Executor. `tox -e upstream` holds its names to a source tree.
 """

@@ -7,6 +7,7 @@ from types import ModuleType
 
 from trtllm_gate.simulator import active, faults
 from trtllm_gate.simulator.api import (
+    bindings,
     executor,
     llm,
     manager,
@@ -16,8 +17,9 @@ from trtllm_gate.simulator.api import (
     sampling_params,
     session,
 )
-from trtllm_gate.simulator.runtime import job, results
-from trtllm_gate.standins.kv import cache, events
+from trtllm_gate.simulator.runtime import results
+from trtllm_gate.standins.bindings import enums, executor_options, runtime_options
+from trtllm_gate.standins.kv import events
 
 Layout = dict[str, dict[str, object]]
 
@@ -32,13 +34,11 @@ def layout() -> Layout:
         },
         ".bindings": {},
         ".bindings.executor": {
-            **_names(executor, "Executor ModelType"),
-            **_names(options, "Request SamplingConfig OutputConfig PromptTuningConfig"),
-            **_names(options, "ExecutorConfig KvCacheConfig DecodingConfig SchedulerConfig"),
-            **_names(options, "CapacitySchedulerPolicy LogitsPostProcessorConfig"),
-            **_names(results, "Response Result IterationStats InflightBatchingStats"),
-            **_names(job, "FinishReason"),
-            **_names(cache, "KvCacheStats"),
+            **bindings.CLASSES,
+            **bindings.REPORTS,
+            **_names(executor, "Executor"),
+            **_names(results, "Response"),
+            **_names(enums, "ModelType FinishReason CapacitySchedulerPolicy"),
         },
         ".bindings.executor.kv_cache": {
             **_names(executor, "KVCacheEventManager"),
@@ -51,7 +51,8 @@ def layout() -> Layout:
             **_names(session, "Session TensorInfo"),
         },
         ".llmapi": {
-            **_names(options, "KvCacheConfig SchedulerConfig CapacitySchedulerPolicy"),
+            **_names(executor_options, "KvCacheConfig SchedulerConfig"),
+            **_names(enums, "CapacitySchedulerPolicy"),
             **_names(outputs, "RequestOutput RequestError"),
         },
     }
@@ -78,14 +79,15 @@ def _without_engines(modules: Layout) -> Layout:
 def _private_layout() -> Layout:
     return {
         ".mapping": _names(manager, "Mapping"),
-        ".bindings": _names(manager, "SamplingConfig"),
-        ".bindings.internal.batch_manager": _names(manager, "CacheType"),
+        ".bindings": _names(runtime_options, "SamplingConfig"),
+        ".bindings.internal.batch_manager": _names(enums, "CacheType"),
         "._torch.pyexecutor.llm_request": _names(manager, "LlmRequest"),
         "._torch.pyexecutor.resource_manager": _names(manager, "KVCacheManager"),
     }
 
 
 def populate() -> None:
+    bindings.fit_to_dialect()
     for path, names in layout().items():
         vars(_module(f"tensorrt_llm{path}")).update(names)
     selection = active.SELECTION

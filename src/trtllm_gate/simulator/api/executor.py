@@ -1,22 +1,23 @@
 """`tensorrt_llm.bindings.executor.Executor`."""
 
 from datetime import timedelta
-from enum import Enum
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from trtllm_gate.simulator.active import DIALECT
-from trtllm_gate.simulator.api.options import ExecutorConfig, OutputConfig, Request, SamplingConfig
 from trtllm_gate.simulator.api.startup import start
 from trtllm_gate.simulator.network.engine import DEVICE, DTYPE, Engine
 from trtllm_gate.simulator.runtime.job import Job
-from trtllm_gate.simulator.runtime.results import IterationStats, Response
+from trtllm_gate.simulator.runtime.results import Response
+from trtllm_gate.standins.bindings.enums import ModelType
+from trtllm_gate.standins.bindings.executor_options import ExecutorConfig
+from trtllm_gate.standins.bindings.request_options import Request
+from trtllm_gate.standins.bindings.results import IterationStats
 from trtllm_gate.standins.errors import check
 from trtllm_gate.standins.kv.events import EventQueue, KVCacheEvent
-
-ModelType = Enum("ModelType", "DECODER_ONLY ENCODER_DECODER")
+from trtllm_gate.standins.sampler import NUMBERS
 
 
 class KVCacheEventManager:
@@ -86,8 +87,7 @@ def _seconds(timeout: timedelta | None) -> float | None:
 
 
 def _job(request: Request, processors: dict[str, Any]) -> Job:
-    sampling = request.sampling_config or SamplingConfig()
-    output = request.output_config or OutputConfig()
+    sampling, output, bias = request.sampling_config, request.output_config, request.embedding_bias
     features = request.encoder_input_features
     check(features is None or features.is_contiguous(), "mTensor.is_contiguous()")
     job = Job(
@@ -98,10 +98,9 @@ def _job(request: Request, processors: dict[str, Any]) -> Job:
         streaming=request.streaming,
         n=sampling.num_return_sequences,
         beam_width=sampling.beam_width,
-        top_k=sampling.top_k,
-        top_p=sampling.top_p,
-        temperature=sampling.temperature,
-        seed=sampling.seed,
+        bad_words=request.bad_words or [],
+        bias=None if bias is None else bias.numpy(),
+        **{name: getattr(sampling, name) for name in NUMBERS},
         features=features,
         encoder_length=request.encoder_output_length,
         echoes_prompt=not output.exclude_input_from_output,
@@ -113,7 +112,6 @@ def _job(request: Request, processors: dict[str, Any]) -> Job:
         job.processor = processors[name]
     if tuning := request.prompt_tuning_config:
         table = tuning.embedding_table
-        check(table.dim() == 2, "Expected prompt embedding table to have shape [rows, hidden]")
         check(table.dtype == torch.float16, "Embedding table data type doesn't match the model's")
         job.table, job.extra_ids = table.to(DEVICE, DTYPE), tuning.input_token_extra_ids
     return job

@@ -1,7 +1,6 @@
 """The `LLM` classes of both backends. Unlike the real ones, they run in the caller's process."""
 
 import json
-import re
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 from trtllm_gate.simulator.active import DIALECT
 from trtllm_gate.simulator.api.audio import AudioProcessor
 from trtllm_gate.simulator.api.options import LlmKvCacheConfig, Options
-from trtllm_gate.simulator.api.outputs import RequestOutput
+from trtllm_gate.simulator.api.outputs import RequestError, RequestOutput
 from trtllm_gate.simulator.api.sampling_params import SamplingParams, job_for
 from trtllm_gate.simulator.api.startup import start
 from trtllm_gate.simulator.network.engine import Engine
@@ -60,7 +59,7 @@ class _BaseLLM:
 
         def get_stats(self, timeout: float | None = 2) -> list[dict[str, Any]]:
             stats = self._server.stats() if self._keeps_stats else []
-            return [asdict(record, dict_factory=_camel_case) for record in stats]
+            return [json.loads(record.to_json_str()) for record in stats]
 
     def __enter__(self) -> "_BaseLLM":
         return self
@@ -103,6 +102,9 @@ class TorchLLM(_BaseLLM):
     __signature__ = TorchLlmArgs.__signature__
 
     def __init__(self, **keywords: Any) -> None:
+        for name, harmless in DIALECT.retired.items():
+            if (value := keywords.pop(name, harmless[0])) not in harmless:
+                raise ValueError(f"{name}={value!r} is no longer supported")
         args = self.args = TorchLlmArgs(**{"kv_cache_config": LlmKvCacheConfig()} | keywords)
         limits = {key: value for key, value in vars(args).items() if key in DIALECT.flags and value}
         decoder, encoder = engines_from_hugging_face(Path(args.model), limits)
@@ -120,6 +122,14 @@ class TorchLLM(_BaseLLM):
             ngram=ngram and (ngram.max_draft_len, ngram.max_matching_ngram_size),
         )
 
+    def _job(self, prompt: Prompt, params: SamplingParams, streaming: bool = False) -> Job:
+        job, settings = super()._job(prompt, params, streaming), self._server.batcher.settings
+        is_long = len(job.prompt) > settings.max_num_tokens and not settings.chunked
+        if is_long and DIALECT.refuses_long_prompts_at_once:
+            message = f"The sum of prompt length ({len(job.prompt)}) should not exceed"
+            raise RequestError(f"{message} max_num_tokens ({settings.max_num_tokens})")
+        return job
+
     def get_kv_cache_events(self, timeout: float | None = 2) -> list[dict[str, Any]]:
         """The events are all there when a response is, so the simulator need not wait."""
         events = []
@@ -127,7 +137,3 @@ class TorchLLM(_BaseLLM):
             kind = type(event.data).__name__.removeprefix("KVCache").removesuffix("Data").lower()
             events.append({"event_id": event.event_id, "data": {"type": kind} | asdict(event.data)})
         return events
-
-
-def _camel_case(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-    return {re.sub(r"_(.)", lambda match: match[1].upper(), name): value for name, value in fields}

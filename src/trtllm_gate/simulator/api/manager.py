@@ -1,24 +1,17 @@
 """The PyTorch backend's private `KVCacheManager`, which can be driven with no model."""
 
-from enum import Enum
-
 from trtllm_gate.simulator.api import options, startup
 from trtllm_gate.simulator.network.engine import Engine
 from trtllm_gate.simulator.runtime.cache import Cache
 from trtllm_gate.simulator.runtime.job import Job, Sequence
 from trtllm_gate.simulator.runtime.memory import Memory
+from trtllm_gate.standins.bindings.enums import CacheType
+from trtllm_gate.standins.bindings.runtime_options import SamplingConfig
 from trtllm_gate.standins.kv.cache import CacheSettings, KvCacheStats
-
-CacheType = Enum("CacheType", "SELF")
 
 
 class Mapping:
     pass
-
-
-class SamplingConfig:
-    def __init__(self, executor_sample_config: options.SamplingConfig, /) -> None:
-        pass
 
 
 class LlmRequest:

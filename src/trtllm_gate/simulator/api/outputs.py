@@ -9,9 +9,10 @@ from torch import Tensor
 
 from trtllm_gate.simulator.active import DIALECT
 from trtllm_gate.simulator.api.sampling_params import SamplingParams
-from trtllm_gate.simulator.runtime.job import FinishReason
-from trtllm_gate.simulator.runtime.results import Response, Result
+from trtllm_gate.simulator.runtime.results import Response
 from trtllm_gate.simulator.runtime.server import RequestLoop
+from trtllm_gate.standins.bindings.enums import FinishReason
+from trtllm_gate.standins.bindings.results import Result
 
 REASONS = {"END_ID": "stop", "STOP_WORDS": "stop", "LENGTH": "length", "CANCELLED": "cancelled"}
 

@@ -62,13 +62,14 @@ class GenerationSession:
         assert len(context_lengths) == self._batch_size, "Given batch size is not that of setup()"
         assert input_ids.device.type == DEVICE, "The inputs must be on the GPU"
         prompts = input_ids.split_with_sizes(context_lengths.tolist())
-        jobs = [Job(p.tolist(), self._max_new_tokens, sampling_config.end_id) for p in prompts]
+        end_id = sampling_config.end_id
+        jobs = [Job(p.tolist(), self._max_new_tokens, end_id=end_id) for p in prompts]
         if prompt_embedding_table is not None:
             assert tasks is not None
             assert prompt_vocab_size is not None
             tables = torch.split(prompt_embedding_table.to(DTYPE), int(prompt_vocab_size))
             jobs = [replace(j, table=tables[task]) for j, task in zip(jobs, tasks, strict=True)]
-        outputs = self._outputs(self._run(jobs), sampling_config.end_id)
+        outputs = self._outputs(self._run(jobs), end_id)
         if not output_sequence_lengths:
             del outputs["sequence_lengths"]
         return outputs if return_dict else outputs["output_ids"]

@@ -4,13 +4,16 @@ import os
 from typing import Any
 
 from trtllm_gate.simulator.active import DIALECT
-from trtllm_gate.simulator.api.options import Options, SamplingConfig
+from trtllm_gate.simulator.api.options import Options
 from trtllm_gate.simulator.runtime.job import Job
+from trtllm_gate.standins.bindings.request_options import SamplingConfig
+from trtllm_gate.standins.sampler import NUMBERS
 
 
 class SamplingParams(Options):
     best_of: int
     _stop_word_ids: list[list[int]] | None = None  # what a tokenizer makes of `stop`
+    _bad_word_ids: list[list[int]] | None = None
 
     def __init__(self, **keywords: Any) -> None:
         super().__init__(**keywords)
@@ -25,15 +28,29 @@ class SamplingParams(Options):
         if not DIALECT.new_sampling_params:
             return self.top_k in (None, 1) and not self.top_p
         unset = self.top_k is None and self.top_p is None and self.temperature is None
+        if DIALECT.min_p_alone_samples and self.min_p:
+            unset = self.min_p == 1
         return unset or self.top_k == 1 or self.top_p == 0 or self.temperature == 0
 
     def _get_stop_words(self) -> list[list[int]]:
-        if self.stop is not None and self._stop_word_ids is None:
-            raise RuntimeError("SamplingParams.stop is not processed by tokenizer")
-        return [[token] for token in self.stop_token_ids or []] + (self._stop_word_ids or [])
+        return _words("stop", self.stop, self.stop_token_ids, self._stop_word_ids)
+
+    def _get_bad_words(self) -> list[list[int]]:
+        return _words("bad", self.bad, self.bad_token_ids, self._bad_word_ids)
 
     def _get_sampling_config(self) -> SamplingConfig:
-        return SamplingConfig(top_k=self.top_k, top_p=self.top_p, temperature=self.temperature)
+        given = {name: getattr(self, name) for name in NUMBERS if name in vars(self)}
+        if DIALECT.new_sampling_params and self.top_p is None and not self._is_greedy():
+            given["top_p"] = 1.0
+        return SamplingConfig(**given)
+
+
+def _words(
+    name: str, text: Any, tokens: list[int] | None, encoded: list[list[int]] | None
+) -> list[list[int]]:
+    if text is not None and encoded is None:
+        raise RuntimeError(f"SamplingParams.{name} is not processed by tokenizer")
+    return [[token] for token in tokens or []] + (encoded or [])
 
 
 def job_for(prompt: list[int], params: SamplingParams, streaming: bool, end_id: int | None) -> Job:
@@ -42,7 +59,8 @@ def job_for(prompt: list[int], params: SamplingParams, streaming: bool, end_id: 
     if end_id is None:
         raise ValueError("tokenizer is required to reset end_id if it is None")
     given, new = vars(params), DIALECT.new_sampling_params
-    logprobs = given.get("logprobs")
+    logprobs, bias = given.get("logprobs"), params.embedding_bias
+    config = params._get_sampling_config()
     return Job(
         prompt=list(prompt),
         max_tokens=params.max_tokens,
@@ -51,10 +69,9 @@ def job_for(prompt: list[int], params: SamplingParams, streaming: bool, end_id: 
         streaming=streaming,
         n=params.n if params.use_beam_search else params.best_of,
         beam_width=params.best_of if params.use_beam_search else 1,
-        top_k=params.top_k,
-        top_p=1.0 if new and params.top_p is None and not params._is_greedy() else params.top_p,
-        temperature=params.temperature,
-        seed=params.seed,
+        bad_words=params._get_bad_words(),
+        bias=None if bias is None else bias.numpy(),
+        **{name: getattr(config, name) for name in NUMBERS},
         processor=given.get("logits_processor"),
         wants_log_probs=bool(logprobs or given.get("return_log_probs") or (new and logprobs == 0)),
         best_log_probs=(logprobs or 0) if new else 0,

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from trtllm_gate.simulator.api.options import KvCacheConfig, Options
-from trtllm_gate.simulator.dialects import CapacitySchedulerPolicy
 from trtllm_gate.simulator.network.engine import Engine
 from trtllm_gate.simulator.runtime.batcher import Batcher
 from trtllm_gate.simulator.runtime.server import RequestLoop
 from trtllm_gate.simulator.runtime.settings import Settings
+from trtllm_gate.standins.bindings.enums import CapacitySchedulerPolicy
+from trtllm_gate.standins.bindings.executor_options import KvCacheConfig
 from trtllm_gate.standins.errors import check, log
 from trtllm_gate.standins.kv.cache import CacheSettings
 
@@ -17,7 +17,7 @@ V2_PAGE_TOKENS = 2048
 V2_HOST_BYTES = 4 << 20
 
 
-def start(config: Options, decoder: Engine, encoder: Engine | None, **more: Any) -> RequestLoop:
+def start(config: Any, decoder: Engine, encoder: Engine | None, **more: Any) -> RequestLoop:
     """`config` is an ExecutorConfig or an LLM's arguments; `more` is what their names differ in."""
     limits, given = decoder.limits, vars(config)
     sizes = {name: given.get(name) or limits[name] for name in ("max_batch_size", "max_beam_width")}
@@ -38,7 +38,7 @@ def start(config: Options, decoder: Engine, encoder: Engine | None, **more: Any)
     return RequestLoop(Batcher(settings, decoder, encoder))
 
 
-def _cache(config: Options, decoder: Engine, encoder: Engine | None) -> CacheSettings:
+def _cache(config: Any, decoder: Engine, encoder: Engine | None) -> CacheSettings:
     if encoder:
         check(config.cross_kv_cache_fraction, "Must set crossKvCacheFraction")
     else:
@@ -47,8 +47,7 @@ def _cache(config: Options, decoder: Engine, encoder: Engine | None) -> CacheSet
     if config.enable_block_reuse and not paged:
         log("WARNING", "KV cache reuse disabled: the engine has no paged context FMHA")
     tokens, host_bytes = config.max_tokens or UNCAPPED_TOKENS, config.host_cache_size
-    choice = vars(config).get("use_kv_cache_manager_v2", False)
-    if v2 := choice is True or (choice == "auto" and not encoder):
+    if v2 := vars(config).get("use_kv_cache_manager_v2", False):
         tokens = (tokens // V2_PAGE_TOKENS + 1) * V2_PAGE_TOKENS
         host_bytes = V2_HOST_BYTES if host_bytes is None else host_bytes
     return CacheSettings(
@@ -62,5 +61,5 @@ def _cache(config: Options, decoder: Engine, encoder: Engine | None) -> CacheSet
     )
 
 
-def reuses_parts(config: Options) -> bool:
+def reuses_parts(config: Any) -> bool:
     return bool(vars(config).get("enable_partial_reuse"))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from trtllm_gate.simulator.api import startup
-from trtllm_gate.simulator.api.options import LlmKvCacheConfig, Options
+from trtllm_gate.simulator.api.options import LlmKvCacheConfig
 from trtllm_gate.simulator.faults.patch import Healthy, disable, replaces
 from trtllm_gate.simulator.runtime.cache import Cache
 from trtllm_gate.simulator.runtime.job import Sequence
@@ -133,7 +133,7 @@ def kv_partial_reuse_stays_on() -> None:
     """PyTorch's binding leaves out an argument, so the next one takes the place of this switch."""
 
     @replaces(startup, "reuses_parts")
-    def _(healthy: Healthy, config: Options) -> Any:
+    def _(healthy: Healthy, config: Any) -> Any:
         if isinstance(config, LlmKvCacheConfig):
             return config.copy_on_partial_reuse
         return healthy(config)

@@ -11,10 +11,11 @@ from trtllm_gate.simulator.native import InvalidShape
 from trtllm_gate.simulator.network.attention import StepTokens
 from trtllm_gate.simulator.network.llama import LlamaNetwork
 from trtllm_gate.simulator.runtime.admission import Admission
-from trtllm_gate.simulator.runtime.job import Job, Logits, Sequence
+from trtllm_gate.simulator.runtime.job import Job, Sequence
 from trtllm_gate.simulator.runtime.medusa import Medusa
 from trtllm_gate.simulator.runtime.results import Reporter
 from trtllm_gate.standins.errors import check
+from trtllm_gate.standins.sampler import Logits
 
 
 def medusa_task_broadcast() -> None:

@@ -9,12 +9,14 @@ from trtllm_gate.simulator.faults.patch import Healthy, disable, replaces
 from trtllm_gate.simulator.runtime.admission import Admission
 from trtllm_gate.simulator.runtime.batcher import Batcher
 from trtllm_gate.simulator.runtime.beams import BeamSearch
-from trtllm_gate.simulator.runtime.job import Beam, FinishReason, Job, Logits, Sequence
+from trtllm_gate.simulator.runtime.job import Beam, Job, Sequence
 from trtllm_gate.simulator.runtime.model import Model
 from trtllm_gate.simulator.runtime.results import Reporter
 from trtllm_gate.simulator.runtime.sampling import Sampler
 from trtllm_gate.simulator.runtime.scheduler import Scheduler
+from trtllm_gate.standins.bindings.enums import FinishReason
 from trtllm_gate.standins.errors import log
+from trtllm_gate.standins.sampler import Logits
 
 
 def n_unscheduled() -> None:
@@ -65,15 +67,17 @@ def children_are_empty() -> None:
     @replaces(Reporter, "result")
     def _(healthy: Healthy, self: Reporter, sequence: Sequence) -> Any:
         result = healthy(self, sequence)
-        return replace(result, output_token_ids=[[]]) if sequence.index else result
+        if sequence.index:
+            result.output_token_ids = [[]]
+        return result
 
 
 def sampler_ignores_settings() -> None:
     """PyTorch's default sampler takes the best token, whatever the request says."""
 
-    @replaces(Sampler, "candidates")
-    def _(healthy: Healthy, self: Sampler, job: Job, logits: Logits) -> Any:
-        return healthy(self, job if self.settings.cpp_sampler else replace(job, top_k=1), logits)
+    @replaces(Sampler, "draw")
+    def _(healthy: Healthy, self: Sampler, job: Job, *rest: Any) -> Any:
+        return healthy(self, job if self.settings.cpp_sampler else replace(job, top_k=1), *rest)
 
 
 def finish_reason_last_only() -> None:

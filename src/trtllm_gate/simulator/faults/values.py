@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from trtllm_gate.simulator.faults.patch import Healthy, replaces
-from trtllm_gate.simulator.runtime.job import Job, Logits, Sequence
+from trtllm_gate.simulator.runtime.job import Job, Sequence
 from trtllm_gate.simulator.runtime.medusa import Medusa
 from trtllm_gate.simulator.runtime.model import Model
 from trtllm_gate.simulator.runtime.sampling import Sampler
+from trtllm_gate.standins.sampler import Logits
 
 
 def seed_of_a_neighbour() -> None:

@@ -6,16 +6,17 @@ import torch
 
 from trtllm_gate.simulator.network.engine import Engine
 from trtllm_gate.simulator.runtime.admission import Admission
-from trtllm_gate.simulator.runtime.job import FinishReason, Job, Sequence, sequences_of
+from trtllm_gate.simulator.runtime.job import Job, Sequence, sequences_of
 from trtllm_gate.simulator.runtime.model import Model
-from trtllm_gate.simulator.runtime.results import (
-    InflightBatchingStats,
-    IterationStats,
-    Reporter,
-    Response,
-)
+from trtllm_gate.simulator.runtime.results import Reporter, Response
 from trtllm_gate.simulator.runtime.scheduler import Scheduler
 from trtllm_gate.simulator.runtime.settings import Settings
+from trtllm_gate.standins.bindings.enums import FinishReason
+from trtllm_gate.standins.bindings.results import (
+    InflightBatchingStats,
+    IterationStats,
+    KvCacheStats,
+)
 from trtllm_gate.standins.errors import log
 
 
@@ -93,8 +94,13 @@ class Batcher:
 
     def record(self, batch: InflightBatchingStats) -> None:
         cache, cross = self.memory.cache, self.memory.cross_cache
-        caches = cache.stats(), cross.stats() if cross else None
-        self.stats.append(IterationStats(len(self.queued), *caches, batch))
+        record = IterationStats(
+            num_queued_requests=len(self.queued),
+            kv_cache_stats=KvCacheStats(**vars(cache.stats())),
+            cross_kv_cache_stats=KvCacheStats(**vars(cross.stats())) if cross else None,
+            inflight_batching_stats=batch,
+        )
+        self.stats.append(record)
 
     def _refuse(self, request_ids: list[int], message: str) -> None:
         log("ERROR", message)

@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from trtllm_gate.simulator.network.pool import Pool
-from trtllm_gate.simulator.runtime.job import Beam, FinishReason, Logits, Sequence
-from trtllm_gate.simulator.runtime.sampling import Sampler, log_softmax
+from trtllm_gate.simulator.runtime.job import Beam, Sequence
+from trtllm_gate.simulator.runtime.sampling import Sampler
+from trtllm_gate.standins.bindings.enums import FinishReason
+from trtllm_gate.standins.sampler import Logits, adjusted, log_probabilities
 
 Candidate = tuple[float, Beam, int | None, float]  # total score, parent, token, its log prob
 
@@ -36,11 +38,11 @@ class BeamSearch:
         self.pool.copy_slots(sources, [slot for beam in places for slot in beam.slots])
 
     def _candidates(self, sequence: Sequence, logits: list[Logits]) -> list[Candidate]:
-        width, going = len(sequence.beams), running(sequence)
+        job, width, going = sequence.job, len(sequence.beams), running(sequence)
         found: list[Candidate] = [(b.score, b, None, 0.0) for b in sequence.beams if b not in going]
         # At first all beams are the same, so only one of them offers candidates.
         for beam, row in zip(going if sequence.steps else going[:1], logits, strict=False):
-            scores = log_softmax(row)
+            scores = log_probabilities(job, adjusted(job, row, beam.tokens, len(job.prompt)))
             for token in np.argpartition(-scores, width)[:width].tolist():
                 found.append((beam.score + float(scores[token]), beam, token, float(scores[token])))
         return found

@@ -2,32 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from enum import Enum
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from torch import Tensor
 
+from trtllm_gate.standins.bindings.enums import FinishReason
 from trtllm_gate.standins.kv.tree import Block, Key
-
-Logits = NDArray[np.float32]
-FinishReason = Enum("FinishReason", "NOT_FINISHED END_ID STOP_WORDS LENGTH CANCELLED")
+from trtllm_gate.standins.sampler import Logits, SamplingOptions
 
 
 @dataclass
-class Job:
+class Job(SamplingOptions):
     prompt: list[int]
     max_tokens: int
-    end_id: int | None = None
-    stop_words: list[list[int]] = field(default_factory=list)
     streaming: bool = False
     n: int | None = None
     beam_width: int = 1
-    top_k: int | None = None
-    top_p: float | None = None
-    temperature: float | None = None
-    seed: int | None = None
     processor: Callable[..., Any] | None = None
     table: Tensor | None = None
     extra_ids: list[int] | None = None

@@ -6,9 +6,10 @@ from torch import Tensor
 from trtllm_gate.simulator.network.attention import StepTokens
 from trtllm_gate.simulator.network.engine import DEVICE
 from trtllm_gate.simulator.network.llama import LlamaNetwork
-from trtllm_gate.simulator.runtime.job import Logits, Sequence
+from trtllm_gate.simulator.runtime.job import Sequence
 from trtllm_gate.simulator.runtime.sampling import Sampler
 from trtllm_gate.standins.errors import check
+from trtllm_gate.standins.sampler import Logits
 
 
 class Medusa:

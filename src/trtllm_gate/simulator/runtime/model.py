@@ -10,7 +10,7 @@ from trtllm_gate.simulator.network.llama import LlamaNetwork
 from trtllm_gate.simulator.network.whisper import WhisperDecoder, WhisperEncoder
 from trtllm_gate.simulator.runtime.beams import BeamSearch, running
 from trtllm_gate.simulator.runtime.cache import Cache
-from trtllm_gate.simulator.runtime.job import Beam, Logits, Sequence
+from trtllm_gate.simulator.runtime.job import Beam, Sequence
 from trtllm_gate.simulator.runtime.medusa import Medusa
 from trtllm_gate.simulator.runtime.memory import Memory
 from trtllm_gate.simulator.runtime.ngram import NGram
@@ -18,6 +18,7 @@ from trtllm_gate.simulator.runtime.sampling import Sampler
 from trtllm_gate.simulator.runtime.settings import Settings
 from trtllm_gate.standins.errors import check
 from trtllm_gate.standins.kv.cache import CacheSettings
+from trtllm_gate.standins.sampler import Logits
 
 
 class Model:

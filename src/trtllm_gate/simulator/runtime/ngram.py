@@ -5,8 +5,9 @@ from torch import Tensor
 
 from trtllm_gate.simulator.network.attention import StepTokens
 from trtllm_gate.simulator.network.engine import DEVICE
-from trtllm_gate.simulator.runtime.job import Logits, Sequence
+from trtllm_gate.simulator.runtime.job import Sequence
 from trtllm_gate.simulator.runtime.sampling import Sampler
+from trtllm_gate.standins.sampler import Logits
 
 
 class NGram:

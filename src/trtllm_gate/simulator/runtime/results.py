@@ -1,27 +1,11 @@
-"""What the runtime reports, with the bindings' names."""
-
-from dataclasses import dataclass
+"""The responses that the runtime gives."""
 
 import numpy as np
 import torch
 
-from trtllm_gate.simulator.runtime.job import FinishReason, Sequence
+from trtllm_gate.simulator.runtime.job import Sequence
+from trtllm_gate.standins.bindings.results import Result
 from trtllm_gate.standins.errors import check
-from trtllm_gate.standins.kv.cache import KvCacheStats
-
-
-@dataclass
-class Result:
-    output_token_ids: list[list[int]]
-    finish_reasons: list[FinishReason]
-    sequence_index: int
-    is_sequence_final: bool
-    is_final: bool
-    decoding_iter: int
-    log_probs: list[list[float]] | None = None
-    cum_log_probs: list[float] | None = None
-    generation_logits: torch.Tensor | None = None
-    _best_log_probs: list[dict[int, float]] | None = None  # for the LLM class
 
 
 class Response:
@@ -45,23 +29,6 @@ class Response:
         if isinstance(self._outcome, str):
             raise RuntimeError("Cannot get the result for a response with an error")
         return self._outcome
-
-
-@dataclass
-class InflightBatchingStats:
-    num_scheduled_requests: int = 0
-    num_context_requests: int = 0
-    num_gen_requests: int = 0
-    num_paused_requests: int = 0
-    num_ctx_tokens: int = 0
-
-
-@dataclass
-class IterationStats:
-    num_queued_requests: int
-    kv_cache_stats: KvCacheStats
-    cross_kv_cache_stats: KvCacheStats | None
-    inflight_batching_stats: InflightBatchingStats
 
 
 class Reporter:
@@ -90,7 +57,7 @@ class Reporter:
         if job.wants_log_probs:
             result.log_probs = [list(beam.log_probs) for beam in beams]
             result.cum_log_probs = [beam.score for beam in beams]
-            result._best_log_probs = list(sequence.best_log_probs)
+            result._best_log_probs = list(sequence.best_log_probs)  # for the LLM class
         if job.wants_logits and beams[0].logits:
             rows = [torch.from_numpy(np.stack(beam.logits)) for beam in beams]
             result.generation_logits = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True)

@@ -6,7 +6,8 @@ from collections import deque
 
 from trtllm_gate.simulator.runtime.batcher import Batcher
 from trtllm_gate.simulator.runtime.job import Job
-from trtllm_gate.simulator.runtime.results import IterationStats, Response
+from trtllm_gate.simulator.runtime.results import Response
+from trtllm_gate.standins.bindings.results import IterationStats
 from trtllm_gate.standins.errors import check, log
 
 KEPT_STATS = 1000

@@ -14,8 +14,8 @@ from trtllm_gate.standins.bindings.struct import REQUIRED, Struct, field, not_ne
 from trtllm_gate.standins.errors import check
 
 
-def _fraction(value: float) -> bool:
-    return 0 < value < 1
+def _fraction(cpp_name: str) -> Any:
+    return field(None, lambda value: 0 < value < 1, f"{cpp_name} > 0.F && {cpp_name} < 1.F")
 
 
 class RuntimeDefaults(Struct):
@@ -25,13 +25,13 @@ class RuntimeDefaults(Struct):
 
 class KvCacheConfig(Struct, positional=10):
     enable_block_reuse: bool = True
-    max_tokens: int | None = field(None, positive)
+    max_tokens: int | None = field(None, positive, "maxTokens > 0")
     max_attention_window: list[int] | None = field(None, lambda sizes: all(map(positive, sizes)))
     sink_token_length: int | None = field(None, positive)
-    free_gpu_memory_fraction: float | None = field(None, _fraction)
+    free_gpu_memory_fraction: float | None = _fraction("freeGpuMemoryFraction")
     host_cache_size: Unsigned64 | None = None
     onboard_blocks: bool = True
-    cross_kv_cache_fraction: float | None = field(None, _fraction)
+    cross_kv_cache_fraction: float | None = _fraction("crossKvCacheFraction")
     secondary_offload_min_priority: int | None = None
     event_buffer_max_size: Unsigned64 = 0
     enable_partial_reuse: bool = True
@@ -128,7 +128,7 @@ class ParallelConfig(Struct, positional=0):
 
 
 class ExecutorConfig(Struct, extensible=True):
-    max_beam_width: int = field(1, positive)
+    max_beam_width: int = field(1, positive, "mMaxBeamWidth > 0")
     scheduler_config: SchedulerConfig = SchedulerConfig()
     kv_cache_config: KvCacheConfig = KvCacheConfig()
     enable_chunked_context: bool = False
@@ -136,8 +136,8 @@ class ExecutorConfig(Struct, extensible=True):
     iter_stats_max_iterations: int = field(1000, not_negative)
     request_stats_max_iterations: int = field(0, not_negative)
     batching_type: BatchingType = BatchingType.INFLIGHT
-    max_batch_size: int | None = field(None, positive)
-    max_num_tokens: int | None = field(None, positive)
+    max_batch_size: int | None = None
+    max_num_tokens: int | None = None
     parallel_config: ParallelConfig | None = None
     peft_cache_config: PeftCacheConfig | None = PeftCacheConfig()
     logits_post_processor_config: LogitsPostProcessorConfig | None = None

@@ -14,14 +14,18 @@ DEFAULT_PRIORITY = 35
 
 
 class SamplingConfig(Struct, positional=1):
-    beam_width: int = field(1, lambda width: 0 < width <= MAX_BEAM_WIDTH)
-    top_k: int | None = field(None, not_negative)
-    top_p: float | None = field(None, lambda p: 0 < p <= 1)
+    beam_width: int = field(
+        1, lambda width: 0 < width <= MAX_BEAM_WIDTH, "beamWidth > 0 && beamWidth <= kMaxBeamWidth"
+    )
+    top_k: int | None = field(None, not_negative, "topK.value() >= 0")
+    top_p: float | None = field(
+        None, lambda p: 0 < p <= 1, "topP.value() > 0.f && topP.value() <= 1.f"
+    )
     top_p_min: float | None = field(None, lambda p: 0 <= p <= 1)
     top_p_reset_ids: int | None = field(None, not_negative)
     top_p_decay: float | None = field(None, lambda decay: 0 < decay <= 1)
     seed: Unsigned64 | None = None
-    temperature: float | None = field(None, not_negative)
+    temperature: float | None = field(None, not_negative, "temperature.value() >= 0.f")
     min_tokens: int | None = field(None, not_negative)
     beam_search_diversity_rate: float | None = field(None, not_negative)
     repetition_penalty: float | None = field(None, positive)
@@ -31,7 +35,7 @@ class SamplingConfig(Struct, positional=1):
     length_penalty: float | None = field(None, not_negative)
     early_stopping: int | None = field(None, not_negative)
     no_repeat_ngram_size: int | None = field(None, not_negative)
-    num_return_sequences: int | None = field(None, positive)
+    num_return_sequences: int | None = field(None, positive, "numReturnSequences.value() > 0")
     min_p: float | None = field(None, lambda p: 0 <= p <= 1)
     beam_width_array: list[int] | None = None
 

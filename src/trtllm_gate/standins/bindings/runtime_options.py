@@ -11,7 +11,7 @@ from trtllm_gate.standins.bindings.enums import DataType, KVCacheType, LayerType
 from trtllm_gate.standins.bindings.struct import Struct, field
 from trtllm_gate.standins.errors import check
 
-_EXECUTOR_NAMES = {"min_length": "min_tokens", "random_seed": "seed"}
+EXECUTOR_NAMES = {"min_length": "min_tokens", "random_seed": "seed"}
 
 
 class SamplingConfig(Struct):
@@ -45,7 +45,7 @@ class SamplingConfig(Struct):
         source = beam_width
         super().__init__(source.beam_width, source.num_return_sequences)
         for name in list(self.__fields__)[2:]:
-            value = getattr(source, _EXECUTOR_NAMES.get(name, name))
+            value = getattr(source, EXECUTOR_NAMES.get(name, name))
             if value is not None:
                 setattr(self, name, [value])
 

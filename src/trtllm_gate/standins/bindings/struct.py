@@ -19,6 +19,7 @@ _OURS = ("trtllm_gate.standins.", "trtllm_gate.simulator.")
 class Field:
     default: Any
     valid: Callable[[Any], object] | None = None
+    assertion: str = ""  # as the C++ words that rule, where we have seen it
     name: str = ""
     kind: Any = Any
 
@@ -37,13 +38,13 @@ class Field:
                 raise NoStandIn(f"{type(instance).__name__}.{self.name} as {value!r}") from None
             raise incompatible(instance, f"{self.name}: {error}") from None
         if self.valid is not None and value is not None:
-            check(self.valid(value), f"{self.name} may not be {value}")
+            check(self.valid(value), self.assertion or f"{self.name} may not be {value}")
         vars(instance)[self.name] = value
 
 
-def field(default: Any, valid: Callable[[Any], object] | None = None) -> Any:
+def field(default: Any, valid: Callable[[Any], object] | None = None, assertion: str = "") -> Any:
     """A field with a rule for its values."""
-    return Field(default, valid)
+    return Field(default, valid, assertion)
 
 
 @dataclasses.dataclass

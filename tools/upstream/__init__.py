@@ -1,1 +1,0 @@
-"""Holds the suite and the simulator to upstream's source. docs/verification.md is its manual."""
