@@ -1,4 +1,4 @@
-"""`tox -e upstream` holds the checkpoints to upstream's loader and converter."""
+"""A run on a `source:` target holds the checkpoints to upstream's loader and converter."""
 
 import json
 

@@ -72,7 +72,6 @@ def test_a_logits_processor(client, oracle, drafted):
 
 @pytest.mark.parametrize("batch", [1, 3], ids="batch{}".format)
 @on(ngram)
-@not_simulated
 def test_a_bias(client, oracle, drafted, batch):
     """Twice, so that the second time there are drafts to accept."""
     cases = [
@@ -88,7 +87,6 @@ def test_a_bias(client, oracle, drafted, batch):
 
 
 @on(ngram)
-@not_simulated
 def test_min_tokens_inside_a_draft(client, oracle):
     tokens, expected = oracle.clear_case(3, length=8)
     client.generate([Request(tokens, 8)])

@@ -29,7 +29,6 @@ from trtllm_gate.testkit.scenarios.sampling_options import OPTIONS, covered_fiel
 from trtllm_gate.testkit.scenarios.values import HOT
 from trtllm_gate.testkit.setups import on
 
-NOT_SIMULATED = pytest.mark.needs("sampling-options")
 OUT_OF_RANGE = [
     ("top_k", -1),
     ("top_p", 1.5),
@@ -42,11 +41,7 @@ OUT_OF_RANGE = [
 
 
 def each_of(options):
-    rows = [
-        pytest.param(option, id=name, marks=() if option.simulated else NOT_SIMULATED)
-        for name, option in options.items()
-    ]
-    return pytest.mark.parametrize("option", rows)
+    return pytest.mark.parametrize("option", options.values(), ids=options)
 
 
 def assert_works_alone(client, oracle, option, n):
@@ -102,7 +97,6 @@ def test_among_others(client, oracle, option):
 
 
 @on(llama, pytorch)
-@NOT_SIMULATED
 def test_a_value_out_of_range_is_refused_alone(client, oracle):
     """https://github.com/NVIDIA/TensorRT-LLM/issues/7692"""
     good = Request(prompt(oracle.model, 9, seed=13), 2)

@@ -47,7 +47,6 @@ def test_an_end_next_to_max_tokens(client, oracle):
 
 
 @on_all
-@pytest.mark.needs("sampling-options")
 def test_an_output_may_end_once_it_has_min_tokens(client, oracle):
     tokens, expected = oracle.clear_case(3, length=8)
     request = Request(tokens, 8, end_id=expected[5], sampling={"min_tokens": 5})
@@ -64,7 +63,6 @@ def test_ignore_eos(client, oracle):
 
 
 @on_all
-@pytest.mark.needs("sampling-options")
 def test_min_tokens_with_no_end_token(client, oracle):
     """`ignore_eos` makes the end id -1, which as an index is the last token of the vocabulary.
 

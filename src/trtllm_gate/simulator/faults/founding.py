@@ -8,9 +8,10 @@ import numpy as np
 from trtllm_gate.simulator.faults.patch import Healthy, replaces
 from trtllm_gate.simulator.network.whisper import WhisperEncoder
 from trtllm_gate.simulator.runtime.beams import BeamSearch
-from trtllm_gate.simulator.runtime.job import Logits, Sequence
+from trtllm_gate.simulator.runtime.job import Sequence
 from trtllm_gate.simulator.runtime.sampling import Sampler
 from trtllm_gate.standins.kv.tree import Block, Tree
+from trtllm_gate.standins.sampler import Logits
 
 
 def encoder_batch_of_18() -> None:
@@ -64,8 +65,8 @@ def kv_silent_descendants() -> None:
 def unseeded_drafts_repeat() -> None:
     """With speculation on PyTorch, each request starts the same stream of random numbers anew."""
 
-    @replaces(Sampler, "draw")
-    def _(healthy: Healthy, self: Sampler, sequence: Sequence, *choices: Any) -> Any:
+    @replaces(Sampler, "extend")
+    def _(healthy: Healthy, self: Sampler, sequence: Sequence, logits: Logits) -> Any:
         if self.settings.ngram:
             self._shared_random = np.random.default_rng(sequence.length)
-        return healthy(self, sequence, *choices)
+        return healthy(self, sequence, logits)

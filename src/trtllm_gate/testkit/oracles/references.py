@@ -45,7 +45,8 @@ class LlamaReference:
             virtual = ids >= embed.num_embeddings
             places = (ids[virtual] - embed.num_embeddings).clamp(max=len(table) - 1)
             rows[virtual] = torch.from_numpy(table).float()[places]
-        mask = None
+        # Given no mask, transformers 4.5x builds one for packed sequences, which is most of a call.
+        mask = torch.ones(1, len(ids))
         if window is not None:
             seen = torch.ones(len(ids), len(ids), dtype=torch.bool).tril().triu(1 - window)
             mask = torch.where(seen, 0.0, torch.finfo(torch.float32).min)[None, None]

@@ -26,7 +26,6 @@ from trtllm_gate.testkit.scenarios.option_cases import (
 class Option:
     case: Callable[..., Case]
     fields: tuple[str, ...]  # of SamplingParams and SamplingConfig
-    simulated: bool  # whether the simulator has it
     on_another: bool  # whether it takes another option to show its effect
 
 
@@ -34,11 +33,11 @@ OPTIONS: dict[str, Option] = {}
 Row = Callable[[TextOracle, int], Case]
 
 
-def option(*fields: str, simulated: bool = False, on_another: bool = False) -> Callable[[Row], Row]:
+def option(*fields: str, on_another: bool = False) -> Callable[[Row], Row]:
     """Add a function to the table, as the row for these fields of `SamplingParams`."""
 
     def add(case: Row) -> Row:
-        OPTIONS[case.__name__] = Option(case, fields, simulated, on_another)
+        OPTIONS[case.__name__] = Option(case, fields, on_another)
         return case
 
     return add
@@ -47,27 +46,27 @@ def option(*fields: str, simulated: bool = False, on_another: bool = False) -> C
 # Which tokens may be drawn
 
 
-@option("top_k", simulated=True)
+@option("top_k")
 def top_k(oracle: TextOracle, variant: int) -> Case:
     return adding(sampled(oracle, variant, top_p=1.0, temperature=5.0), top_k=(2, 20)[variant])
 
 
-@option("top_k", simulated=True)
+@option("top_k")
 def top_k_1(oracle: TextOracle, variant: int) -> Case:
     return adding(sampled(oracle, variant, top_p=0.9, temperature=5.0), top_k=1)
 
 
-@option("top_p", simulated=True)
+@option("top_p")
 def top_p(oracle: TextOracle, variant: int) -> Case:
     return adding(sampled(oracle, variant, top_p=1.0, temperature=1.5), top_p=(0.15, 0.4)[variant])
 
 
-@option("top_k", "top_p", simulated=True)
+@option("top_k", "top_p")
 def top_p_within_top_k(oracle: TextOracle, variant: int) -> Case:
     return adding(sampled(oracle, variant, top_k=40, temperature=5.0), top_p=(0.1, 0.3)[variant])
 
 
-@option("temperature", simulated=True)
+@option("temperature")
 def temperature_0(oracle: TextOracle, variant: int) -> Case:
     return adding(sampled(oracle, variant, top_k=20, temperature=5.0), temperature=0.0)
 
@@ -149,37 +148,37 @@ def embedding_bias(oracle: TextOracle, variant: int) -> Case:
 # Where an output ends
 
 
-@option("max_tokens", simulated=True)
+@option("max_tokens")
 def max_tokens(oracle: TextOracle, variant: int) -> Case:
     return changing(clear(oracle, variant)[0], max_tokens=1 + variant)
 
 
-@option("end_id", simulated=True)
+@option("end_id")
 def end_id(oracle: TextOracle, variant: int) -> Case:
     without, expected = clear(oracle, variant)
     return changing(without, end_id=expected[3 + variant])
 
 
-@option("end_id", simulated=True)
+@option("end_id")
 def end_id_at_once(oracle: TextOracle, variant: int) -> Case:
     without, expected = clear(oracle, variant)
     return changing(without, end_id=expected[variant])
 
 
-@option("stop_token_ids", simulated=True)
+@option("stop_token_ids")
 def stop_tokens(oracle: TextOracle, variant: int) -> Case:
     """The prompt ends with one of them, which must not count."""
     without, expected = clear(oracle, variant)
     return changing(without, stop_words=[[expected[6]], [expected[3]], without.prompt[-1:]])
 
 
-@option("stop_token_ids", simulated=True)
+@option("stop_token_ids")
 def stop_token_at_once(oracle: TextOracle, variant: int) -> Case:
     without, expected = clear(oracle, variant)
     return changing(without, stop_words=[[expected[variant]]])
 
 
-@option("stop", simulated=True)
+@option("stop")
 def stop_phrases(oracle: TextOracle, variant: int) -> Case:
     """Of several lengths. Of the first only the start comes, and of the second only the end."""
     without, expected = clear(oracle, variant)
