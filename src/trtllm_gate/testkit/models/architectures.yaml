@@ -122,6 +122,12 @@ qwen2:
     max_position_embeddings: 32768, rope_theta: 1000000.0, use_sliding_window: false,
     sliding_window: 32768, max_window_layers: 21}
 
+qwen2-yarn:
+  like: Qwen/Qwen2.5-0.5B-Instruct, with the lines that larger Qwen2.5 models add for long texts
+  config: {
+    <<: *qwen2, max_position_embeddings: 131072,
+    rope_scaling: {type: yarn, factor: 4.0, original_max_position_embeddings: 32768}}
+
 qwen2-moe:
   like: Qwen/Qwen1.5-MoE-A2.7B
   config: {

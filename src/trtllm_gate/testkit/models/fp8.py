@@ -85,4 +85,4 @@ def _quantized(values: Tensor, scale: float) -> Tensor:
 
 
 def _round_input(scale: float, module: object, inputs: tuple[Tensor]) -> Tensor:
-    return _quantized(inputs[0], scale).float() * scale
+    return (_quantized(inputs[0], scale).float() * scale).to(inputs[0].dtype)

@@ -16,6 +16,7 @@ from trtllm_gate.util.errors import InputError
 Config = dict[str, Any]
 Shapes = dict[str, tuple[int, ...]]
 
+_MOST_LAYERS = 1000
 _NOT_FOR_THE_ORACLE = ("dtype", "torch_dtype", "quantization_config", "model_type")
 
 
@@ -53,8 +54,25 @@ def without_remote_code(published: Config) -> Config:
 
 def settings_of(config: Config) -> Any:
     """transformers' configuration object, which has the defaults of the keys that are left out."""
+    if config.get("num_hidden_layers", 0) > _MOST_LAYERS:  # transformers would list them all
+        raise InputError(f"it has more than {_MOST_LAYERS} layers")
     given = {key: value for key, value in config.items() if key not in _NOT_FOR_THE_ORACLE}
-    return network_class(config).config_class(**copy.deepcopy(given))
+    return network_class(config).config_class(**copy.deepcopy(given | _rope_in_old_keys(given)))
+
+
+def _rope_in_old_keys(config: Config) -> Config:
+    """transformers 4 would silently take its default rope for a file that 5 has written."""
+    from transformers import modeling_rope_utils
+
+    rope = dict(config.get("rope_parameters") or {})
+    if hasattr(modeling_rope_utils, "RopeParameters") or not rope:
+        return {}
+    keys = {}
+    if "full_attention" in rope:  # one for each kind of layer, as in Gemma 3
+        keys["rope_local_base_freq"] = rope["sliding_attention"]["rope_theta"]
+        rope = dict(rope["full_attention"])
+    keys |= {key: rope.pop(key) for key in ("rope_theta", "partial_rotary_factor") if key in rope}
+    return keys | {"rope_scaling": None if rope.get("rope_type", "default") == "default" else rope}
 
 
 def tensor_shapes(config: Config) -> Shapes:

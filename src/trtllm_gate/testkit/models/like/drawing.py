@@ -23,6 +23,7 @@ from trtllm_gate.testkit.models.weights import Array, Draw, Weights
 from trtllm_gate.util.errors import InputError
 
 EMBEDDING, HEAD, LAST_NORM = "model.embed_tokens.weight", "lm_head.weight", "model.norm.weight"
+MOST_PARAMETERS = 10**9
 LOGIT_SPREAD = 2.3
 SHARPNESS = 1.6  # of queries, and of keys
 # About how much of the last hidden state is the token's own embedding.
@@ -75,6 +76,8 @@ class _Drawer:
         self.shapes = tensor_shapes(config)
         if not {EMBEDDING, LAST_NORM} <= self.shapes.keys():
             raise InputError(f"it has no tensors called {EMBEDDING} and {LAST_NORM}")
+        if (size := sum(map(math.prod, self.shapes.values()))) > MOST_PARAMETERS:
+            raise InputError(f"it is too large even when shrunk, with {size:,} parameters")
         self.family, self.width = settings.model_type, settings.hidden_size
         self.experts = first_of(settings, EXPERTS)
         self.groups = getattr(settings, "n_group", None) or 1

@@ -72,6 +72,8 @@ def _text_part(config: Config) -> tuple[Config, list[str]]:
     text = config.get("text_config") or {}
     if not (architecture := MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.get(text.get("model_type", ""))):
         return config, []
+    if architecture == "Llama4ForCausalLM":
+        raise InputError("TensorRT-LLM runs Llama 4's language model only with its image encoder")
     outer = {key: config[key] for key in ("dtype", "torch_dtype", "eos_token_id") if key in config}
     return text | outer | {"architectures": [architecture]}, [f"all but its {architecture}"]
 
