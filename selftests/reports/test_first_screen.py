@@ -192,3 +192,16 @@ def test_each_area_without_a_pass_is_named(check):
     run = run_of({name(area): known("lora-drafts") for area in ("lora", "text")})
     for text in as_seen(check(run, run)[1]):
         assert in_order(text, "tests/lora: neither side passed", "tests/text: neither side passed")
+
+
+def test_a_pass_says_at_once_that_unlisted_failures_were_let_through(check):
+    run = run_of({name("lora"): failed(), name("lora", 1): PASSED})
+    first_line = check(run, run)[1]["terminal"].splitlines()[0]
+    assert in_order(first_line, "PASS", "1 test broken on both sides")
+
+
+def test_each_lost_feature_is_a_cause_of_its_own(check):
+    reasons = ["this release refuses n: a", "this release refuses n: b", "this release has no Phi3"]
+    gone = (Attempt(Outcome.UNSUPPORTED, message=reason) for reason in reasons)
+    tests = {name("serve", number): (PASSED, it) for number, it in enumerate(gone)}
+    assert "(2 causes, 3 tests)" in check(*upgrade(tests))[1]["terminal"]

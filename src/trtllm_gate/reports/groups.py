@@ -191,6 +191,8 @@ def _cause(change: Change, issue: KnownIssue | None) -> object:
         return kind, change.signature, change.test, change.message
     if kind is Kind.OTHER_ERROR or change.signature == INPUT_REJECTED:
         return kind, change.signature, change.message.partition("\n")[0]
+    if kind in (Kind.LOST, Kind.REFUSED):  # the reason names the feature, and then has the error
+        return kind, change.message.partition(":")[0]
     return kind, change.signature, change.known_issue
 
 

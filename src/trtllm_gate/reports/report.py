@@ -95,6 +95,8 @@ class Report:
             gaps := unproven(self.new, areas)
         ):
             limits.append(f"unproven: {some(gaps, 3)}")
+        if self.verdict.status is ExitStatus.PASS and self._broken_on_both:
+            limits.append(f"{counted(self._broken_on_both, 'test')} broken on both sides, unlisted")
         if selection := self.baseline.run.selection or self.candidate.run.selection:
             limits.append(f"only part of the suite: {shlex.join(selection)}")
         elif self.partial:
@@ -116,8 +118,11 @@ class Report:
 
     @cached_property
     def not_tested(self) -> list[str]:
-        broken_on_both = sum(map(is_unlisted_on_both_sides, self.verdict.changes))
-        return not_tested(self.new, self.old, broken_on_both)
+        return not_tested(self.new, self.old, self._broken_on_both)
+
+    @property
+    def _broken_on_both(self) -> int:
+        return sum(map(is_unlisted_on_both_sides, self.verdict.changes))
 
     @property
     def _compared(self) -> bool:

@@ -44,8 +44,9 @@ class Table:
             if ever_passed(old) and (blamed := _blamed_on_the_release(test, new, repeats)):
                 rows += [_change(test, Kind.REGRESSION, Effect.BLOCKED, at, new) for at in blamed]
                 found = [doubt for doubt in found if doubt.signature != blamed[0].signature]
-            if failed_start(old) and not failed_start(new) and _is_yours(test, new):
-                found.append(unknown(test, CANNOT_START, ""))  # so it is not what you run today
+            never_started = failed_start(old) and not ever_passed(old)
+            if never_started and not failed_start(new) and _is_yours(test, new):
+                found.append(unknown(test, CANNOT_START, ""))  # it cannot be what you run today
         changes = [*rows, *found, *doubts(test, old, "baseline", self._baseline.repeats)]
         return _with_failed_starts(changes, failed_start(old), failed_start(new))
 
