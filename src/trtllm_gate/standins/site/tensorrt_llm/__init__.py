@@ -2,19 +2,12 @@
 
 
 def _load() -> None:
-    import atexit
-    import gc
+    from trtllm_gate.standins.garbage import lasting_objects
 
-    # Importing makes millions of objects that last. Searching them for garbage takes seconds.
-    gc.disable()
-    try:
+    with lasting_objects():
         from trtllm_gate.standins.hook import import_release
 
         import_release()
-    finally:
-        gc.freeze()
-        gc.enable()
-        atexit.register(gc.unfreeze)  # or compiled packages report their objects as leaked
 
 
 _load()
