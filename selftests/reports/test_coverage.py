@@ -89,3 +89,10 @@ def test_a_known_issue_says_whether_its_tests_ran(check, attempt, words):
     issue = Issue("k", "Tables", "", "report", list(listed))
     run = run_of({TABLE.format(1): PASSED, **listed}, known_issues=[issue])
     assert all(f"{words})" in text for text in as_seen(check(run, run, options=["-v"])[1]))
+
+
+@pytest.mark.parametrize(("attempt", "noted"), [(lacks("model-runner"), True), (PASSED, False)])
+def test_a_feature_that_the_version_should_have_is_noted_if_a_test_missed_it(check, attempt, noted):
+    run = run_of({TABLE.format(1): PASSED, TABLE.format(2): attempt})
+    status, texts = check(run, run)
+    assert (status, "the probe did not find it" in texts["terminal"]) == (0, noted)

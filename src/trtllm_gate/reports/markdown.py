@@ -43,7 +43,7 @@ def _opening(report: Report) -> Iterator[str]:
         ]
         yield table(["Area", *map(str.capitalize, COLUMNS), "Verdict"], cells)
     for name, changed in report.changed_in_services.items():
-        yield prose(f"For the service {name}, the gate changed:")
+        yield prose(f"What the gate changed for the service {name}:")
         yield bullets([prose(it) for it in changed])
     for section in report.sections:
         if section.leads:

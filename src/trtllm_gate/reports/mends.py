@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from trtllm_gate.records.releases import CAPABILITIES
 from trtllm_gate.records.run import Attempt, Outcome, Run
 from trtllm_gate.reports.groups import place_of
-from trtllm_gate.reports.text import in_words, one_line
+from trtllm_gate.reports.text import in_words, one_line, some
 from trtllm_gate.verdict.attempts import counted_attempt, failures
 from trtllm_gate.verdict.changes import Change, Kind
 from trtllm_gate.verdict.repeats import has_it_now_and_then
@@ -19,18 +19,24 @@ _LACKED = re.compile(
 
 @dataclass
 class Mend:
-    title: str
-    new: bool
-    """The baseline lacked it. Otherwise it failed there."""
-    named: bool
-    """The title is a feature's name, and not only that of a test."""
+    feature: str
+    """Without one, it is named after its tests."""
+    signature: str
+    """Of the baseline's failure. There is none if the baseline lacked the feature."""
     tests: list[str] = field(default_factory=list)
     places: set[str] = field(default_factory=set)
     in_part: bool = False
     """Some tests that the baseline did not pass for the same reason fail on the candidate."""
 
+    @property
+    def new(self) -> bool:
+        return not self.signature
+
     def __str__(self) -> str:
-        return f"{self.title} (in part)" if self.in_part else self.title
+        names = some(list(dict.fromkeys(map(in_words, self.tests))), 2)
+        places = some(sorted(self.places), 2)
+        unnamed = f"{names} in {places}" if self.new else f"{self.signature} in {places} ({names})"
+        return one_line(self.feature or unnamed) + (" (in part)" if self.in_part else "")
 
 
 def find_mends(changes: list[Change], baseline: Run, candidate: Run) -> list[Mend]:
@@ -42,8 +48,10 @@ def find_mends(changes: list[Change], baseline: Run, candidate: Run) -> list[Men
         if not (before and new) or before.outcome is Outcome.PASSED or old.intermittent:
             continue
         place = place_of(test, candidate)
-        reason, mend = _mend(test, place, before, baseline)
-        mend = mends.setdefault(reason, mend)
+        signature = before.signature if before.outcome.failing else ""
+        feature = _feature(before, baseline)
+        reason = feature or f"{place}: {signature or before.message[:100]}"
+        mend = mends.setdefault(reason, Mend(feature, signature))
         mend.in_part |= bool(failures(new))
         if test in fixed and not has_it_now_and_then(candidate, test, before):
             mend.tests.append(test)
@@ -53,16 +61,7 @@ def find_mends(changes: list[Change], baseline: Run, candidate: Run) -> list[Men
 
 
 def _rank(mend: Mend) -> tuple[bool, bool, int, str]:
-    return not mend.named, mend.in_part and not mend.new, -len(mend.tests), mend.title
-
-
-def _mend(test: str, place: str, before: Attempt, baseline: Run) -> tuple[str, Mend]:
-    """Why the baseline did not pass, and what it would mean if the candidate did."""
-    new = before.outcome is Outcome.UNSUPPORTED
-    if title := _feature(before, baseline):
-        return title, Mend(one_line(title), new, named=True)
-    title = one_line(f"{in_words(test)} in {place}")
-    return before.message[:100] if new else title, Mend(title, new, named=False)
+    return not mend.feature, mend.in_part and not mend.new, -len(mend.tests), str(mend)
 
 
 def _feature(before: Attempt, baseline: Run) -> str:

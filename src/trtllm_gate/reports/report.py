@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from trtllm_gate.records.run import SIMULATOR, SOURCE, Run, Service
+from trtllm_gate.records.run import SIMULATOR, SOURCE, Outcome, Run, Service
 from trtllm_gate.records.summary import label_of, version_notes
 from trtllm_gate.reports.evidence import Side
 from trtllm_gate.reports.groups import ChangeGroup, group_changes
@@ -189,7 +189,7 @@ class Report:
         notes = [
             *_how_to_migrate(self.verdict, self.policy),
             *_different_drivers(self.baseline.run, self.candidate.run),
-            *dict.fromkeys([*version_notes(self.old), *version_notes(self.new)]),
+            *dict.fromkeys([*_unexpected_gaps(self.old), *_unexpected_gaps(self.new)]),
             *(f"stale policy entry: {entry}" for entry in self.verdict.stale),
         ]
         if self.speed:
@@ -226,6 +226,12 @@ def _how_to_migrate(verdict: Verdict, policy: Policy) -> Iterator[str]:
     if lost - set(policy.accept):
         names = json.dumps(sorted(lost | set(policy.accept)))
         yield f"to migrate, put this in trtllm-gate.toml: accept = {names}"
+
+
+def _unexpected_gaps(run: Run) -> list[str]:
+    """Only where a test missed it, since an older run was never asked for a newer capability."""
+    missed = {at.capability for at in run.decisive().values() if at.outcome is Outcome.UNSUPPORTED}
+    return [note for note in version_notes(run) if missed & set(note.replace(",", "").split())]
 
 
 def _different_drivers(*runs: Run) -> Iterator[str]:

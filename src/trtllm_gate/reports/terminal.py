@@ -49,8 +49,8 @@ def _blocks(report: Report, detail: Detail) -> Iterator[tuple[Block, bool]]:
     if report.overview:
         yield _table(report), True
     for name, changed in report.changed_in_services.items():
-        heading = one_line(f"For the service {name}, the gate changed", width)
-        yield Block(heading, _cut(changed, width), turn=1, pace=1.5, inline=True), False
+        heading = one_line(f"What the gate changed for the service {name}:", width)
+        yield Block(heading, _indented(changed, 2 * width), turn=1, pace=1.5), False
     for section in report.sections:
         if section.leads:
             yield _section(section, report, detail), True

@@ -137,7 +137,8 @@ def _title(changes: list[Change], issue: KnownIssue | None, run: Run) -> str:
         return one_line(issue.feature)
     if first.signature == RACE:
         return "A race, when other work shares the GPU"
-    what = _tests_in_words([change.test for change in changes])
+    result = run.tests.get(first.test)
+    what = _tests_in_words([it.test for it in changes], with_areas=not (result and result.service))
     if first.kind is Kind.NOT_APPLICABLE and first.signature:
         return one_line(f"Not compared: {what}")
     if first.kind not in FAILURES:
@@ -146,11 +147,11 @@ def _title(changes: list[Change], issue: KnownIssue | None, run: Run) -> str:
     return one_line(f"{what}: {rejected}" if rejected else what)
 
 
-def _tests_in_words(tests: list[str]) -> str:
+def _tests_in_words(tests: list[str], with_areas: bool) -> str:
     """Such as "serve: log probs, echo and 2 more [streamed]", with the parameters of all."""
     names = list(dict.fromkeys(map(in_words, tests)))
     areas = sorted({test.split("/")[1] for test in tests if test.startswith("tests/")})
     first, *others = (test.partition("[")[2].removesuffix("]").split("-") for test in tests)
     shared = "-".join(word for word in first if all(word in each for each in others))
-    where = f"{some(areas, 3)}: " if areas else ""
+    where = f"{some(areas, 3)}: " if areas and with_areas else ""
     return f"{where}{some(names, 2)}{f' [{shared}]' if shared else ''}"
