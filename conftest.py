@@ -6,7 +6,7 @@ tests/medusa/              speculation. test_report.py is Medusa with a prompt t
 tests/sampling/            n > 1 and every sampling option. test_reported_case.py is upstream's 6204
 tests/kv_cache/            reuse, eviction and pauses. test_leaf.py is the assertion `isLeaf()`
 tests/executor/            batching, cancelling and limits, on the Executor and the LLM class
-tests/models/              each architecture. test_reported_case.py is Qwen3 with n = 32
+tests/models/              each architecture, tiny. test_reported_case.py is Qwen3 with n = 32
 tests/serve/ text/ lora/   trtllm-serve, text and guided decoding, and adapters
 engines/                   recipes: a model, and the flags with which trtllm-build builds it
 fixtures/setups/           every runtime that the suite starts

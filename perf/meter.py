@@ -11,7 +11,7 @@ TIMED = {"times": 3, "seconds": 0.3}
 
 
 def used_mib():
-    """Of the whole GPU, since the LLM class keeps its model in another process."""
+    """The memory in use on the whole GPU. The LLM class keeps its model in another process."""
     free, total = torch.cuda.mem_get_info()
     return (total - free) / 2**20
 
@@ -84,7 +84,9 @@ def _tokens_in(outputs):
 
 @pytest.fixture
 def meter(gate, engine, record_output):
-    """Ask for it before the runtime, whose start it must see.
+    """A `Meter`, with the GPU's lock held.
+
+    Ask for it before the runtime, whose start it must see.
 
     The engine is built first: a build waits for the cache's lock, whose holder may want the GPU.
     """

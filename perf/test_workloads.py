@@ -31,7 +31,7 @@ def text_batch(model):
 
 
 def complete(replies, length=NEW_TOKENS):
-    """A runtime that stops early must not look fast."""
+    """Each reply's output, which must have its full length, or the runtime would look fast."""
     return [assert_complete(reply, length)[0] for reply in replies]
 
 

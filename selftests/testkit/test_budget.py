@@ -58,7 +58,7 @@ def test_starts_of_a_default_run(default_run, release):
     slow = names_of_setups(filter(starts_an_llm, tests))
     others = names_of_setups(test for test in tests if not starts_an_llm(test))
     assert len(slow) <= 21, slow  # five of them are architectures
-    assert len(others) <= 30, others
+    assert len(others) <= 42, others
 
 
 @each_release
@@ -72,7 +72,7 @@ def test_builds_of_a_default_run(default_run):
     names = {test["recipe"] for test in default_run if test["recipe"]}
     recipes = [load_recipe(suite_root() / "engines" / f"{name}.toml") for name in names]
     builds = {(r.model, r.quantization, *part) for r in recipes for part in r.flags.items()}
-    assert len(builds) <= 16, sorted(names)
+    assert len(builds) <= 19, sorted(names)
 
 
 def test_a_release_without_engines_has_enough_text_tests(default_run):

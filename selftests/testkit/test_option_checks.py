@@ -1,5 +1,6 @@
 """The checks of sampling options, draws and log probabilities accept the right and nothing else."""
 
+import math
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -122,11 +123,23 @@ def test_draws_at_another_temperature(temperature, signature):
         assert signature_of(draws.assert_drawn_fairly, {"top_p": 1.0}, tokens, logits) == signature
 
 
-def test_samples_of_one_seed_may_part_at_a_near_tie_only():
-    logits = rows(3)
+@pytest.mark.parametrize(
+    ("again", "changed", "signature"),
+    [([0, 2, 1], 7, None), ([0, 1, 1], 1, "seed"), ([0, 2, 1], 8, "seed")],
+    ids=["at-a-near-tie", "elsewhere", "too-many"],
+)
+def test_samples_of_one_seed_may_part_now_and_then(again, changed, signature):
+    first, logits = [0, 1, 0], rows(3)
     logits[1, 2] = 2.9
-    assert signature_of(draws.assert_same_draws, [0, 1, 0], [0, 2, 1], logits, 2, 0.25) is None
-    assert signature_of(draws.assert_same_draws, [0, 1, 0], [0, 1, 1], logits, 2, 0.25) == "seed"
+    samples = [(first, again if number < changed else first, logits) for number in range(12)]
+    assert signature_of(draws.assert_same_draws, samples, 2, 0.25) == signature
+
+
+def test_an_ignored_seed_passes_less_than_once_in_a_million():
+    """The suite draws 12 samples of 6 coin tosses. This grants every one of them a near-tie."""
+    equal = 0.5**6
+    counts = range(draws.FEWEST_EQUAL, 13)
+    assert sum(math.comb(12, k) * equal**k * (1 - equal) ** (12 - k) for k in counts) < 1e-6
 
 
 def entry(tokens, error=0.0, first_rank=1):
@@ -135,20 +148,19 @@ def entry(tokens, error=0.0, first_rank=1):
 
 
 @pytest.mark.parametrize(
-    ("entries", "right"),
+    ("entries", "signature"),
     [
-        ([entry([0, 1])], True),
-        ([entry([4, 0, 1])], True),
-        ([entry([0, 2])], False),
-        ([entry([0])], False),
-        ([entry([0, 1, 2, 3])], False),
-        ([entry([0, 1], error=0.3)], False),
-        ([], False),
+        ([entry([0, 1])], None),
+        ([entry([4, 0, 1])], None),
+        ([entry([0, 2])], "wrong-log-probs"),
+        ([entry([0])], "best-tokens-count"),
+        ([entry([0, 1, 2, 3])], "best-tokens-count"),
+        ([entry([0, 1], error=0.3)], "wrong-log-probs"),
+        ([], "log-probs-count"),
     ],
 )
-def test_the_best_two_log_probs(entries, right):
-    signature = signature_of(log_probs.assert_best_log_probs, entries, 2, rows(1), 0.25)
-    assert signature == (None if right else "wrong-log-probs")
+def test_the_best_two_log_probs(entries, signature):
+    assert signature_of(log_probs.assert_best_log_probs, entries, 2, rows(1), 0.25) == signature
 
 
 def test_ranks_and_own_tokens():

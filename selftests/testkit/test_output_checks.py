@@ -7,7 +7,7 @@ import pytest
 
 from trtllm_gate.records.signatures import CheckFailed
 from trtllm_gate.testkit.checks import outputs, scenario, tokens
-from trtllm_gate.testkit.clients.exchange import kind_of_error
+from trtllm_gate.testkit.clients.exchange import REFUSAL, kind_of_error
 from trtllm_gate.testkit.clients.reply import Output, Reply
 
 ends = outputs.assert_ends_properly
@@ -28,6 +28,10 @@ def sampled(chosen, **sampling):
     return tokens.assert_sampled(chosen, LOGITS, 0.1, **sampling)
 
 
+def close(values):
+    return tokens.assert_close("logits", values, [1.0, 2.0, 3.0], 0.1)
+
+
 # A signature, a check, what passes it, and what fails it.
 CASES = [
     ("output-count", lambda r: outputs.assert_outputs(r, 2), reply(1, 0), reply(0)),
@@ -37,8 +41,21 @@ CASES = [
     ("output-length", lambda n: outputs.assert_complete(reply(0), n), 2, 3),
     ("not-refused", outputs.assert_refused, Reply(error="too long"), reply(0)),
     ("same-samples", outputs.assert_all_different, reply(0, 1).outputs, reply(0, 0).outputs),
-    ("wrong-token", lambda t: outputs.assert_tokens(Output(0, t), [1, 2]), [1, 2], [1]),
-    ("finish-reason", lambda f: outputs.assert_finish([Output(0, [], f)], "stop"), "stop", None),
+    ("wrong-token", lambda t: outputs.assert_tokens(Output(0, t), [1, 2]), [1, 2], [1, 3]),
+    (
+        "wrong-stop-at-first-token",
+        lambda t: outputs.assert_tokens(Output(0, t), [1, 2]),
+        [1, 2],
+        [1],
+    ),
+    ("wrong-token", lambda t: outputs.assert_stops_at(Output(0, t), [1], [2]), [1, 2], [3, 2, 3]),
+    (
+        "finish-reason",
+        lambda f: outputs.assert_finish([Output(0, [], f)], "stop"),
+        "stop",
+        "length",
+    ),
+    ("no-finish-reason", lambda f: outputs.assert_finish([Output(0, [], f)], "stop"), "stop", None),
     ("stop", lambda t: outputs.assert_stops_at(Output(0, t), [1], [2]), [1, 2], [1, 2, 3]),
     ("stop", lambda t: ends(Output(0, t), 5, [[2]]), [1, 2], [2, 1]),
     ("stop", lambda t: ends(Output(0, t), 5, [[1, 2]]), [2, 1, 2], [1, 2, 3, 4, 5]),
@@ -51,8 +68,14 @@ CASES = [
     ("wrong-token", lambda t: sampled(t, top_k=2), [1, 2], [2, 2]),
     ("wrong-token", lambda t: sampled(t, top_p=0.6), [1, 2], [2, 2]),
     ("wrong-token", lambda t: sampled([1, 1], top_p=0.6, temperature=t), 1.0, 0.2),
-    ("wrong-logits", lambda x: tokens.assert_close("logits", x, [1.0], 0.1), [1.05], [np.nan]),
-    ("wrong-logits", lambda x: tokens.assert_close("logits", x, [1.0], 0.1), [1.0], None),
+    ("wrong-logits", close, [1.05, 2, 3], [1, 2, 4]),
+    ("nan-logits", close, [1, 2, 3], [1, np.nan, 3]),
+    ("missing-logits", close, [1, 2, 3], None),
+    ("missing-logits", close, [1, 2, 3], []),
+    ("misshapen-logits", close, [1, 2, 3], [1, 2, 3, 4]),
+    ("too-few-logits", close, [1, 2, 3], [1, 3]),
+    ("wrong-logits", close, [1, 2, 3], [0, 0]),
+    ("wrong-logits", close, [1, 2, 3], [3, 1]),
     (
         "wrong-log-probs",
         lambda p: tokens.assert_log_probs([1, 0], np.log(p), LOGITS + 7, 0.01),
@@ -87,6 +110,4 @@ def test_checker(signature, check, right, wrong):
     ],
 )
 def test_a_refusal_on_admission_needs_a_reason(error, on_admission):
-    assert (
-        outputs.refused_on_admission(Reply(error_kind=kind_of_error(error or ""))) is on_admission
-    )
+    assert (kind_of_error(error or "") == REFUSAL) is on_admission

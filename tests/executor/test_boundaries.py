@@ -14,6 +14,7 @@ from fixtures.setups.groups import CHUNKING, LIMITED, SEQUENCE_LIMIT
 from fixtures.setups.llm import defaults, pytorch, tensorrt
 from fixtures.setups.ngram import ngram
 from fixtures.setups.server import served
+from trtllm_gate.testkit.checks.refusals import assert_refused_alone
 from trtllm_gate.testkit.checks.scenario import assert_happened, assert_shared_a_step
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
@@ -29,6 +30,7 @@ around = pytest.mark.parametrize("offset", [-1, 0, 1], ids=["below", "at", "abov
 
 @pytest.mark.parametrize("size", [2, BLOCK, 2 * BLOCK, 4 * BLOCK, 8 * BLOCK])
 @on(*CLIENTS, short_steps, ngram)
+@pytest.mark.about("chunks")
 def test_prompt_lengths(client, oracle, size):
     """Alone, and then together. On some setups 128 is the budget, and 256 is two chunks."""
     lengths = (size - 1, size, size + 1)
@@ -41,6 +43,7 @@ def test_prompt_lengths(client, oracle, size):
 
 @around
 @on(*CLIENTS, ngram)
+@pytest.mark.about("reuse")
 def test_a_turn_that_ends_with_its_block(client, oracle, offset):
     """The last token is never computed, so the next turn meets a block that may lack only it."""
     prompts = [prompt(oracle.model, BLOCK - 6, seed=50 + 10 * i + offset) for i in range(4)]
@@ -63,6 +66,7 @@ def test_outputs_that_end_at_the_sequence_limit(client, oracle):
 
 @around
 @on(*CLIENTS, ngram)
+@pytest.mark.about("graphs")
 def test_as_many_requests_as_a_batch_holds(client, oracle, offset):
     """Where the batch size is the release's own, 32 is the last size of a row with CUDA graphs."""
     size = client.max_batch_size if client.max_batch_size <= 64 else 32
@@ -81,6 +85,7 @@ def test_as_many_requests_as_a_batch_holds(client, oracle, offset):
 
 
 @on(*CHUNKING)
+@pytest.mark.about("chunks")
 def test_long_prompts_beside_a_running_request(client, oracle):
     """A running request takes a token of each step's budget, so chunks are no longer whole."""
     requests = [Request(prompt(oracle.model, 5, seed=0), 24, streaming=True)]
@@ -134,8 +139,10 @@ def test_n_above_the_batch_size(client, oracle):
             fail("no-response", f"n = {too_many.n} blocks the queue for good")
     client.cancel(clock)
     client.finish()
+    oracle.assert_answers(requests[2:], [behind])
     if blocked:
         fail("queue-blocked", f"n = {too_many.n} blocks the queue until it is aborted")
-    oracle.assert_answers(requests[2:], [behind])
     if big.error is None:
         oracle.assert_answers([too_many], [big])
+    else:
+        assert_refused_alone(client, big)

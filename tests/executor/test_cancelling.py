@@ -5,6 +5,7 @@ import pytest
 from fixtures.setups.executor import llama_defaults
 from fixtures.setups.groups import CHUNKING
 from fixtures.setups.llm import defaults, pytorch, tensorrt
+from trtllm_gate.testkit.checks.judging import renaming
 from trtllm_gate.testkit.checks.outputs import assert_finish, assert_outputs
 from trtllm_gate.testkit.checks.scenario import assert_happened
 from trtllm_gate.testkit.clients.request import Request
@@ -83,8 +84,11 @@ def test_its_finish_reason_says_so(client, model, n):
 
 
 @on(*CHUNKING)
+@pytest.mark.about("chunks", "reuse")
 def test_between_chunks_of_its_prompt(client, oracle):
     """Only what was computed may be reused: https://github.com/NVIDIA/TensorRT-LLM/pull/12673"""
+    untouched = Request(prompt(oracle.model, 490, seed=12672), MAX_TOKENS)
+    oracle.assert_answers([untouched], [client.ask(untouched)])
     for seed in range(12673, 12678):  # the cancellation may arrive after the last chunk
         request = Request(prompt(oracle.model, 490, seed), MAX_TOKENS, streaming=True)
         (reply,) = client.send([request])
@@ -93,4 +97,5 @@ def test_between_chunks_of_its_prompt(client, oracle):
         if in_time := reply.done and not assert_outputs(reply)[0].tokens:
             break
     assert_happened(in_time, "a request is cancelled before its first token")
-    oracle.unrecorded().assert_answers([request], client.generate([request]))
+    with renaming("wrong-token", to="wrong-from-unread-chunks"):
+        oracle.unrecorded().assert_answers([request], [client.ask(request)])

@@ -4,17 +4,19 @@ from dataclasses import replace
 
 import pytest
 
+from fixtures.setups.common import EXTENDED
 from fixtures.setups.executor import POOL_TOKENS, llama, llama_defaults
 from fixtures.setups.groups import EVERY_CLIENT, LIMITED, SEQUENCE_LIMIT
 from fixtures.setups.llm import defaults, pytorch, tensorrt
 from fixtures.setups.ngram import ngram
+from trtllm_gate.testkit.checks.going_on import go_on
 from trtllm_gate.testkit.checks.outputs import (
     assert_complete,
     assert_finish,
     assert_outputs,
-    assert_refused,
     assert_tokens,
 )
+from trtllm_gate.testkit.checks.refusals import assert_refused_alone
 from trtllm_gate.testkit.checks.scenario import assert_pool_holds
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
@@ -48,13 +50,16 @@ def test_a_refused_request_harms_nobody(client, oracle):
     requests = [Request(prompt(oracle.model, length, 0), MAX_TOKENS) for length in lengths]
     with assert_gives_blocks_back(client):
         replies = client.generate(requests)
-        assert_refused(replies[1])
         oracle.assert_answers(requests[::2], replies[::2])
+        assert_refused_alone(client, replies[1])
 
 
-@on(llama, llama_defaults, pytorch)
+@on(llama, llama_defaults, replace(pytorch, marks=EXTENDED))
 def test_max_tokens_beyond_the_engines_limit_is_cut(client, oracle):
-    """The LLM class on engines refuses such a request instead."""
+    """The LLM class on engines refuses such a request instead.
+
+    PyTorch's case is extended, since on 1.0 it dies of the same bug as in the test above.
+    """
     tokens = prompt(oracle.model, 500, seed=0)
     (reply,) = client.generate([Request(tokens, max_tokens=100)])
     oracle.assert_greedy(tokens, assert_complete(reply, SEQUENCE_LIMIT - 500)[0])
@@ -96,5 +101,6 @@ def test_each_way_of_ending_in_one_batch(client, oracle, streaming):
     ]
     replies = client.generate([request for request, _, _ in cases])
     for (_, right, reason), reply in zip(cases, replies, strict=True):
-        assert_tokens(assert_outputs(reply)[0], right)
-        assert_finish(reply.outputs, reason)
+        with go_on():
+            assert_tokens(assert_outputs(reply)[0], right)
+            assert_finish(reply.outputs, reason)

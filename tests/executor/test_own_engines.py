@@ -3,7 +3,8 @@
 import pytest
 
 from fixtures.setups.own import BUILT_TEXT, MEDUSA, MOST_TOKENS, REUSING, TEXT, batch_of, beams_of
-from trtllm_gate.testkit.checks.outputs import assert_all_different, assert_complete, assert_refused
+from trtllm_gate.testkit.checks.outputs import assert_all_different, assert_complete
+from trtllm_gate.testkit.checks.refusals import assert_refused_alone
 from trtllm_gate.testkit.checks.repeats import assert_alike
 from trtllm_gate.testkit.checks.scenario import (
     assert_drafts_accepted_and_rejected,
@@ -56,7 +57,7 @@ def test_more_than_a_full_batch(client, engine, oracle):
 @on(*TEXT, *MEDUSA)
 def test_a_prompt_past_the_limit_is_refused(client, engine, oracle):
     too_long = prompt(oracle.model, engine.limits.sequence + engine.limits.drafts + 1, seed=0)
-    assert_refused(client.ask(Request(too_long, max_tokens=1)))
+    assert_refused_alone(client, client.ask(Request(too_long, max_tokens=1)))
     assert_all_greedy(client, oracle, [fitted(engine, oracle, 20)])
 
 

@@ -18,11 +18,14 @@ from trtllm_gate.testkit.scenarios.kv_cache import PROBE, has_a_padded_step, idl
 from trtllm_gate.testkit.scenarios.values import BLOCK
 from trtllm_gate.testkit.setups import on
 
-pytestmark = pytest.mark.needs("graph-padding")
+pytestmark = [pytest.mark.needs("graph-padding"), pytest.mark.about("graphs")]
 
 
 def assert_right_when_padded(client, oracle, probe=PROBE, **fields):
-    """The batch drains from four requests to one, and a fifth takes over a slot on the way."""
+    """Five requests get the right tokens, and some step of theirs is padded.
+
+    The batch drains from four requests to one, and a fifth takes over a slot on the way.
+    """
     requests = [
         replace(probe, prompt=prompt(oracle.model, 20 + i, seed=4853), max_tokens=length, **fields)
         for i, length in enumerate((36, 12, 60, 24, 8))

@@ -35,7 +35,7 @@ def soak_text(client, oracle, soak, pytestconfig):
             fitted = [fit(replace(spec, n=min(spec.n, client.max_batch_size))) for spec in workload]
             if not client.can_cancel:
                 fitted = [replace(spec, cancelled=False) for spec in fitted]
-            if compat.lets_responses_overtake(client.runtime):
+            if compat.is_pytorch(client.runtime) and compat.has_known_issue("stream-overtakes"):
                 fitted = [unstreamed_if_uneven(spec) for spec in fitted]
             reached.update(assert_plays_right(client, oracle, fitted))
 
@@ -48,9 +48,10 @@ def soak_text(client, oracle, soak, pytestconfig):
 
 
 def text(spec):
-    """Without what has a test and a known issue of its own, which would hide all else here.
+    """The request with no prompt table, and with a prompt of its own if it is cancelled.
 
     A request that is cancelled between chunks spoils the cache for prompts that begin like it.
+    That has a test and a known issue of its own, and would hide all else here.
     """
     if spec.cancelled:
         spec = replace(spec, shared=0, own=spec.prompt_length)
@@ -58,7 +59,7 @@ def text(spec):
 
 
 def unstreamed_if_uneven(spec):
-    """For the known issue stream-overtakes, which has tests of its own too."""
+    """The request, not streamed if its samples may end apart: see the issue stream-overtakes."""
     return replace(spec, streaming=False) if spec.n > 1 and spec.stops else spec
 
 

@@ -24,7 +24,10 @@ def assert_counted(what, reported, least, most=None):
 
 
 def records_of(client, requests):
-    """It reads twice, since on a busy machine the last records may miss the first wait."""
+    """Send these requests, and give the statistics of their steps as upstream has them.
+
+    It reads twice, since on a busy machine the last records may miss the first wait.
+    """
     client.generate(requests)
     return drain(client.runtime.get_stats) + drain(client.runtime.get_stats)
 
@@ -37,6 +40,7 @@ def metrics_of(client, request):
 
 
 @on(pytorch, no_overlap)
+@pytest.mark.about("chunks")
 def test_the_steps_add_up_to_the_requests(client, model):
     """On `pytorch`, long prompts come in chunks. A new prompt may begin like a cached one."""
     sizes = [(300, 1), (9, 12), (140, 5), (33, 2), (20, 1), (70, 9)]
@@ -59,13 +63,18 @@ def test_the_times_of_a_request(client, model):
 
 
 @on(pytorch)
+@pytest.mark.about("chunks")
 def test_the_first_token_is_dated_after_the_last_chunk(client, model):
     """`first_iter` is set along with `first_token_time`, and can be checked without a clock."""
     metrics = metrics_of(client, Request(prompt(model, 9 * BLOCK, seed=6364), 10))
-    assert_counted("steps after the first token", metrics.last_iter - metrics.first_iter, 9)
+    steps = metrics.last_iter - metrics.first_iter
+    if 9 < steps <= 12:  # the prompt has three chunks
+        fail("first-token-too-early", f"{steps} steps are counted after the first token, not 9")
+    assert_counted("steps after the first token", steps, 9)
 
 
 @on(pytorch)
+@pytest.mark.about("reuse")
 def test_the_blocks_that_a_request_reused(client, model):
     start = prompt(model, 3 * BLOCK, seed=3785)
     client.generate([Request([*start, 5], 2)])

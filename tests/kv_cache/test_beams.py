@@ -38,7 +38,7 @@ on_pausing = on(pausing_python_beams, pausing_executor_beams)
 
 
 def assert_searched(client, oracle, prompts, max_tokens, **fields):
-    """Gives the replies, and the statistics of their steps."""
+    """Search with beams and check them. Gives the replies, and the statistics of their steps."""
     requests = [beams(client, tokens, max_tokens, **fields) for tokens in prompts]
     replies = client.generate(requests)
     assert_beams(oracle, requests, replies)
@@ -52,7 +52,8 @@ def assert_searched(client, oracle, prompts, max_tokens, **fields):
 @pytest.mark.parametrize("length", [2 * BLOCK - 1, 2 * BLOCK, 2 * BLOCK + 1])
 @on_all
 def test_the_same_prompt_again(client, oracle, length):
-    if not compat.keeps_the_prompts_of_beams(client.runtime):
+    # 1.0 stores blocks only when a request ends, and then none of one that had beams.
+    if compat.is_pytorch(client.runtime) and not compat.loop_source_has("store_context_blocks"):
         unsupported("this release keeps no block of a request with beams")
     tokens = prompt(oracle.model, length, seed=41)
     _, first = assert_searched(client, oracle, [tokens], 8)
@@ -70,6 +71,7 @@ def test_a_prompt_that_goes_on_from_a_beam(client, oracle):
 
 
 @on_all
+@pytest.mark.about("chunks")
 def test_prompts_in_chunks_beside_running_beams(client, oracle):
     """Their last chunks have one token, a whole step's, and some number between."""
     lengths = (9, 2 * STEP_TOKENS + 1, 2 * STEP_TOKENS, 3 * STEP_TOKENS - 7)

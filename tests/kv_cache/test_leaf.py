@@ -19,6 +19,7 @@ from trtllm_gate.testkit.setups import on
 
 @pytest.mark.needs("kv-tree")
 @on(long_prompts)
+@pytest.mark.about("reuse")
 def test_pause_after_a_long_shared_prompt(client, oracle, assert_no_error):
     kv, shared = KvClient(client, oracle), prompt(oracle.model, 2112, seed=0)
     kv.sample([shared], max_tokens=1)

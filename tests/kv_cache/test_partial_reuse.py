@@ -21,4 +21,5 @@ def test_partial_reuse_can_be_turned_off(switches):
     assert_happened(stats_after(CASES).reused_blocks == 2, "by default half a block is reused")
     reused = stats_after(CASES, **dict.fromkeys(switches, False)).reused_blocks
     if reused != 1:
-        fail("option-ignored", f"{reused} blocks were reused, and one matches in full")
+        signature = "option-ignored" if reused == 2 else "wrong-reuse"
+        fail(signature, f"{reused} blocks were reused, and one matches in full")

@@ -4,12 +4,15 @@ With the overlap scheduler a token of it is still under way when it is paused:
 https://github.com/NVIDIA/TensorRT-LLM/pull/10943
 """
 
+from dataclasses import replace
+
 import pytest
 
 from fixtures.setups.executor import chunked
 from fixtures.setups.groups import PAUSING
 from fixtures.setups.llm import pausing_chunks
 from fixtures.setups.ngram import pausing_ngram
+from trtllm_gate.testkit.checks.judging import renaming
 from trtllm_gate.testkit.checks.scenario import assert_happened, assert_sane_counts
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
@@ -30,7 +33,10 @@ FEATURES = {
 
 
 def too_many(model, seed, **features):
-    """Each starts in two blocks and ends in three, so twelve start, and only eight can end."""
+    """Fourteen requests for a pool of 24 blocks.
+
+    Each starts in two blocks and ends in three, so twelve start, and only eight can end.
+    """
     prompts = [prompt(model, 2 * BLOCK - 12 + i % 5, 100 * seed + i) for i in range(14)]
     return [Request(tokens, 24, **features) for tokens in prompts]
 
@@ -41,26 +47,35 @@ def assert_paused(client):
     assert_happened(any(step.paused for step in steps), "a request is paused")
 
 
+def assert_survive_pauses(client, oracle, requests):
+    """Two other requests that fit are right. So are these, of which some are paused."""
+    oracle = oracle.unrecorded()
+    few = [replace(each, prompt=each.prompt[::-1]) for each in requests[:2]]
+    oracle.assert_answers(few, client.generate(few))
+    with renaming("wrong-token", "output-length", to="wrong-after-a-pause"):
+        oracle.assert_answers(requests, client.generate(requests))
+    assert_paused(client)
+
+
 @pytest.mark.parametrize("feature", FEATURES)
 @on(*PAUSING)
+@pytest.mark.about("overlap")
 def test_requests_that_outgrow_the_pool(client, oracle, feature):
     if feature != "plain":
         require_sound_pauses(client)
     requests = too_many(oracle.model, list(FEATURES).index(feature), **FEATURES[feature])
     with assert_gives_blocks_back(client):
-        oracle.unrecorded().assert_answers(requests, client.generate(requests))
-        assert_paused(client)
+        assert_survive_pauses(client, oracle, requests)
 
 
 @on(pausing_ngram)
 def test_requests_with_drafts_that_outgrow_the_pool(client, oracle):
-    requests = too_many(oracle.model, seed=0)
     client.steps()
-    oracle.unrecorded().assert_answers(requests, client.generate(requests))
-    assert_paused(client)
+    assert_survive_pauses(client, oracle, too_many(oracle.model, seed=0))
 
 
 @on(*PAUSING)
+@pytest.mark.about("overlap")
 def test_cancelling_while_some_are_paused(client, oracle):
     """The last to start are the first to be paused, and every other one of them is cancelled."""
     require_cancelling(client)
@@ -77,6 +92,7 @@ def test_cancelling_while_some_are_paused(client, oracle):
 
 
 @on(chunked, pausing_chunks)
+@pytest.mark.about("chunks", "reuse")
 def test_a_pause_between_chunks_of_a_prompt(client, oracle):
     """The two prompts fill the pool. The first needs another block while the second is half read.
 
@@ -87,12 +103,16 @@ def test_a_pause_between_chunks_of_a_prompt(client, oracle):
         Request(prompt(oracle.model, 16 * BLOCK - 20, seed=12673), MAX_TOKENS),
     ]
     client.steps()
-    oracle.assert_answers(requests, client.generate(requests))
+    first, second = client.generate(requests)
+    oracle.assert_answers(requests[:1], [first])
+    with renaming("wrong-token", to="wrong-from-unread-chunks"):
+        oracle.assert_answers(requests[1:], [second])
     assert_paused(client)
 
 
 @pytest.mark.parametrize("offset", [-1, 0, 1], ids=["below", "at", "above"])
 @on(*PAUSING)
+@pytest.mark.about("reuse")
 def test_many_equal_prompts_of_whole_blocks(client, oracle, offset):
     """Each needs a block of its own for its last token, though all of the prompt is cached.
 

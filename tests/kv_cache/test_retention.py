@@ -17,7 +17,10 @@ DEFAULT_PRIORITY = 35
 
 
 def with_priority(tokens, priority):
-    """1.3's bindings refuse None as the range's end, and `directory` must be given as a string."""
+    """A request whose first `BLOCKS` blocks get this priority.
+
+    1.3's bindings refuse None as the range's end, and `directory` must be given as a string.
+    """
     blocks = llmapi.KvCacheRetentionConfig.TokenRangeRetentionConfig(0, BLOCKS * BLOCK, priority)
     config = llmapi.KvCacheRetentionConfig([blocks], directory="")
     return Request(tokens, 4, options={"kv_cache_retention_config": config})
@@ -31,6 +34,7 @@ def blocks_reused_by(client, oracle, request):
 
 @on(pytorch)
 @pytest.mark.needs("kv-retention")
+@pytest.mark.about("reuse")
 def test_a_prompt_with_a_high_priority_outlasts_newer_ones(client, oracle):
     """The kept prompt starts with token 0, as no other prompt does.
 

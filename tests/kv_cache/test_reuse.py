@@ -13,10 +13,11 @@ from fixtures.setups.llm import (
     tensorrt,
 )
 from fixtures.setups.ngram import ngram
+from trtllm_gate.testkit.checks.judging import renaming
 from trtllm_gate.testkit.checks.scenario import assert_happened
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
-from trtllm_gate.testkit.outcomes import fail, unsupported
+from trtllm_gate.testkit.outcomes import fail, not_testable
 from trtllm_gate.testkit.scenarios.kv_cache import KvClient, assert_gives_blocks_back, latest_step
 from trtllm_gate.testkit.scenarios.values import BLOCK
 from trtllm_gate.testkit.setups import on
@@ -31,11 +32,12 @@ def assert_greedy_in_turn(client, oracle, prompts):
 def require_a_host_cache(client):
     cache = getattr(getattr(client.runtime, "args", None), "kv_cache_config", None)
     if cache is not None and not cache.host_cache_size:
-        unsupported("on this release a host cache has a runtime of its own: use --extended")
+        not_testable("the issue kv-onboard-race leaves a host cache with no test: use --extended")
 
 
 @pytest.mark.parametrize("length", [BLOCK + 1, 2 * BLOCK - 1, 2 * BLOCK, 2 * BLOCK + 1, 150])
 @on(host_cache, pytorch, ngram)
+@pytest.mark.about("reuse")
 def test_the_same_prompt_again(client, oracle, length):
     tokens = prompt(oracle.model, length, seed=0)
     assert_greedy_in_turn(client, oracle, [tokens])
@@ -46,6 +48,7 @@ def test_the_same_prompt_again(client, oracle, length):
 
 @pytest.mark.parametrize("shared", [BLOCK - 1, BLOCK, BLOCK + 1, 2 * BLOCK + 20])
 @on(host_cache, llama_defaults, tensorrt, pytorch, defaults, no_overlap)
+@pytest.mark.about("reuse")
 def test_prompts_that_part_ways(client, oracle, shared):
     """Three branch off at one token, and then the first comes back for its own blocks."""
     start = prompt(oracle.model, shared, seed=1)
@@ -54,6 +57,7 @@ def test_prompts_that_part_ways(client, oracle, shared):
 
 
 @on(host_cache, tensorrt, pytorch, defaults)
+@pytest.mark.about("reuse")
 def test_the_same_block_after_another_one(client, oracle):
     """Keys and values depend on all that came before, not only on their block's own tokens."""
     one, other, tail = (prompt(oracle.model, BLOCK, seed) for seed in (2, 3, 4))
@@ -62,6 +66,7 @@ def test_the_same_block_after_another_one(client, oracle):
 
 
 @on(host_cache, pytorch, defaults, ngram)
+@pytest.mark.about("reuse")
 def test_a_prefix_of_a_request_that_is_still_running(client, oracle):
     """The others copy part of a block that the first still writes to, or has not yet stored."""
     tokens = prompt(oracle.model, 2 * BLOCK + 10, seed=6)
@@ -75,6 +80,7 @@ def test_a_prefix_of_a_request_that_is_still_running(client, oracle):
 
 
 @on(host_cache, overlapped, pytorch_host_cache)
+@pytest.mark.about("reuse")
 def test_blocks_come_back_from_the_host(client, oracle):
     """https://github.com/NVIDIA/TensorRT-LLM/issues/8813"""
     require_a_host_cache(client)
@@ -82,14 +88,17 @@ def test_blocks_come_back_from_the_host(client, oracle):
     with assert_gives_blocks_back(client):
         assert_greedy_in_turn(client, oracle, prompts)
         stored = latest_step(client)
-        assert_greedy_in_turn(client, oracle, prompts[:1])
+        with renaming("wrong-token", to="wrong-from-the-host"):
+            assert_greedy_in_turn(client, oracle, prompts[:1])
         reused = latest_step(client).reused_blocks - stored.reused_blocks
         assert_happened(reused >= 6, "the host keeps a prompt")
-        assert_greedy_in_turn(client, oracle, prompts[:0:-1])  # some made way for it
+        with renaming("wrong-token", to="wrong-from-the-host"):
+            assert_greedy_in_turn(client, oracle, prompts[:0:-1])  # some made way for it
 
 
 @pytest.mark.needs("llm-kv-events")
 @on(overlapped, host_events)
+@pytest.mark.about("reuse")
 def test_no_event_is_lost_when_blocks_go_to_the_host(client, oracle):
     """https://github.com/NVIDIA/TensorRT-LLM/issues/4666"""
     require_a_host_cache(client)

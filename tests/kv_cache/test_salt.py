@@ -11,7 +11,7 @@ from trtllm_gate.testkit.scenarios.effects import results_of
 from trtllm_gate.testkit.scenarios.values import BLOCK, TOP_K
 from trtllm_gate.testkit.setups import on
 
-pytestmark = [on(pytorch), pytest.mark.needs("cache-salt")]
+pytestmark = [on(pytorch), pytest.mark.needs("cache-salt"), pytest.mark.about("reuse")]
 
 
 def assert_finds(client, oracle, blocks, tokens, salt):

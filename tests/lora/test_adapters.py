@@ -4,6 +4,7 @@ import pytest
 
 from fixtures.setups.lora import ON_GPU, ON_HOST, lora, lora_graphs, lora_ngram
 from fixtures.setups.ngram import DRAFT_LENGTH
+from trtllm_gate.testkit.checks.judging import renaming
 from trtllm_gate.testkit.checks.scenario import (
     assert_drafts_accepted_and_rejected,
     assert_happened,
@@ -23,7 +24,7 @@ def variants(variant_of, model):
 
 
 def assert_each_gets_its_own(client, variants, tokens, max_tokens, **fields):
-    """One prompt, sent to all of these at once."""
+    """Send one prompt to all these variants at once. Each must get its own model's tokens."""
     requests = [variant.request(tokens, max_tokens, **fields) for variant in variants]
     replies = client.generate(requests)
     for variant, request, reply in zip(variants, requests, replies, strict=True):
@@ -32,16 +33,23 @@ def assert_each_gets_its_own(client, variants, tokens, max_tokens, **fields):
 
 
 def assert_loads(client, variants):
-    """One at a time: 1.0 fails a request whose adapter another evicts while it waits."""
+    """Load each variant's adapter, with a short request.
+
+    One at a time: 1.0 fails a request whose adapter another evicts while it waits.
+    """
     for variant in variants:
         assert_each_gets_its_own(client, [variant], [5, 6, 7], 1)
 
 
 @on(lora, lora_graphs)
+@pytest.mark.about("graphs")
 def test_an_adapter_has_its_effect(client, variants, model):
     base, adapted, *_ = variants
     tokens = prompt(model, 20, seed=0)
-    (output,) = assert_each_gets_its_own(client, [adapted], tokens, 12)
+    assert_each_gets_its_own(client, [base], tokens, 12)
+    assert_each_gets_its_own(client, [adapted], tokens, 1)  # no CUDA graph serves a prompt's step
+    with renaming("wrong-token", to="wrong-after-the-prompt"):
+        (output,) = assert_each_gets_its_own(client, [adapted], tokens, 12)
     distance = margins(output.tokens, base.oracle.reference.logits(tokens, output.tokens)).max()
     assert_happened(distance > 4 * base.oracle.tolerance, "the base model's tokens are others")
 

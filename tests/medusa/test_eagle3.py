@@ -1,14 +1,14 @@
-"""Eagle3, which Medusa's users move to, equals greedy decoding of its base model."""
+"""Eagle3, which Medusa's users move to, equals greedy decoding. So does a draft model."""
 
 import pytest
 
-from fixtures.setups.eagle3 import DRAFT_LENGTH, eagle3, eagle3_two_models
+from fixtures.setups.eagle3 import DRAFT_LENGTH, draft_model, eagle3, eagle3_two_models
 from trtllm_gate.testkit.checks.outputs import (
-    assert_all_different,
     assert_outputs,
     assert_stops_at,
     assert_tokens,
 )
+from trtllm_gate.testkit.checks.refusals import end_if_refused
 from trtllm_gate.testkit.checks.scenario import (
     assert_drafts_accepted_and_rejected,
     assert_happened,
@@ -22,7 +22,7 @@ from trtllm_gate.testkit.scenarios.speculation import assert_streams_greedily, e
 from trtllm_gate.testkit.scenarios.values import BLOCK
 from trtllm_gate.testkit.setups import on
 
-pytestmark = on(eagle3, eagle3_two_models)
+pytestmark = on(eagle3, eagle3_two_models, draft_model)
 
 
 @pytest.mark.parametrize("batch", [1, 2, 4], ids="batch{}".format)
@@ -42,6 +42,7 @@ def test_more_requests_than_slots(client, oracle):
         oracle.assert_answers(requests, client.generate(requests))
 
 
+@pytest.mark.about("chunks", "reuse")
 def test_a_prompt_in_chunks_and_then_from_the_cache(client, oracle):
     """The blocks that are stored must hold no rejected draft."""
     first = prompt(oracle.model, 5 * BLOCK - 4, seed=7)
@@ -81,6 +82,6 @@ def test_sampling_has_its_effect_or_is_refused(client, oracle):
     tokens = prompt(oracle.model, 12, seed=0)
     requests = [Request(tokens, 8, sampling={**hot, "seed": seed}) for seed in range(3)]
     replies = client.generate(requests)
-    if not all(reply.error for reply in replies):
-        oracle.assert_answers(requests, replies)
-        assert_all_different([reply.outputs[0] for reply in replies])
+    end_if_refused(client, replies[0], "temperature", "top_p")
+    oracle.assert_answers(requests, replies)
+    oracle.assert_hot_samples(tokens, [reply.outputs[0] for reply in replies])

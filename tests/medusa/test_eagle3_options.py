@@ -5,9 +5,10 @@ from dataclasses import replace
 import pytest
 
 from fixtures.setups.eagle3 import eagle3
+from trtllm_gate.testkit.checks.refusals import end_if_refused
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
-from trtllm_gate.testkit.scenarios.effects import assert_effect, assert_unharmed, end_if_refused
+from trtllm_gate.testkit.scenarios.effects import assert_effect, assert_unharmed
 from trtllm_gate.testkit.scenarios.sampling_options import OPTIONS
 from trtllm_gate.testkit.setups import on
 
@@ -27,7 +28,7 @@ def reply_among_neighbours(client, oracle, request):
 def test_an_option(client, oracle, name):
     case = OPTIONS[name].case(oracle, variant=0)
     reply = reply_among_neighbours(client, oracle, case.request)
-    end_if_refused(reply.error, *OPTIONS[name].fields)
+    end_if_refused(client, reply, *OPTIONS[name].fields)
     assert_effect(oracle, case, reply)
 
 
@@ -35,5 +36,5 @@ def test_an_option(client, oracle, name):
 def test_a_value_for_each_token(client, oracle, value):
     request = replace(Request(prompt(oracle.model, 9, seed=63), 12), **{value: True})
     reply = reply_among_neighbours(client, oracle, request)
-    end_if_refused(reply.error, value, value.replace("_", ""))
+    end_if_refused(client, reply, value)
     oracle.assert_answers([request], [reply])

@@ -3,6 +3,7 @@
 import pytest
 
 from fixtures.setups.ngram import DRAFT_LENGTH, ngram, ngram_small_pool
+from trtllm_gate.testkit.checks.going_on import go_on
 from trtllm_gate.testkit.checks.outputs import assert_outputs, assert_stops_at, assert_tokens
 from trtllm_gate.testkit.checks.scenario import (
     assert_drafts_accepted_and_rejected,
@@ -48,7 +49,8 @@ def drafted(client, oracle):
 def test_ending_inside_a_draft(client, drafted, kind):
     for request, right in endings(*drafted, kind):
         (output,) = assert_outputs(client.generate([request])[0])
-        assert_stops_at(output, right, last=[])
+        with go_on():
+            assert_stops_at(output, right, last=[])
 
 
 @each_ending
@@ -65,7 +67,8 @@ def test_ending_beside_requests_with_no_draft(client, oracle, drafted, kind):
         requests += [request, Request(prompt(oracle.model, 140, 10854 + seed), 3, **never)]
     replies = client.generate(requests)
     for (_, right), reply in zip(cases, replies[::2], strict=True):
-        assert_stops_at(assert_outputs(reply)[0], right, last=[])
+        with go_on():
+            assert_stops_at(assert_outputs(reply)[0], right, last=[])
     oracle.assert_answers(requests[1::2], replies[1::2])
 
 

@@ -9,7 +9,7 @@ Actual, at batch 2: `RuntimeError: Executing TRT engine failed step=1!`, after T
 `Broadcast has incompatible dimensions: 2 != 128 && 2 != 1 && 128 != 1` (0.16) or
 `ISliceLayer has out of bounds access on axis 0` (1.0 and 1.3).
 
-docs/coverage.md has the cause and two workarounds.
+docs/medusa.md has the cause and two workarounds.
 """
 
 import pytest

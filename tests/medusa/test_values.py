@@ -7,6 +7,8 @@ import pytest
 from fixtures.setups.medusa import medusa
 from fixtures.setups.ngram import ngram
 from trtllm_gate.testkit.checks.draws import assert_drawn_fairly
+from trtllm_gate.testkit.checks.going_on import go_on
+from trtllm_gate.testkit.checks.judging import renaming
 from trtllm_gate.testkit.checks.log_probs import assert_best_log_probs, assert_own_tokens
 from trtllm_gate.testkit.checks.options import with_sampling
 from trtllm_gate.testkit.checks.outputs import assert_all_different, assert_complete
@@ -18,9 +20,11 @@ from trtllm_gate.testkit.scenarios.effects import (
     all_draws,
     assert_effect,
     assert_obeyed,
+    assert_only_even_tokens,
     results_of,
 )
-from trtllm_gate.testkit.scenarios.option_cases import Case, bias_for, only_even_tokens
+from trtllm_gate.testkit.scenarios.features import require_sampling
+from trtllm_gate.testkit.scenarios.option_cases import Case, bias_for
 from trtllm_gate.testkit.scenarios.processors import OnlyEvenTokens
 from trtllm_gate.testkit.setups import on
 
@@ -59,15 +63,20 @@ def test_the_best_log_probs(client, oracle, drafted):
 
 @on(ngram)
 def test_logits(client, oracle, drafted):
+    """Alone, and then in a batch, where the drafts of one request move the rows of the next."""
     requests = [replace(each, logits=True) for each in drafted]
-    oracle.assert_answers(requests, client.generate(requests))
+    with go_on():
+        oracle.assert_answers(requests[:1], client.generate(requests[:1]))
+    with renaming("wrong-logits", to="wrong-logits-in-a-batch"):
+        oracle.assert_answers(requests, client.generate(requests))
 
 
 @on(ngram)
 def test_a_logits_processor(client, oracle, drafted):
     requests = [with_sampling(each, logits_processor=OnlyEvenTokens()) for each in drafted]
     for plain, reply in zip(drafted, client.generate(requests), strict=True):
-        assert_effect(oracle, Case(only_even_tokens(oracle.model, plain), plain), reply)
+        with go_on():
+            assert_only_even_tokens(oracle, plain, reply)
 
 
 @pytest.mark.parametrize("batch", [1, 3], ids="batch{}".format)
@@ -108,6 +117,7 @@ def test_samples_are_not_drawn_towards_the_drafts(client, oracle, drafted):
 def test_log_probs_of_sampled_children(client, oracle, drafted):
     requests = [replace(each, n=2, log_probs=True, sampling={"top_k": 2}) for each in drafted]
     oracle.assert_answers(requests, client.generate(requests))
+    require_sampling(client, oracle.model)
 
 
 @on(medusa)

@@ -1,5 +1,7 @@
 """A checkpoint in bfloat16, which most teams serve, takes other kernels than float16 does."""
 
+import pytest
+
 from fixtures.setups.llm import bfloat16
 from trtllm_gate.testkit.checks.scenario import assert_happened, assert_shared_a_step
 from trtllm_gate.testkit.clients.request import Request
@@ -10,6 +12,7 @@ from trtllm_gate.testkit.setups import on
 pytestmark = on(bfloat16)
 
 
+@pytest.mark.about("graphs")
 def test_a_batch_that_drains_unevenly(client, oracle):
     lengths = (1, BLOCK - 1, BLOCK, BLOCK + 1, 50, 9)
     requests = [Request(prompt(oracle.model, n, seed=0), 12 + n % 13) for n in lengths]
@@ -18,6 +21,7 @@ def test_a_batch_that_drains_unevenly(client, oracle):
     assert_shared_a_step(client.steps(), 2)
 
 
+@pytest.mark.about("chunks", "reuse")
 def test_a_prompt_in_chunks_and_then_from_the_cache(client, oracle):
     requests = [Request(prompt(oracle.model, 9 * BLOCK + 3, seed=1), 12)]
     oracle.assert_answers(requests, client.generate(requests))

@@ -4,6 +4,7 @@ import pytest
 
 from fixtures.setups.beams import pytorch_beams
 from fixtures.setups.llm import pytorch, tensorrt_logits
+from trtllm_gate.testkit.checks.going_on import go_on
 from trtllm_gate.testkit.checks.outputs import assert_all_different, assert_complete
 from trtllm_gate.testkit.checks.tokens import assert_close
 from trtllm_gate.testkit.clients.request import Request
@@ -45,8 +46,10 @@ def test_best_of(client, oracle):
     for output in outputs:
         oracle.assert_sampled(tokens, output, top_k=8)
     if None not in (scores := [output.score for output in outputs]):
-        expected = sorted((oracle.score(tokens, output) for output in outputs), reverse=True)
-        assert_close("ranking", scores, expected, oracle.tolerance * MAX_TOKENS**0.5)
+        assert_close("ranking", scores, sorted(scores, reverse=True), oracle.tolerance)
+        for output in outputs:
+            with go_on():
+                oracle.assert_score(tokens, output)
 
 
 @pytest.mark.parametrize("n", [2, 4], ids="n{}".format)

@@ -12,19 +12,22 @@ import tensorrt_llm.bindings.executor as trtllm
 
 from fixtures.setups.executor import llama
 from fixtures.setups.llm import defaults, pytorch, tensorrt
+from trtllm_gate.testkit.checks.judging import judging_all, renaming
 from trtllm_gate.testkit.checks.options import assert_finish_fits, chance_without
-from trtllm_gate.testkit.checks.outputs import assert_outputs, assert_refused
+from trtllm_gate.testkit.checks.outputs import assert_outputs
+from trtllm_gate.testkit.checks.refusals import assert_refused_alone, end_if_refused
 from trtllm_gate.testkit.checks.scenario import assert_happened
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
-from trtllm_gate.testkit.outcomes import fail, not_testable
+from trtllm_gate.testkit.oracles.text import NARROWING
+from trtllm_gate.testkit.outcomes import not_testable
 from trtllm_gate.testkit.scenarios.effects import (
     assert_effect,
     assert_obeyed,
-    end_if_refused,
     require_fields,
     scored,
 )
+from trtllm_gate.testkit.scenarios.features import require_sampling
 from trtllm_gate.testkit.scenarios.sampling_options import OPTIONS, covered_fields
 from trtllm_gate.testkit.scenarios.values import HOT
 from trtllm_gate.testkit.setups import on
@@ -48,20 +51,28 @@ def assert_works_alone(client, oracle, option, n):
     case = option.case(oracle, variant=0)
     case = replace(case, request=replace(case.request, n=n))
     require_fields(client, *case.request.sampling)
-    (reply,) = client.generate([case.request])
-    end_if_refused(reply.error, *option.fields)
-    assert_effect(oracle, case, reply)
+    reply = client.ask(case.request)
+    end_if_refused(client, reply, *option.fields)
+    with judging_all() as check:
+        with check():
+            assert_effect(oracle, case, reply)
+            assert_the_option_mattered(oracle, case, reply)
+        if n == 1:
+            assert_finish_fits(case.request, assert_outputs(reply)[0])
+    if case.without.sampling.keys() & set(NARROWING):
+        require_sampling(client, oracle.model)
+
+
+def assert_the_option_mattered(oracle, case, reply):
     for tokens, logits in scored(oracle, case.request, reply):
         chance = chance_without(case.request, case.without, tokens, logits, oracle.tolerance)
         assert_happened(chance < 0.01, "the output would have been another without the option")
-    return case.request, reply
 
 
 @each_of(OPTIONS)
 @on(llama, tensorrt, pytorch, defaults)
 def test_alone(client, oracle, option):
-    request, reply = assert_works_alone(client, oracle, option, n=1)
-    assert_finish_fits(request, reply.outputs[0])
+    assert_works_alone(client, oracle, option, n=1)
 
 
 @each_of(OPTIONS)
@@ -88,12 +99,15 @@ def test_among_others(client, oracle, option):
     others = [*short, *(case.without for case in cases)]
     crowd = [others[0], cases[0].request, others[1], others[2], cases[1].request, others[3]]
     *filled, a, first, b, c, second, d = client.generate(fillers + crowd)
-    end_if_refused(first.error, *option.fields)
+    end_if_refused(client, first, *option.fields)
     for reply in filled:
         assert_outputs(reply)
-    assert_obeyed(oracle, others, [a, b, c, d])
-    assert_effect(oracle, cases[0], first)
-    assert_effect(oracle, cases[1], second)
+    with judging_all() as check:
+        with check(), renaming("wrong-token", to="wrong-neighbour"):
+            assert_obeyed(oracle, others, [a, b, c, d])
+        for case, reply in zip(cases, (first, second), strict=True):
+            with check():
+                assert_effect(oracle, case, reply)
 
 
 @on(llama, pytorch)
@@ -101,11 +115,8 @@ def test_a_value_out_of_range_is_refused_alone(client, oracle):
     """https://github.com/NVIDIA/TensorRT-LLM/issues/7692"""
     good = Request(prompt(oracle.model, 9, seed=13), 2)
     for field, value in OUT_OF_RANGE:
-        assert_refused(client.generate([replace(good, sampling={field: value})])[0])
-        (after,) = client.generate([good])
-        if after.error:
-            fail("no-response", f"after {field}={value}, no answer: {after.error}")
-        assert_obeyed(oracle, [good], [after])
+        assert_refused_alone(client, client.ask(replace(good, sampling={field: value})))
+        assert_obeyed(oracle, [good], [client.ask(good)])
 
 
 def test_every_field_has_a_test():

@@ -5,13 +5,14 @@ from dataclasses import replace
 import pytest
 
 from fixtures.setups.beams import python_beams
+from trtllm_gate.testkit.checks.judging import renaming
 from trtllm_gate.testkit.checks.options import with_sampling
 from trtllm_gate.testkit.checks.outputs import assert_complete, assert_ends_properly, assert_outputs
+from trtllm_gate.testkit.checks.refusals import end_if_refused
 from trtllm_gate.testkit.checks.scenario import assert_happened, assert_shared_a_step, not_exercised
 from trtllm_gate.testkit.models.inputs import prompt
 from trtllm_gate.testkit.outcomes import fail
 from trtllm_gate.testkit.scenarios.beams import WIDTH, assert_beams, beams, with_an_early_end
-from trtllm_gate.testkit.scenarios.effects import end_if_refused
 from trtllm_gate.testkit.scenarios.processors import OnlyEvenTokens
 from trtllm_gate.testkit.setups import on
 
@@ -24,19 +25,21 @@ def only_even(client, model):
 
 
 def test_a_processor_reaches_every_beam(client, model):
-    (reply,) = client.generate([only_even(client, model)])
-    end_if_refused(reply.error, "logits_processor")
+    reply = client.ask(only_even(client, model))
+    end_if_refused(client, reply, "logits_processor")
     for beam in assert_complete(reply, 12, WIDTH):
         if any(token % 2 for token in beam.tokens):
-            fail("option-ignored", f"beam {beam.index} has odd tokens: {beam.tokens}")
+            fail("processor-skipped", f"beam {beam.index} has odd tokens: {beam.tokens}")
 
 
 def test_a_processor_leaves_the_beams_of_another_request_alone(client, oracle):
     neighbour = beams(client, prompt(oracle.model, 9, seed=16011), 24)
+    assert_beams(oracle, [neighbour], [client.ask(neighbour)])
     client.steps()
     reply, *others = client.generate([neighbour, *[only_even(client, oracle.model)] * 3])
-    end_if_refused(others[0].error, "logits_processor")
-    assert_beams(oracle, [neighbour], [reply])
+    end_if_refused(client, others[0], "logits_processor")
+    with renaming("wrong-token", "wrong-beam-score", to="wrong-neighbour"):
+        assert_beams(oracle, [neighbour], [reply])
     assert_shared_a_step(client.steps(), 2)
 
 
@@ -44,7 +47,7 @@ def test_a_stop_token_ends_its_beam_and_no_other(client, oracle):
     ending, short = with_an_early_end(oracle)
     request = replace(ending, end_id=None, stop_words=[short[-1:]])
     (reply,) = client.generate([request])
-    end_if_refused(reply.error, "stop_token_ids")
+    end_if_refused(client, reply, "stop_token_ids")
     outputs = assert_outputs(reply, WIDTH)
     for beam in outputs:
         assert_ends_properly(beam, request.max_tokens, request.stop_words)
@@ -68,7 +71,7 @@ def test_min_tokens_holds_for_every_beam(client, model):
     plain, end_ids = second_tokens_of_several_beams(client, model)
     request = with_sampling(replace(plain, max_tokens=16), min_tokens=15)
     for reply in client.generate([replace(request, end_id=each) for each in end_ids]):
-        end_if_refused(reply.error, "min_tokens")
+        end_if_refused(client, reply, "min_tokens")
         for beam in assert_outputs(reply, WIDTH):
             if len(beam.tokens) < 6:
                 fail("option-ignored", f"beam {beam.index} ends early: {beam.tokens}")

@@ -3,15 +3,19 @@
 from dataclasses import replace
 
 import pytest
-import tensorrt_llm
-from packaging.version import Version
 
 from fixtures.setups.executor import llama
 from fixtures.setups.llm import pytorch, tensorrt
+from trtllm_gate.testkit import compat
 from trtllm_gate.testkit.checks.options import assert_finish_fits, with_sampling
-from trtllm_gate.testkit.checks.outputs import assert_finish, assert_outputs, assert_tokens
+from trtllm_gate.testkit.checks.outputs import (
+    assert_complete,
+    assert_finish,
+    assert_outputs,
+    assert_tokens,
+)
 from trtllm_gate.testkit.clients.request import Request
-from trtllm_gate.testkit.outcomes import fail, unsupported
+from trtllm_gate.testkit.outcomes import fail, not_testable
 from trtllm_gate.testkit.scenarios.effects import assert_obeyed, results_of
 from trtllm_gate.testkit.scenarios.option_cases import bias_for, clear
 from trtllm_gate.testkit.setups import on
@@ -38,6 +42,7 @@ def test_the_first_of_several_ends_counts(client, oracle):
 
 
 @on_all
+@pytest.mark.about("overlap")
 def test_an_end_next_to_max_tokens(client, oracle):
     """With overlap, a request that is about to reach its length is no longer scheduled."""
     plain, expected = clear(oracle, variant=0)
@@ -68,11 +73,17 @@ def test_min_tokens_with_no_end_token(client, oracle):
 
     https://github.com/NVIDIA/TensorRT-LLM/issues/12358
     """
-    if Version(tensorrt_llm.__version__).major < 1:
-        unsupported("before 1.0 the penalty kernel writes out of bounds for such a request")
+    if compat.native_code_is("<1.0.0rc0"):
+        not_testable("before 1.0 it is left with no test, as the kernel would write out of bounds")
     bias = bias_for(oracle.model, {oracle.model.vocab_size - 1: 60})
     request = Request([5, 6, 7], 8, bias=bias, sampling={"min_tokens": 8})
-    assert_obeyed_to_the_end(client, oracle, [request])
+    reply = client.ask(request)
+    (output,) = assert_complete(reply, 8)
+    last = oracle.model.vocab_size - 1
+    if banned := [token for token in output.tokens if token != last]:
+        oracle.assert_greedy(request.prompt, replace(output, tokens=banned))
+        fail("last-token-banned", f"the bias on token {last} is overruled in {output.tokens}")
+    assert_finish([output], "length")
 
 
 @pytest.mark.parametrize("included", [False, True], ids=["trimmed", "included"])

@@ -3,9 +3,10 @@
 import pytest
 
 from fixtures.setups.llm import no_flashinfer, pytorch, tiny_pytorch
+from trtllm_gate.testkit.checks.refusals import end_if_refused
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
-from trtllm_gate.testkit.scenarios.effects import assert_obeyed, assert_unharmed, end_if_refused
+from trtllm_gate.testkit.scenarios.effects import assert_obeyed, assert_unharmed
 from trtllm_gate.testkit.setups import on
 
 pytestmark = pytest.mark.needs("sampling-options")
@@ -17,7 +18,7 @@ def assert_served_or_refused(client, oracle, field, **sampling):
     requests = [Request(tokens, 32, sampling=sampling) for tokens in prompts]
     first, *replies = client.generate([neighbour, *requests])
     assert_unharmed(oracle, [neighbour], [first])
-    end_if_refused(replies[0].error, field)
+    end_if_refused(client, replies[0], field)
     assert_obeyed(oracle, requests, replies)
 
 

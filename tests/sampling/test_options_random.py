@@ -8,11 +8,14 @@ from fixtures.setups.common import not_simulated
 from fixtures.setups.executor import llama
 from fixtures.setups.llm import defaults, pytorch, tensorrt
 from trtllm_gate.testkit.checks.draws import assert_drawn_fairly, assert_same_draws, ranks
+from trtllm_gate.testkit.checks.going_on import go_on
 from trtllm_gate.testkit.checks.outputs import assert_all_different, assert_complete
+from trtllm_gate.testkit.checks.refusals import end_if_refused
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
-from trtllm_gate.testkit.outcomes import fail, unsupported
+from trtllm_gate.testkit.outcomes import fail
 from trtllm_gate.testkit.scenarios.effects import all_draws, assert_obeyed
+from trtllm_gate.testkit.scenarios.features import require_sampling
 from trtllm_gate.testkit.scenarios.values import HOT
 from trtllm_gate.testkit.setups import on
 
@@ -28,7 +31,7 @@ COIN = {"top_k": 2, "temperature": 999.0}
 
 
 def many(model, sampling, count=8, length=20):
-    """With a seed each, since the C++ decoder may give all requests the same one."""
+    """Sampled requests with a seed each, since the C++ decoder may give all the same one."""
     return [
         Request(prompt(model, 6, seed), length, sampling=sampling | {"seed": 1000 * seed})
         for seed in range(1, count + 1)
@@ -51,7 +54,8 @@ def test_distribution(client, oracle, sampling):
 def test_two_temperatures_in_one_batch(client, oracle):
     cold, hot = (many(oracle.model, DISTRIBUTIONS[name], count=4) for name in ("cold", "hot"))
     replies = client.generate([each for pair in zip(cold, hot, strict=True) for each in pair])
-    assert_fair(oracle, DISTRIBUTIONS["cold"], cold, replies[::2])
+    with go_on():
+        assert_fair(oracle, DISTRIBUTIONS["cold"], cold, replies[::2])
     assert_fair(oracle, DISTRIBUTIONS["hot"], hot, replies[1::2])
 
 
@@ -61,8 +65,7 @@ def test_a_temperature_alone(client, oracle):
     sampling = {"temperature": 2.5}
     request = Request(prompt(oracle.model, 6, seed=0), 20, n=4, sampling=sampling)
     (reply,) = client.generate([request])
-    if "Greedy decoding" in (reply.error or ""):
-        unsupported("in this release a temperature alone does not mean sampling")
+    end_if_refused(client, reply, "temperature")
     assert_fair(oracle, sampling, [request], [reply])
 
 
@@ -94,14 +97,20 @@ def test_a_seed_gives_the_same_sample(client, oracle, company):
         again = client.generate(seeded[::-1])[::-1]
     else:
         again = among_unseeded_requests(client, seeded, COIN if company == "top_k-crowd" else HOT)
+    assert_obeyed(oracle, seeded * 2, first + again)
+    samples = []
     for request, *replies in zip(seeded, first, again, strict=True):
         one, other = (assert_complete(reply, 6)[0].tokens for reply in replies)
-        logits = oracle.reference.logits(request.prompt, one)
-        assert_same_draws(one, other, logits, COIN["top_k"], oracle.tolerance)
+        samples.append((one, other, oracle.reference.logits(request.prompt, one)))
+    assert_same_draws(samples, COIN["top_k"], oracle.tolerance)
+    require_sampling(client, oracle.model)
 
 
 def among_unseeded_requests(client, seeded, sampling):
-    """There are more requests than slots, so some start late, in a slot that another has left."""
+    """Send the seeded requests within a crowd, and give their replies.
+
+    There are more requests than slots, so some start late, in a slot that another has left.
+    """
     stride = client.max_batch_size // len(seeded) + 2
     size = stride * len(seeded)
     crowd = [Request([5 + i], 1 + i % 4, sampling=sampling) for i in range(size)]

@@ -1,9 +1,10 @@
 """`from tensorrt_llm import LLM`, with this release's own backend, sampler, reuse and overlap."""
 
+import pytest
 from tensorrt_llm import SamplingParams
 
 from fixtures.setups.llm import defaults
-from trtllm_gate.testkit.checks.outputs import assert_all_different, assert_complete
+from trtllm_gate.testkit.checks.outputs import assert_complete
 from trtllm_gate.testkit.clients.llm_results import generate
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
@@ -13,6 +14,7 @@ from trtllm_gate.testkit.setups import on
 pytestmark = on(defaults)
 
 
+@pytest.mark.about("reuse")
 def test_greedy(client, oracle):
     """Twice, since by default the second time may come from cached blocks."""
     prompts = [prompt(oracle.model, length, seed=0) for length in (9, 70, 33)]
@@ -22,9 +24,9 @@ def test_greedy(client, oracle):
             oracle.assert_greedy(tokens, assert_complete(reply, MAX_TOKENS)[0])
 
 
-def test_hot_outputs_differ(client, model):
-    reply = client.ask(Request(prompt(model, 12, seed=0), MAX_TOKENS, n=4, sampling=HOT))
-    assert_all_different(assert_complete(reply, MAX_TOKENS, 4))
+def test_hot_outputs_differ(client, oracle):
+    request = Request(prompt(oracle.model, 12, seed=0), MAX_TOKENS, n=4, sampling=HOT)
+    oracle.assert_hot_samples(request.prompt, assert_complete(client.ask(request), MAX_TOKENS, 4))
 
 
 def test_generate_answers_in_the_order_of_its_prompts(llm, oracle):

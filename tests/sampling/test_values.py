@@ -7,6 +7,7 @@ import pytest
 
 from fixtures.setups.executor import llama, llama_logits
 from fixtures.setups.llm import defaults, no_overlap, pytorch, tensorrt, tensorrt_logits
+from trtllm_gate.testkit.checks.going_on import go_on
 from trtllm_gate.testkit.checks.options import assert_finish_fits, has_stopped
 from trtllm_gate.testkit.checks.outputs import assert_complete, assert_outputs
 from trtllm_gate.testkit.checks.scenario import assert_happened
@@ -24,7 +25,7 @@ each_value = pytest.mark.parametrize("value", ["log_probs", "logits"])
 
 
 def uneven_batch(model):
-    """More sequences than the engine has slots. Each way of sampling is in it twice."""
+    """Requests with more sequences than the engine has slots, and each way of sampling twice."""
     ways = [(1, {}), (3, TOP_8), (1, {"top_p": 0.8})] * 2
     return [
         Request(prompt(model, 5 + 6 * i, seed=19), length, n=n, sampling=sampling)
@@ -50,6 +51,7 @@ def test_neighbours_that_ask_for_other_values(client, oracle):
 
 @each_value
 @on_all
+@pytest.mark.about("overlap")
 def test_of_an_output_that_stops(client, oracle, value):
     """With overlap one step too many has been run by then, and its values must not show."""
     plain, expected = clear(oracle, variant=0)
@@ -59,6 +61,7 @@ def test_of_an_output_that_stops(client, oracle, value):
 
 
 @on(defaults)
+@pytest.mark.about("graphs")
 def test_log_probs_with_the_default_settings(client, oracle):
     """On PyTorch that means CUDA graphs, whose buffers serve one step after another."""
     batch = uneven_batch(oracle.model)
@@ -88,8 +91,8 @@ def test_scores(client, oracle, n, sampling):
     ]
     for request, reply in list(zip(requests, client.generate(requests), strict=True))[-8:]:
         for output in assert_complete(reply, request.max_tokens, n):
-            bound = oracle.tolerance * request.max_tokens**0.5
-            assert_close("score", output.score, oracle.score(request.prompt, output), bound)
+            with go_on():
+                oracle.assert_score(request.prompt, output)
 
 
 @pytest.mark.parametrize("n", [1, 3], ids="n{}".format)
@@ -131,7 +134,7 @@ def assert_none_is_cut_off(request, reply):
 
 
 def short_streams(oracle):
-    """Their children end one step apart, so their last responses may be sent on together."""
+    """Streams whose samples end one step apart, so that their last responses may go together."""
     return [replace(each, max_tokens=2, streaming=True) for each in children_that_end_apart(oracle)]
 
 
@@ -179,4 +182,5 @@ def test_finish_reasons_of_children_that_end_apart(client, oracle):
     assert_end_apart(oracle, requests, replies)
     for request, reply in zip(requests, replies, strict=True):
         for output in assert_outputs(reply, request.n):
-            assert_finish_fits(request, output)
+            with go_on():
+                assert_finish_fits(request, output)

@@ -8,16 +8,19 @@ from fixtures.setups.executor import llama_logits
 from fixtures.setups.llm import tensorrt_logits
 from trtllm_gate.testkit.checks.options import drawn_tokens, with_sampling
 from trtllm_gate.testkit.checks.outputs import assert_all_different, assert_complete, assert_outputs
+from trtllm_gate.testkit.checks.refusals import end_if_refused
 from trtllm_gate.testkit.checks.tokens import assert_close
 from trtllm_gate.testkit.models.inputs import prompt
 from trtllm_gate.testkit.outcomes import fail
 from trtllm_gate.testkit.scenarios.beams import WIDTH, beams, with_an_early_end
-from trtllm_gate.testkit.scenarios.effects import end_if_refused
 from trtllm_gate.testkit.setups import on
 
 
 def uneven_batch(client, model):
-    """More requests than slots. Each one that ends moves the others to another row."""
+    """Send beam searches of different lengths. Gives each request with its beams.
+
+    More requests than slots. Each one that ends moves the others to another row.
+    """
     lengths = (2, 9, 4, 12, 1, 7, 3, 5, 8, 6)
     requests = [beams(client, prompt(model, 5 + i, 31), each) for i, each in enumerate(lengths)]
     for request, reply in zip(requests, client.generate(requests), strict=True):
@@ -72,7 +75,7 @@ def test_log_probs_of_streamed_beams(client, oracle):
 def best_beam(client, oracle, length_penalty):
     request, short = with_an_early_end(oracle)
     (reply,) = client.generate([with_sampling(request, length_penalty=length_penalty)])
-    end_if_refused(reply.error, "length_penalty")
+    end_if_refused(client, reply, "length_penalty")
     return drawn_tokens(request, assert_outputs(reply, WIDTH)[0]), short
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from fixtures.setups.llm import pytorch, tensorrt, tensorrt_logits
+from trtllm_gate.testkit.checks.going_on import go_on
 from trtllm_gate.testkit.checks.log_probs import (
     assert_best_log_probs,
     assert_own_tokens,
@@ -67,7 +68,8 @@ def test_the_best_log_probs_of_a_stream(client, oracle):
 def test_ranks(client, oracle, ks):
     for _, output, logits in with_best(client, oracle, ks):
         assert_own_tokens(output.logprobs, output.token_ids)
-        assert_ranks(output.logprobs, logits, oracle.tolerance)
+        with go_on():
+            assert_ranks(output.logprobs, logits, oracle.tolerance)
 
 
 @on(pytorch)
@@ -102,6 +104,7 @@ def test_an_output_that_includes_its_prompt(client, oracle):
 
 
 @on(pytorch)
+@pytest.mark.about("reuse")
 def test_counts_of_tokens(client, oracle):
     """The server's `usage` is made of these. A prompt's last token is always computed."""
     request = Request(prompt(oracle.model, 70, seed=29), 5)

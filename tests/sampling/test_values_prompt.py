@@ -7,6 +7,8 @@ only whole blocks are reused, so no short prompt is found in the cache.
 import pytest
 
 from fixtures.setups.llm import no_overlap, pytorch
+from trtllm_gate.testkit.checks.going_on import go_on
+from trtllm_gate.testkit.checks.judging import renaming
 from trtllm_gate.testkit.checks.log_probs import (
     assert_best_log_probs,
     assert_own_tokens,
@@ -64,7 +66,8 @@ def test_prompt_log_probs_have_the_prompts_own_tokens(client, oracle):
     for tokens, result, logits in with_prompt_values(client, oracle, prompt_logprobs=1):
         entries = result.outputs[0].prompt_logprobs
         assert_best_log_probs(entries, 1, logits, oracle.tolerance)
-        assert_own_tokens(entries[:-1], tokens[1:])
+        with go_on():
+            assert_own_tokens(entries[:-1], tokens[1:])
 
 
 @on(no_overlap)
@@ -79,14 +82,21 @@ def test_prompt_log_probs_of_every_child(client, oracle):
 @on(no_overlap)
 def test_context_logits_beside_prompts_that_ask_for_none(client, oracle):
     requests = [Request(prompt(oracle.model, 4 + i, seed=23), 2) for i in range(10)]
+    oracle.assert_answers(requests, client.generate(requests))
     requests[1::2] = [with_sampling(each, return_context_logits=True) for each in requests[1::2]]
+    assert_context_logits(
+        oracle, results_of(client, requests[1:2])[0], prompt_logits(oracle, requests[1].prompt)
+    )
     results = results_of(client, requests)
-    oracle.assert_answers(requests, [reply_of(result) for result in results])
-    for request, result in zip(requests[1::2], results[1::2], strict=True):
-        assert_context_logits(oracle, result, prompt_logits(oracle, request.prompt))
+    with renaming("wrong-token", "wrong-context-logits", to="wrong-neighbour"):
+        with go_on():
+            oracle.assert_answers(requests, [reply_of(result) for result in results])
+        for request, result in zip(requests[1::2], results[1::2], strict=True):
+            assert_context_logits(oracle, result, prompt_logits(oracle, request.prompt))
 
 
 @on(pytorch)
+@pytest.mark.about("chunks")
 def test_context_logits_of_a_prompt_in_chunks(client, oracle):
     """No other prompt starts with token 1, so no part of this one is in the cache."""
     tokens = [1, *prompt(oracle.model, 300, seed=23)]
@@ -95,6 +105,7 @@ def test_context_logits_of_a_prompt_in_chunks(client, oracle):
 
 
 @on(pytorch)
+@pytest.mark.about("reuse")
 def test_context_logits_of_a_prompt_that_is_in_the_cache(client, oracle):
     plain = Request(prompt(oracle.model, 70, seed=23), 2)
     client.generate([plain])

@@ -1,10 +1,13 @@
 """What a client of `LLM` gets if it passes on the news of each step, as the server does."""
 
 from dataclasses import dataclass, field
+from itertools import groupby
 
 import pytest
 
 from fixtures.setups.llm import no_overlap, pytorch, tensorrt
+from trtllm_gate.testkit.checks.going_on import go_on
+from trtllm_gate.testkit.checks.judging import renaming
 from trtllm_gate.testkit.checks.log_probs import assert_own_tokens
 from trtllm_gate.testkit.checks.outputs import assert_outputs
 from trtllm_gate.testkit.checks.tokens import assert_close
@@ -44,22 +47,31 @@ def forwarded(client, n, **fields):
     return zip(copies, reply.result.outputs, strict=True)
 
 
+def without_repeats(values):
+    return [value for value, _ in groupby(values)]
+
+
 @each_n
 @on(tensorrt, pytorch)
 def test_each_token_is_new_once(client, n):
     for copy, output in forwarded(client, n):
-        if copy.tokens != output.token_ids:
-            message = f"the steps of output {output.index} add up to {copy.tokens}"
-            fail("stream-repeats", f"{message}, and not to {output.token_ids}")
+        message = f"the steps of output {output.index} add up to {copy.tokens}"
+        repeats = without_repeats(copy.tokens) == without_repeats(output.token_ids)
+        with go_on():
+            if copy.tokens != output.token_ids:
+                signature = "stream-repeats" if repeats else "wrong-stream"
+                fail(signature, f"{message}, and not to {output.token_ids}")
 
 
 @each_n
 @on(tensorrt, pytorch)
 def test_the_finish_reason_comes_once(client, n):
+    signatures = {(): "no-finish-reason", ("length",): "stream-repeats"}
     for copy, output in forwarded(client, n):
-        if copy.finish_reasons != ["length"]:
-            signature = "stream-repeats" if len(copy.finish_reasons) > 1 else "finish-reason"
-            fail(signature, f"output {output.index} ends with {copy.finish_reasons}")
+        with go_on():
+            if copy.finish_reasons != ["length"]:
+                signature = signatures.get(tuple(set(copy.finish_reasons)), "finish-reason")
+                fail(signature, f"output {output.index} ends with {copy.finish_reasons}")
 
 
 @on(pytorch)
@@ -79,6 +91,12 @@ def test_each_step_has_the_logits_of_its_token(client, oracle):
     tokens = prompt(oracle.model, 9, seed=19)
     reply = client.ask(Request(tokens, 10, streaming=True, logits=True, watch=latest_logits))
     logits = oracle.reference.logits(tokens, assert_outputs(reply)[0].tokens)
-    for length, latest in reply.seen:
+
+    def assert_row(length, latest):
         latest = None if latest is None else latest.float().cpu().numpy()
         assert_close("logits", latest, logits[length - 1 : length], oracle.tolerance)
+
+    assert_row(*reply.seen[-1])  # no later step can overwrite this one
+    with renaming("wrong-logits", to="wrong-logits-in-mid-stream"):
+        for step in reply.seen[:-1]:
+            assert_row(*step)

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from fixtures.setups.text import with_text
+from trtllm_gate.testkit.checks.going_on import go_on
 from trtllm_gate.testkit.checks.guides import Guide
 from trtllm_gate.testkit.checks.outputs import assert_outputs, assert_tokens
 from trtllm_gate.testkit.checks.scenario import assert_happened
@@ -11,11 +12,13 @@ from trtllm_gate.testkit.checks.text import assert_text
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.tokenizer import (
     BEGIN_ID,
+    BROKEN,
     SIZE,
     TURN_ID,
     splits_a_character,
     text_of,
 )
+from trtllm_gate.testkit.outcomes import fail
 from trtllm_gate.testkit.scenarios.text import guided, sentence, write
 from trtllm_gate.testkit.scenarios.values import each_way
 from trtllm_gate.testkit.setups import on
@@ -66,11 +69,21 @@ def test_a_long_stream_adds_up(client, reader, spaces):
     assert_text(output.text, text_of(output.tokens))
 
 
+def has_only_repeats(text, expected):
+    """Whether `text` holds all of `expected` in its order, and no other character."""
+    rest = iter(text)
+    return set(text) <= set(expected) and all(each in rest for each in expected.rstrip(BROKEN))
+
+
 @each_way
 def test_each_of_n_outputs_has_its_own_text(client, reader, stream):
     for output in write(client, sentence(0), 20, stream, n=3, top_k=4):
         reader.after(sentence(0), top_k=4).assert_tokens(output.tokens, ended=False)
-        assert_text(output.text, text_of(output.tokens))
+        expected = text_of(output.tokens)
+        with go_on():
+            if len(output.text) > len(expected) and has_only_repeats(output.text, expected):
+                fail("stream-repeats", f"pieces of {expected!r} came again in {output.text!r}")
+            assert_text(output.text, expected)
 
 
 @each_way

@@ -5,7 +5,8 @@ import pytest
 from fixtures.setups.llm import pytorch
 from fixtures.setups.text import guided_eagle3, guided_ngram, with_text
 from trtllm_gate.testkit.checks.guides import GUIDES, REGEX, SCHEMA, Guide
-from trtllm_gate.testkit.checks.outputs import assert_length, assert_outputs, assert_refused
+from trtllm_gate.testkit.checks.outputs import assert_length, assert_outputs
+from trtllm_gate.testkit.checks.refusals import assert_refused_alone
 from trtllm_gate.testkit.checks.scenario import assert_happened, assert_shared_a_step
 from trtllm_gate.testkit.checks.text import Continuations
 from trtllm_gate.testkit.clients.request import Request
@@ -27,7 +28,10 @@ def request_for(guide, tokens, n=1, streaming=False):
 
 
 def assert_guided(oracle, guide, request, reply):
-    """White space in JSON could go on for ever, so an output may also end at `max_tokens`."""
+    """Each token is the best that the guide allows. Gives the outputs.
+
+    White space in JSON could go on for ever, so an output may also end at `max_tokens`.
+    """
     right = Continuations(
         lambda tokens: oracle.reference.logits(request.prompt, tokens),
         oracle.tolerance,
@@ -76,6 +80,7 @@ def test_each_request_of_a_batch_has_its_own_guide(client, oracle):
 
 
 @on(*GUIDED)
+@pytest.mark.about("chunks", "reuse")
 def test_with_chunks_and_reused_blocks(client, oracle):
     """https://github.com/NVIDIA/TensorRT-LLM/issues/2660"""
     tokens = prompt(oracle.model, 5 * BLOCK + 3, seed=2660)
@@ -116,7 +121,7 @@ def test_max_tokens_cuts_it_short(client, oracle):
 def test_with_no_guided_backend(client, oracle):
     """It must be refused. With no tokenizer here, nothing could make it fit."""
     request = request_for(REGEX, prompt(oracle.model, 9, seed=0))
-    assert_refused(client.generate([request])[0])
+    assert_refused_alone(client, client.ask(request))
 
 
 @pytest.mark.extended
@@ -125,6 +130,6 @@ def test_a_guide_that_cannot_be_compiled(client, oracle):
     """It is extended because a known issue costs a start."""
     tokens = prompt(oracle.model, 9, seed=0)
     broken = request_for(Guide("regex", "(unclosed", ""), tokens)
-    assert_refused(client.generate([broken])[0])
+    assert_refused_alone(client, client.ask(broken))
     good = request_for(REGEX, tokens)
     assert_guided(oracle, REGEX, good, client.generate([good])[0])

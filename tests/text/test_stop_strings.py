@@ -1,7 +1,7 @@
 """Stop strings on and off the boundaries of tokens, on the `LLM` class."""
 
 from fixtures.setups.text import with_text
-from trtllm_gate.testkit.checks.outputs import assert_finish
+from trtllm_gate.testkit.checks.outputs import assert_finish, assert_tokens
 from trtllm_gate.testkit.checks.text import assert_text
 from trtllm_gate.testkit.models.tokenizer import text_of
 from trtllm_gate.testkit.outcomes import fail
@@ -35,6 +35,8 @@ def test_it_can_be_kept(client, reader, kind):
 def test_generation_ends_with_it(client, reader, kind):
     case = stop_case(reader, kind)
     (output,) = write(client, case.prompt, len(case.tokens), stop=case.stop)
+    assert_text(output.text, case.text_before, "stop-text")
+    assert_tokens(output, case.tokens[: len(output.tokens)])
     if len(output.tokens) > case.needed:
         message = f"{case.needed} tokens complete {case.stop!r}, and {len(output.tokens)} came"
         fail("stop", message)

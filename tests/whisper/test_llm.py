@@ -51,5 +51,6 @@ def test_clips_in_turn_with_one_prompt(client, oracle):
 def test_bad_audio_is_refused_and_the_llm_still_works(client, oracle, frames, rate):
     reply = client.ask(audio_request(waveform(frames, 0), 4, rate))
     assert_refused(reply)
+    assert reply.is_refusal, f"a {reply.error_kind} is no refusal: {reply.error}"
     assert re.search("Audio is|Hz", reply.error), f"the error does not say why: {reply.error}"
     assert_transcribes(client, oracle, [waveform(200, seed=0)])

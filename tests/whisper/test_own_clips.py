@@ -29,7 +29,7 @@ def on_clips(*setups):
 
 @pytest.fixture
 def samples(request, clip, gate):
-    """Runs in which one name stands for different sound are not compared."""
+    """The clip's sound. Its digest is recorded, so that runs of other sound are not compared."""
     name = "/".join(filter(None, ["audio", setup_of(request.node).service, clip.name]))
     gate.note_model(name, hashlib.sha256(clip.path.read_bytes()).hexdigest()[:16])
     return clip.samples()

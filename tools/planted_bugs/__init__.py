@@ -2,6 +2,7 @@
 
 Each TOML file in this folder holds the bugs of one area. In `file`, under tensorrt_llm/, the text
 `old` stands once and becomes `new`. Each of `tests` must then fail, and not as a known issue.
+With a `signature`, it must fail in that way.
 """
 
 import shutil
@@ -28,6 +29,7 @@ class Bug:
     old: str
     new: str
     tests: list[str]
+    signature: str = ""  # if given, a failure of any other kind does not count
 
 
 BUGS = {
@@ -53,6 +55,8 @@ def try_bugs(tree: Path, bugs: list[Bug]) -> Iterator[str]:
         for bug in bugs:
             with planted(bug, copy):
                 caught = catchers(run_on_source(copy, runs, bug.tests)[1])
+            if bug.signature:
+                caught = {test: kind for test, kind in caught.items() if kind == bug.signature}
             lines = [f"{test} [{caught.get(test, 'MISSED IT')}]" for test in bug.tests]
             print(f"{bug.name} (in {version})", *lines, sep="\n  ", flush=True)
             for test in bug.tests:

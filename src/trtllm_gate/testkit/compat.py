@@ -3,12 +3,15 @@
 import importlib
 import inspect
 from datetime import timedelta
+from functools import cache
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
 import tensorrt_llm
-from packaging.version import Version
+
+from trtllm_gate.records.releases import in_range
+from trtllm_gate.storage.suite import suite_issues
 
 # Every release has these. They are capabilities because some kinds of target cannot test them.
 ALWAYS_PRESENT = (
@@ -22,7 +25,10 @@ def capabilities() -> frozenset[str]:
 
 
 def probe() -> dict[str, bool]:
-    """Names outlive features upstream, so an engine feature counts only beside the Executor."""
+    """Whether the release has each capability.
+
+    Names outlive features upstream, so an engine feature counts only beside the Executor.
+    """
     engines = _has("bindings.executor:Executor")
     found = {
         "executor": engines,
@@ -32,8 +38,8 @@ def probe() -> dict[str, bool]:
         "medusa": engines and takes(_find("bindings.executor:DecodingConfig"), "medusa_choices"),
         "prompt-table": engines and _has("bindings.executor:PromptTuningConfig"),
         "executor-kv-events": _has("bindings.executor:Executor.get_kv_cache_event_manager"),
-        "llm-tensorrt": engines,
-        "llm-pytorch": _has("_tensorrt_engine") or not engines,
+        "llm-tensorrt": engines and (_has("_tensorrt_engine") or not _llm_is_on_pytorch()),
+        "llm-pytorch": _has("_tensorrt_engine") or _llm_is_on_pytorch() or not engines,
     }
     found["llm-kv-events"] = found["llm-pytorch"] and _has(":LLM.get_kv_cache_events")
     found["llm-whisper"] = _has("_torch.models.modeling_whisper")
@@ -44,7 +50,10 @@ def probe() -> dict[str, bool]:
     found["engine-graph"] = found["model-runner"]
     found["serve"] = found["llm-pytorch"] and _has_module("commands.serve")
     found["eagle3"] = found["llm-pytorch"] and _has_module("_torch.speculative.eagle3")
-    found["eagle3-two-models"] = found["eagle3"] and _has_module("_torch.speculative.model_drafter")
+    two_models = takes(_find("llmapi:EagleDecodingConfig"), "eagle3_one_model")
+    drafter = _has_module("_torch.speculative.model_drafter")
+    found["eagle3-two-models"] = found["eagle3"] and two_models and drafter
+    found["draft-model"] = found["llm-pytorch"] and _has("llmapi:DraftTargetDecodingConfig")
     found["lora"] = takes(_find("llmapi:TorchLlmArgs"), "lora_config")
     found["guided-decoding"] = takes(_find("llmapi:TorchLlmArgs"), "guided_decoding_backend")
     found["graph-padding"] = takes(_find("llmapi:CudaGraphConfig"), "enable_padding")
@@ -61,7 +70,7 @@ def tensorrt_llm_class() -> Any:
 
 
 def takes(config_class: Any, keyword: str) -> bool:
-    """For a binding, a dataclass or a pydantic model."""
+    """Whether a binding, a dataclass or a pydantic model has this field."""
     return keyword in getattr(config_class, "model_fields", ()) or hasattr(config_class, keyword)
 
 
@@ -91,7 +100,7 @@ def engine_details() -> dict[str, str]:
 
 def llm_details(llm: Any) -> dict[str, str]:
     """What an `LLM`'s arguments select. Its worker process makes the objects, out of our sight."""
-    if not _is_pytorch(llm):
+    if not is_pytorch(llm):
         return engine_details()
     v2 = getattr(llm.args.kv_cache_config, "use_kv_cache_manager_v2", False)
     manager = {False: "KVCacheManager", True: "KVCacheManagerV2"}.get(v2, str(v2))
@@ -99,7 +108,10 @@ def llm_details(llm: Any) -> dict[str, str]:
 
 
 def _sampler(args: Any) -> str:
-    """What `auto` stands for has changed between releases, so it is recorded as it is."""
+    """The name of the sampler that these arguments select.
+
+    What `auto` stands for has changed between releases, so it is recorded as it is.
+    """
     if hasattr(args, "sampler_type"):
         return str(getattr(args.sampler_type, "value", args.sampler_type))
     return "TRTLLMSampler" if getattr(args, "enable_trtllm_sampler", False) else "TorchSampler"
@@ -111,46 +123,43 @@ def with_log_probs() -> dict[str, Any]:
 
 
 def latest_events(manager: Any, seconds: float) -> list[Any]:
-    """Without a timeout this call would block for ever, holding the GIL."""
+    """The KV cache events that come within this time.
+
+    Without a timeout this call would block for ever, holding the GIL.
+    """
     try:
         return list(manager.get_latest_events(timeout_ms=seconds * 1000))
     except TypeError:
         return list(manager.get_latest_events(timeout=timedelta(seconds=seconds)))
 
 
-def reports_every_full_block() -> bool:
-    """Whether the strict KV event rules were derived from this release's source.
-
-    No probe can tell. The runtime was closed source in early releases, and 1.3.0rc7 rewrote the
-    reuse tree.
-    """
-    return Version("1.0.0") <= Version(tensorrt_llm.__version__) < Version("1.3.0rc7")
+def loop_source_has(text: str) -> bool:
+    """Whether the source of the PyTorch backend's loop has this text, where no name can tell."""
+    return any(text in source for source in _loop_sources())
 
 
-def has_a_usable_host_cache() -> bool:
-    """No probe can tell. In 1.0 a copy to the host can be overtaken, which spoils any test now
-    and then, and the first event of an offloaded block shuts the `LLM` down."""
-    return Version(tensorrt_llm.__version__) >= Version("1.3.0rc3")
+@cache
+def _loop_sources() -> list[str]:
+    folders = (Path(root, "_torch", "pyexecutor") for root in tensorrt_llm.__path__)
+    return [path.read_text("utf-8") for folder in folders for path in folder.rglob("*.py")]
 
 
-def resumes_with_overlap() -> bool:
-    """Whether a pause is known to be sound with the overlap scheduler. No probe can tell."""
-    return Version(tensorrt_llm.__version__) >= Version("1.3.0rc3")
+def has_known_issue(name: str) -> bool:
+    """Whether fixtures/known_issues.toml takes this release to have that bug."""
+    return in_range(tensorrt_llm.__version__, suite_issues()[name].versions)
 
 
-def keeps_the_prompts_of_beams(runtime: Any) -> bool:
-    """For reuse. No probe can tell. On PyTorch, 1.0 stores blocks only when a request ends, and
-    then none of one that had beams."""
-    return not _is_pytorch(runtime) or Version(tensorrt_llm.__version__) >= Version("1.3.0rc3")
+def native_code_is(versions: str) -> bool:
+    """Whether the version is in this range. It is the last resort, for a fact about C++."""
+    return in_range(tensorrt_llm.__version__, versions)
 
 
-def lets_responses_overtake(runtime: Any) -> bool:
-    """Whether a stream's final response is known to overtake a sibling's. No probe can tell."""
-    return _is_pytorch(runtime) and Version(tensorrt_llm.__version__) <= Version("1.3.0rc3")
-
-
-def _is_pytorch(runtime: Any) -> bool:
+def is_pytorch(runtime: Any) -> bool:
     return getattr(getattr(runtime, "args", None), "backend", None) == "pytorch"
+
+
+def _llm_is_on_pytorch() -> bool:
+    return any(base.__name__ == "_TorchLLM" for base in getattr(_find(":LLM"), "__mro__", ()))
 
 
 def _a_request_takes(keyword: str) -> bool:
@@ -163,7 +172,7 @@ def _has(path: str) -> bool:
 
 
 def _has_module(name: str) -> bool:
-    """Without importing it: the server needs packages that no other test does."""
+    """Whether the release has this module. It is not imported, as it may need other packages."""
     *folders, last = name.split(".")
     places = [str(Path(root, *folders)) for root in tensorrt_llm.__path__]
     return PathFinder.find_spec(last, places) is not None

@@ -6,6 +6,7 @@ from typing import NoReturn
 import pytest
 
 from trtllm_gate.records.signatures import CheckFailed
+from trtllm_gate.testkit.checks.going_on import go_on, kept_by
 
 
 class Unsupported(pytest.skip.Exception):  # type: ignore[name-defined, misc]
@@ -51,9 +52,8 @@ def not_testable(reason: str) -> NoReturn:
 
 
 def failure_of(check: Callable[[], object]) -> CheckFailed | None:
-    """Run a check, and give its failure instead of raising it."""
-    try:
+    """Run a check, and give its first failure instead of raising it."""
+    failures: list[CheckFailed] = []
+    with kept_by(failures.append), go_on():
         check()
-    except CheckFailed as failure:
-        return failure
-    return None
+    return failures[0] if failures else None

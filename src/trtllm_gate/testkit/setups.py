@@ -26,7 +26,10 @@ DERIVED_MARKERS = {
     "llm_api": ("the test uses the LLM class", {"llm"}),
     "python_runtime": ("the test runs engines from Python", {"model-runner"}),
     "server_api": ("the test uses trtllm-serve", {"server"}),
-    "speculation": ("the test's runtime drafts tokens", {"medusa", "ngram", "eagle3"}),
+    "speculation": (
+        "the test's runtime drafts tokens",
+        {"medusa", "ngram", "eagle3", "draft-model"},
+    ),
 }
 
 
@@ -114,9 +117,12 @@ def _marks(setup: Setup) -> list[pytest.MarkDecorator]:
     needs = (*setup.needs, *CLIENT_RUNTIMES.get(setup.runtime, ()))
     uses = {setup.runtime, *needs}
     derived = [name for name, (_, brought_by) in DERIVED_MARKERS.items() if uses & brought_by]
+    # Medusa's tests count its drafts themselves, since the Python runtime does not stream.
+    drafts = "speculation" in derived and "medusa" not in needs
     return [
         pytest.mark.needs(*needs),
         *(getattr(pytest.mark, name) for name in derived),
+        *([pytest.mark.about("drafts")] if drafts else []),
         *setup.marks,
     ]
 
@@ -124,3 +130,8 @@ def _marks(setup: Setup) -> list[pytest.MarkDecorator]:
 def _not_a_test(function: Any) -> Any:
     function.__test__ = False
     return function
+
+
+def field_of(config: Any, name: str, default: Any = None) -> Any:
+    """A field of a configuration, which may be a dictionary or one of upstream's objects."""
+    return config.get(name, default) if isinstance(config, dict) else getattr(config, name, default)

@@ -29,7 +29,10 @@ class Guide:
         return [END_ID, *fitting] if self._fits(so_far, partial=False) else fitting
 
     def is_optional(self, token: int) -> bool:
-        """Each backend decides for itself how much white space JSON may have."""
+        """Whether a backend may forbid this token though it fits.
+
+        Each backend decides for itself how much white space JSON may have.
+        """
         return self.kind == "json" and any(byte in b" \t\r\n" for byte in PIECES[token])
 
     def assert_fits(self, text: str, *, finished: bool) -> None:

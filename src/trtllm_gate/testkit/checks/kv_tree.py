@@ -44,7 +44,9 @@ def assert_sound_events(
     cancelled: Iterable[Sequence[int]] = (),
     known_from: int = 0,
 ) -> Tally:
-    """`events` are all since the runtime started, and `sequences` each prompt plus output.
+    """The events keep to the rules above. Gives a tally of them.
+
+    `events` are all since the runtime started, and `sequences` each prompt plus output.
 
     `strict` adds two rules about full blocks, which hold only with partial reuse off.
     `cancelled` are the sequences that were cut short: a runtime may have computed and stored

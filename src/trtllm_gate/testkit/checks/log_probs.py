@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from trtllm_gate.records.signatures import CheckFailed
+from trtllm_gate.testkit.checks.judging import judging_all
 from trtllm_gate.testkit.checks.tokens import Floats, assert_close
 
 
@@ -21,11 +22,11 @@ def assert_best_log_probs(entries: Entries, k: int, logits: Floats, tolerance: f
     """Each entry has the best `k` tokens and at most one other, with the right values."""
     if len(entries) != len(logits):
         message = f"{len(logits)} positions have {len(entries)} entries of log probabilities"
-        raise CheckFailed("wrong-log-probs", message)
+        raise CheckFailed("log-probs-count", message)
     for position, (entry, row) in enumerate(zip(entries, logits, strict=True)):
         if len(entry) not in (k, k + 1) or not all(0 <= token < len(row) for token in entry):
             message = f"asked for the best {k}, and position {position} has {list(entry)}"
-            raise CheckFailed("wrong-log-probs", message)
+            raise CheckFailed("best-tokens-count", message)
         expected = row - np.logaddexp.reduce(row)
         values = [each.logprob for each in entry.values()]
         assert_close("log-probs", values, expected[list(entry)], tolerance)
@@ -45,11 +46,22 @@ def assert_own_tokens(entries: Entries, tokens: Sequence[int]) -> None:
 
 
 def assert_ranks(entries: Entries, logits: Floats, tolerance: float) -> None:
-    """The best token has rank 1. Tokens within `tolerance` of each other may change places."""
-    for position, (entry, row) in enumerate(zip(entries, logits, strict=True)):
-        for token, each in entry.items():
-            first = int((row > row[token] + tolerance).sum()) + 1
-            last = int((row >= row[token] - tolerance).sum())
-            if each.rank not in range(first, last + 1):
-                message = f"at position {position}, token {token} has rank {each.rank}"
-                raise CheckFailed("wrong-rank", f"{message}, and not {first} to {last}")
+    """Each token has its right rank, from 1. Tokens within `tolerance` may change places."""
+    with judging_all() as check:
+        for position, (entry, row) in enumerate(zip(entries, logits, strict=True)):
+            for token, each in entry.items():
+                with check():
+                    where = f"at position {position}, token {token}"
+                    _assert_rank(where, each.rank, row - row[token], len(entry), tolerance)
+
+
+def _assert_rank(where: str, rank: int | None, gaps: Floats, listed: int, tolerance: float) -> None:
+    first, last = int((gaps > tolerance).sum()) + 1, int((gaps >= -tolerance).sum())
+    if rank in range(first, last + 1):
+        return
+    signature = "wrong-rank"
+    if rank == listed == 1:
+        signature = "rank-always-1"
+    elif rank and rank > last >= listed:  # a drawn token, listed after the best ones
+        signature = "rank-of-drawn-too-large"
+    raise CheckFailed(signature, f"{where} has rank {rank}, and not {first} to {last}")

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trtllm_gate.records.signatures import CheckFailed
-from trtllm_gate.testkit.checks.outputs import assert_ends_properly
+from trtllm_gate.testkit.checks.outputs import assert_ends_properly, assert_finish
 from trtllm_gate.testkit.checks.tokens import TOP_P_SLACK, Floats
 from trtllm_gate.testkit.clients.reply import Output
 from trtllm_gate.testkit.clients.request import Request
@@ -137,14 +137,12 @@ def chance_without(
 
 
 def assert_finish_fits(request: Request, output: Output) -> None:
-    """A stop word that is also the last token allowed may give either reason. Samplers differ."""
+    """The finish reason fits the tokens. A stop word at `max_tokens` may give either reason."""
     tokens = drawn_tokens(request, output)
     reasons = ["stop"] if has_stopped(request, tokens) else []
     if len(tokens) == request.max_tokens:
         reasons.append("length")
-    if output.finish not in reasons:
-        message = f"output {output.index} should end with {reasons}, not {output.finish!r}"
-        raise CheckFailed("finish-reason", message)
+    assert_finish([output], *reasons)
 
 
 def with_sampling(request: Request, **options: Any) -> Request:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from trtllm_gate.records.signatures import CheckFailed
-from trtllm_gate.testkit.clients.exchange import REFUSAL
 from trtllm_gate.testkit.clients.reply import Output, Reply
 
 
@@ -31,17 +30,20 @@ def assert_length(output: Output, length: int) -> None:
         raise CheckFailed("output-length", f"{message} (finish reason: {output.finish})")
 
 
-def assert_finish(outputs: Sequence[Output], reason: str) -> None:
-    if any(output.finish != reason for output in outputs):
-        reasons = [output.finish for output in outputs]
-        raise CheckFailed("finish-reason", f"each should end with {reason!r}; got {reasons}")
+def assert_finish(outputs: Sequence[Output], *reasons: str) -> None:
+    """Each output ends with one of these finish reasons."""
+    given = [output.finish for output in outputs]
+    if wrong := [reason for reason in given if reason not in reasons]:
+        signature = "finish-reason" if any(wrong) else "no-finish-reason"
+        raise CheckFailed(signature, f"each should end with {' or '.join(reasons)}; got {given}")
 
 
 def assert_stops_at(output: Output, expected: Sequence[int], last: Sequence[int]) -> None:
     """The tokens are `expected`, with or without the `last` that ended them. Backends differ."""
     if output.tokens not in (list(expected), [*expected, *last]):
         message = f"output {output.index} should stop at {list(last)} after {list(expected)}"
-        raise CheckFailed("stop", f"{message}, and is {output.tokens}")
+        signature = _kind_of_difference(output.tokens, [*expected, *last])
+        raise CheckFailed(signature, f"{message}, and is {output.tokens}")
 
 
 def assert_ends_properly(
@@ -69,7 +71,15 @@ def assert_ends_properly(
 
 def assert_tokens(output: Output, expected: Sequence[int]) -> None:
     if output.tokens != list(expected):
-        raise CheckFailed("wrong-token", f"got {output.tokens}, not {list(expected)}")
+        signature = _kind_of_difference(output.tokens, expected)
+        raise CheckFailed(signature, f"got {output.tokens}, not {list(expected)}")
+
+
+def _kind_of_difference(tokens: Sequence[int], expected: Sequence[int]) -> str:
+    """Whether a token is wrong, or only the place where the output ends."""
+    if any(one != other for one, other in zip(tokens, expected, strict=False)):
+        return "wrong-token"
+    return "wrong-stop-at-first-token" if 1 in (len(tokens), len(expected)) else "stop"
 
 
 def assert_all_different(outputs: Sequence[Output]) -> None:
@@ -78,11 +88,6 @@ def assert_all_different(outputs: Sequence[Output]) -> None:
 
 
 def assert_refused(reply: Reply) -> None:
-    """The request got an error. For the suite's own, stricter check, see refusals.py."""
+    """The request got an error of any kind. refusals.py has the stricter checks of the suite."""
     if not reply.error:
         raise CheckFailed("not-refused", f"a bad request got no error message: {reply.outputs}")
-
-
-def refused_on_admission(reply: Reply) -> bool:
-    """Whether the Executor turned the request down before it could harm a batch."""
-    return reply.error_kind == REFUSAL

@@ -8,7 +8,7 @@ from trtllm_gate.testkit.clients.reply import Output
 
 
 def assert_alike(outputs: Sequence[Output], repeats: Sequence[Output]) -> None:
-    """Two greedy runs, with log probabilities, in batches of the same shape.
+    """Two greedy runs in batches of the same shape have about the same tokens and values.
 
     Rounding may decide a near-tie the other way. The two best tokens are then about as likely,
     and it does not happen to most requests.

@@ -25,7 +25,10 @@ def assert_shared_a_step(steps: Sequence[Step], requests: int) -> None:
 
 
 def assert_drafts_accepted_and_rejected(outputs: Sequence[Output], depth: int) -> None:
-    """The first step gives one token; a later one up to `depth` more, if drafts are accepted."""
+    """By the counts of tokens and steps, some draft was kept and some draft was not.
+
+    The first step gives one token; a later one up to `depth` more, if drafts are accepted.
+    """
     counts = [(len(output.tokens), output.steps or 0) for output in outputs]
     seen = f"(tokens and steps: {counts})"
     assert_happened(any(0 < steps < tokens for tokens, steps in counts), f"a draft is kept {seen}")
@@ -34,7 +37,9 @@ def assert_drafts_accepted_and_rejected(outputs: Sequence[Output], depth: int) -
 
 
 def assert_no_leak(before: Step, after: Step) -> None:
-    """Each is the last record of a one-token request on an otherwise idle runtime.
+    """As many blocks are in use `after` as `before`.
+
+    Each is the last record of a one-token request on an otherwise idle runtime.
 
     Both must show the same. That need not be 0: the record may be from before that request
     ended, a CUDA graph keeps a block, and some releases count a host cache as used.
@@ -52,7 +57,10 @@ def assert_sane_counts(steps: Sequence[Step]) -> None:
 
 
 def assert_pool_holds(step: Step, tokens: int) -> None:
-    """Workers share a GPU, so a runtime must not take more than it was given."""
+    """The pool is no larger than `tokens`, rounded up.
+
+    Workers share a GPU, so a runtime must not take more than it was given.
+    """
     if step.max_blocks * step.block_size >= tokens + 2 * step.block_size:
         message = f"asked for {tokens} tokens, got {step.max_blocks} blocks of {step.block_size}"
         raise CheckFailed("kv-pool", message)

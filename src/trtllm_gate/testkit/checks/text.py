@@ -12,7 +12,10 @@ from trtllm_gate.testkit.models.tokenizer import BROKEN, END_ID, text_of
 
 
 def assert_text(actual: str, expected: str, signature: str = "wrong-text") -> None:
-    """A stream holds back the bytes of an unfinished character, and may do so to the very end."""
+    """The text is as expected, but for an unfinished character at its end.
+
+    A stream holds back the bytes of an unfinished character, and may do so to the very end.
+    """
     if actual.rstrip(BROKEN) != expected.rstrip(BROKEN):
         raise CheckFailed(signature, f"the text is {actual!r}, and should be {expected!r}")
 
@@ -27,7 +30,10 @@ class Continuations:
     guide: Guide | None = None
 
     def assert_tokens(self, tokens: Sequence[int], *, ended: bool) -> None:
-        """`ended` says that the end token came last. Runtimes differ in whether they show it."""
+        """Each token is one that may come at its place.
+
+        `ended` says that the end token came last. Runtimes differ in whether they show it.
+        """
         tokens = list(tokens)
         if ended and tokens[-1:] != [END_ID]:
             tokens.append(END_ID)

@@ -8,7 +8,7 @@ from trtllm_gate.testkit.clients.reply import Reply
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.clients.steps import Step
 
-PATIENCE = 120  # seconds without any response; the first step may have kernels to compile
+PATIENCE = 120  # seconds without any response; waiting.py has the exception
 
 
 class Client:
@@ -22,6 +22,11 @@ class Client:
     max_batch_size: int
     has_steps = False  # whether this runtime reports statistics
     can_cancel = True
+    only_width = 1  # with more, every request must be a beam search of this width
+
+    def plain_request(self, prompt: list[int], max_tokens: int, **fields: Any) -> Request:
+        """A request with no option, which this runtime is sure to serve."""
+        return Request(prompt, max_tokens, n=self.only_width, beams=self.only_width, **fields)
 
     def generate(self, requests: Sequence[Request]) -> list[Reply]:
         """Send the requests together, and wait for all their replies."""
@@ -59,3 +64,7 @@ class Client:
     def events(self) -> list[Event]:
         """All KV cache events since the runtime started."""
         raise TypeError(f"{type(self).__name__} reads no KV cache events")
+
+    def shows(self, feature: str) -> bool | None:
+        """Whether a feature of scenarios/features.py is on. None leaves it to the probes there."""
+        return None

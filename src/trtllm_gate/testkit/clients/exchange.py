@@ -1,16 +1,15 @@
 """The loop that every user of an Executor has: enqueue requests, and gather their responses."""
 
 import itertools
-import time
 from datetime import timedelta
 from typing import Any
 
 from trtllm_gate.records.signatures import CheckFailed
 from trtllm_gate.testkit.clients import log
-from trtllm_gate.testkit.clients.base import PATIENCE
 from trtllm_gate.testkit.clients.data import Variable
 from trtllm_gate.testkit.clients.reply import Output, Reply
 from trtllm_gate.testkit.clients.steps import Step
+from trtllm_gate.testkit.clients.waiting import wait_for
 
 FINISH = {"END_ID": "stop", "STOP_WORDS": "stop", "LENGTH": "length", "CANCELLED": "cancelled"}
 # The Executor has two kinds of error. The first costs one request, and the second its whole batch.
@@ -51,11 +50,7 @@ class Exchange:
 
     def receive(self) -> None:
         """Wait for the next responses."""
-        deadline = time.monotonic() + PATIENCE
-        while not self._poll(seconds=1):
-            if time.monotonic() > deadline:
-                message = f"requests {sorted(self.open)} got no final response in {PATIENCE} s"
-                raise CheckFailed("no-response", message)
+        wait_for(self._poll, f"requests {sorted(self.open)}")
 
     def finish(self) -> list[Reply]:
         """Wait for all requests to end. Gives their replies, in the order they were sent."""
@@ -79,13 +74,17 @@ class Exchange:
         reply = self.replies[request_id]
         if response.has_error():
             reply.error, reply.error_kind = response.error_msg, kind_of_error(response.error_msg)
+            reply.is_refusal = reply.error_kind == REFUSAL
             self._close(request_id)
         else:
             self._add(request_id, response.result)
         log.note_reply(self._names[request_id], reply)
 
     def _refuse_unless_a_child_failed(self, response: Any) -> None:
-        """When a step fails, each sequence of a request reports it under an id of its own."""
+        """Fail on a response to a request that is not open.
+
+        When a step fails, each sequence of a request reports it under an id of its own.
+        """
         if response.has_error() and response.request_id not in self.replies:
             return
         message = f"request {response.request_id} got a response after its final one"

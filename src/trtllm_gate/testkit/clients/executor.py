@@ -127,4 +127,4 @@ def _request_or_refusal(request: Request) -> Any:
     try:
         return executor_request(request)
     except (RuntimeError, ValueError) as error:
-        return reply_for(error)
+        return reply_for(error, is_refusal=True)

@@ -10,16 +10,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from trtllm_gate.records.signatures import CheckFailed
 from trtllm_gate.testkit.clients import kv_events, log
-from trtllm_gate.testkit.clients.base import PATIENCE, Client
+from trtllm_gate.testkit.clients.base import Client
 from trtllm_gate.testkit.clients.llm_params import able_to_encode, sampling_params
 from trtllm_gate.testkit.clients.llm_results import add_up, reply_of
 from trtllm_gate.testkit.clients.reply import Reply, reply_for
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.clients.steps import Step
+from trtllm_gate.testkit.clients.waiting import wait_for
 
 QUIET_SECONDS = 0.6  # 1.0 hands statistics and events on through two loops of 0.2 s each
+REQUEST_ERROR = "RequestError"  # by name, since its module differs between releases
 
 
 def drain(read: Callable[..., list[Any]]) -> list[Any]:
@@ -49,6 +50,8 @@ class LlmClient(Client):
 
         self.runtime, self.max_batch_size, self._end_id = llm, max_batch_size, end_id
         self.has_steps = _has_steps(llm)
+        if getattr(llm.args, "backend", None) == "pytorch":
+            self.only_width = getattr(llm.args, "max_beam_width", None) or 1
         self.can_cancel = hasattr(RequestOutput, "abort")
         self._numbers = itertools.count(1)
         self._has_sent = False
@@ -61,9 +64,7 @@ class LlmClient(Client):
         return [self._send(request) for request in requests]
 
     def receive(self) -> None:
-        if not self._poll(PATIENCE):
-            message = f"{len(self._open)} request(s) got no final response in {PATIENCE} s"
-            raise CheckFailed("no-response", message)
+        wait_for(self._poll, f"{len(self._open)} request(s)")
 
     def cancel(self, reply: Reply) -> None:
         reply.cancelled = True
@@ -95,7 +96,8 @@ class LlmClient(Client):
         try:
             result = self._start(name, request)
         except (ValueError, RuntimeError) as error:
-            return replace(reply_for(error), request=request)
+            is_refusal = isinstance(error, ValueError) or type(error).__name__ == REQUEST_ERROR
+            return replace(reply_for(error, is_refusal=is_refusal), request=request)
         flight = _Flight(name, request, result, Reply(request=request, result=result))
         self._has_sent = True
         self._sent.append(flight)
@@ -117,7 +119,9 @@ class LlmClient(Client):
             for result in flight.result:
                 if request.watch:
                     flight.reply.seen.append(request.watch(result))
-                self._updates.put((flight, reply_of(result, request.streaming)))
+                # With `best_of`, 1.0 cannot rank the outputs until each has its score.
+                if result.finished or "best_of" not in request.sampling:
+                    self._updates.put((flight, reply_of(result, request.streaming)))
         except Exception as error:  # `_take` deals with it, in the test's own thread
             self._updates.put((flight, error))
 
@@ -134,6 +138,7 @@ class LlmClient(Client):
         request, reply = flight.request, flight.reply
         if isinstance(update, Exception):
             reply.error, reply.error_kind, reply.done = str(update), type(update).__name__, True
+            reply.is_refusal = reply.error_kind == REQUEST_ERROR
         else:
             if request.streaming and request.beams == 1:
                 add_up(reply.outputs, update.outputs, may_shrink=bool(request.sampling.get("stop")))
@@ -141,11 +146,13 @@ class LlmClient(Client):
         log.note_reply(flight.name, reply)
         if reply.done and flight in self._open:
             self._open.remove(flight)
-        if isinstance(update, Exception) and reply.error_kind != "RequestError":
+        if isinstance(update, Exception) and not reply.is_refusal:
             raise update
 
     def _give_up_on_dropped_requests(self) -> None:
-        """PyTorch never answers a request that is aborted while it is queued.
+        """Stop waiting for the cancelled requests that will get no answer.
+
+        PyTorch never answers a request that is aborted while it is queued.
 
         Requests start in order, so once a later one has ended, these have had their turn.
         """

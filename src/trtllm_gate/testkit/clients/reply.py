@@ -31,12 +31,15 @@ class Reply:
     done: bool = field(default=False, compare=False)  # its final response has come
     cancelled: bool = field(default=False, compare=False)  # the client asked for that
     error_kind: str = field(default="", compare=False)  # such as "RequestError" or "HTTP 400"
+    is_refusal: bool = field(default=False, compare=False)
+    """Its error is of the kind with which this runtime turns a request down."""
     request: Request | None = field(default=None, compare=False, repr=False)
     result: Any = field(default=None, compare=False, repr=False)  # the `LLM`'s own object
     seen: list[Any] = field(default_factory=list, compare=False, repr=False)
     """What the request's `watch` returned at each response."""
 
 
-def reply_for(error: Exception) -> Reply:
-    """The reply to a request for which the runtime raised `error`."""
-    return Reply(error=str(error), error_kind=type(error).__name__, done=True)
+def reply_for(error: Exception, *, is_refusal: bool = False) -> Reply:
+    """The reply to a request for which the runtime raised `error` at once."""
+    kind = type(error).__name__
+    return Reply(error=str(error), error_kind=kind, is_refusal=is_refusal, done=True)

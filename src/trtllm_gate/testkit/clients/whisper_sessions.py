@@ -71,6 +71,10 @@ class WhisperSessionsClient(Client):
         start = "decoder = tensorrt_llm.runtime.GenerationSession"
         log.note_call(start, config, _engine_file(engine.decoder), mapping)
         self.runtime = runtime().GenerationSession(config, _serialized(engine.decoder), mapping)
+        if read_config(Path(engine.decoder))["build_config"].get("weight_streaming"):
+            # Such a session cannot run until it has a budget. Upstream's runners set it like this.
+            set_budget = self.runtime.runtime._set_weight_streaming
+            log.call("decoder.runtime._set_weight_streaming", set_budget, 0.5)
 
     def send(self, requests: Sequence[Request]) -> list[Reply]:
         first, batch, decoder = requests[0], len(requests), self.runtime

@@ -40,7 +40,10 @@ class EngineBuilder:
     gpu_turn: Callable[[], AbstractContextManager[object]] = nullcontext
 
     def build(self, recipe: Recipe, part: str, checkpoint: Checkpoint) -> Built:
-        """The key leaves out the recipe's name, so that recipes share the parts they agree on."""
+        """Build one part of a recipe, unless the cache has it.
+
+        The key leaves out the recipe's name, so that recipes share the parts they agree on.
+        """
         key = {
             "runtime": self.runtime_build,
             "gpu": self.gpu,

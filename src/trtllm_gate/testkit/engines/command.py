@@ -57,7 +57,10 @@ def _run(command: list[str], cwd: Path, log: Path, env: Mapping[str, str], timeo
 
 @contextlib.contextmanager
 def _redacted_into(log: Path) -> Iterator[int]:
-    """The raw output has no name on disk, so that being killed leaves no secret behind."""
+    """A file for a command's output, which afterwards goes to `log` without its secrets.
+
+    The raw output has no name on disk, so that being killed leaves no secret behind.
+    """
     with tempfile.TemporaryFile() as file:
         raw = Path(f"/dev/fd/{file.fileno()}")
         try:

@@ -70,7 +70,10 @@ def _limits(decoder: dict[str, Any], encoder: dict[str, Any] | None) -> Limits:
 
 
 def _check_encoder_limits(decoder: dict[str, Any], encoder_frames: int) -> None:
-    """The Executor sizes the decoder's table of cross-attention blocks by the encoder's limit."""
+    """Refuse a decoder that was built for shorter clips than its encoder.
+
+    The Executor sizes the decoder's table of cross-attention blocks by the encoder's limit.
+    """
     block = decoder["plugin_config"]["tokens_per_block"]
     decoder_frames = decoder["max_encoder_input_len"]
     if math.ceil(encoder_frames / block) > math.ceil(decoder_frames / block):

@@ -6,9 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from trtllm_gate.records.signatures import CheckFailed
 from trtllm_gate.testkit.checks import tokens as check
-from trtllm_gate.testkit.checks.outputs import assert_ends_properly, assert_outputs
+from trtllm_gate.testkit.checks.judging import judging_all
+from trtllm_gate.testkit.checks.outputs import (
+    assert_all_different,
+    assert_ends_properly,
+    assert_outputs,
+)
 from trtllm_gate.testkit.checks.scenario import not_exercised
+from trtllm_gate.testkit.checks.tokens import Floats
 from trtllm_gate.testkit.clients.reply import Output, Reply
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models import inputs
@@ -23,28 +30,59 @@ class TextOracle(Oracle):
     is_trained = False  # the user gave the model, in place of a tiny random one
 
     def assert_answers(self, requests: Sequence[Request], replies: Sequence[Reply]) -> None:
-        """Each `TextRequest` got its outputs, with the right tokens, values and ends."""
-        for request, reply in zip(requests, replies, strict=True):
-            if reply.cancelled and not (reply.done or reply.outputs):
-                continue  # dropped from the queue, which test_cancelling.py looks into
-            for output in assert_outputs(reply, request.n):
-                self._assert_answer(request, output, reply.cancelled)
+        """Each request got its outputs, with the right tokens, values and ends."""
+        with judging_all() as each:
+            for request, reply in zip(requests, replies, strict=True):
+                if reply.cancelled and not (reply.done or reply.outputs):
+                    continue  # dropped from the queue, which test_cancelling.py looks into
+                with each():
+                    for output in assert_outputs(reply, request.n):
+                        with each():
+                            self._assert_answer(request, output, reply.cancelled)
 
     def _assert_answer(self, request: Request, output: Output, cancelled: bool) -> None:
         logits = self.reference.logits(request.prompt, output.tokens, request.table)
-        sampling = {key: request.sampling[key] for key in NARROWING if key in request.sampling}
+        ends = request.max_tokens, request.stop_words, request.end_id
         if request.beams > 1:
             self._assert_beam(output, output.tokens, logits, request.beams)
-        elif sampling or cancelled:
+        else:
+            self._assert_drawn(request, output, logits, cancelled)
+        # After a wrong token, the values that go with it would be wrong for the same reason.
+        with judging_all() as each:
+            with each():
+                assert_ends_properly(output, *ends, cancelled=cancelled)
+            if request.log_probs:
+                with each():
+                    check.assert_log_probs(output.tokens, output.log_probs, logits, self.tolerance)
+            if request.logits:
+                check.assert_close("logits", output.logits, logits, self.tolerance)
+
+    def _assert_drawn(
+        self, request: Request, output: Output, logits: Floats, cancelled: bool
+    ) -> None:
+        sampling = {key: request.sampling[key] for key in NARROWING if key in request.sampling}
+        if sampling or cancelled:
             check.assert_sampled(output.tokens, logits, self.tolerance, **sampling or {"top_k": 1})
         else:
             self._assert_greedy(output.tokens, logits, self._next_key(), {})
-        ends = request.max_tokens, request.stop_words, request.end_id
-        assert_ends_properly(output, *ends, cancelled=cancelled)
-        if request.log_probs:
-            check.assert_log_probs(output.tokens, output.log_probs, logits, self.tolerance)
-        if request.logits:
-            check.assert_close("logits", output.logits, logits, self.tolerance)
+
+    def assert_hot_samples(self, prompt: list[int], outputs: Sequence[Output]) -> None:
+        """Samples at a very high temperature all differ. Greedy ones get their own signature."""
+        logits = (self.reference.logits(prompt, each.tokens) for each in outputs)
+        margins = map(check.margins, (each.tokens for each in outputs), logits)
+        if all(each.max(initial=0) <= self.tolerance for each in margins):
+            raise CheckFailed("greedy-only", f"all {len(outputs)} samples take the best tokens")
+        assert_all_different(outputs)
+
+    def assert_score(self, prompt: list[int], output: Output) -> None:
+        """Its cumulative log probability is that of its own tokens."""
+        logits = self.reference.logits(prompt, output.tokens)
+        own = check.log_probs_of(output.tokens, logits).sum()
+        best = check.log_probs_of(logits.argmax(axis=1).tolist(), logits).sum()
+        bound = self.tolerance * len(output.tokens) ** 0.5
+        is_of_the_best = output.score is not None and abs(output.score - best) <= bound
+        what = "score-of-best-tokens" if is_of_the_best else "score"
+        check.assert_close(what, output.score, own, bound)
 
     def assert_greedy(self, prompt: list[int], output: Output, table: Any = None) -> None:
         logits = self.reference.logits(prompt, output.tokens, table)

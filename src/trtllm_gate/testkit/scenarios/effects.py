@@ -7,10 +7,11 @@ import numpy as np
 import tensorrt_llm
 import tensorrt_llm.bindings.executor as trtllm
 
-from trtllm_gate.records.signatures import CheckFailed
 from trtllm_gate.testkit import compat
 from trtllm_gate.testkit.checks import options
+from trtllm_gate.testkit.checks.judging import judging_all
 from trtllm_gate.testkit.checks.outputs import assert_all_different, assert_complete, assert_outputs
+from trtllm_gate.testkit.checks.refusals import assert_neighbours_served, end_if_refused
 from trtllm_gate.testkit.checks.tokens import Floats
 from trtllm_gate.testkit.clients.base import Client
 from trtllm_gate.testkit.clients.executor import ExecutorClient
@@ -19,11 +20,9 @@ from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
 from trtllm_gate.testkit.models.llama import Llama
 from trtllm_gate.testkit.oracles.text import TextOracle
-from trtllm_gate.testkit.outcomes import unsupported
-from trtllm_gate.testkit.scenarios.option_cases import Case
+from trtllm_gate.testkit.outcomes import fail, unsupported
+from trtllm_gate.testkit.scenarios.option_cases import Case, only_even_tokens
 from trtllm_gate.testkit.scenarios.values import MAX_TOKENS
-
-CLEARER_NAMES = {"bad": "bad_words", "stop": "stop_words"}  # many errors have the short words
 
 
 def require_fields(client: Client, *names: str) -> None:
@@ -32,13 +31,6 @@ def require_fields(client: Client, *names: str) -> None:
     holder = trtllm.SamplingConfig if on_executor else tensorrt_llm.SamplingParams
     if missing := [name for name in names if not compat.takes(holder, name)]:
         unsupported(f"this release's {holder.__name__} has no {missing[0]}")
-
-
-def end_if_refused(error: str | None, *fields: str) -> None:
-    """A release may refuse an option, if it says which. The verdict then sees a lost feature."""
-    for field in fields:
-        if CLEARER_NAMES.get(field, field) in (error or ""):
-            unsupported(f"this release refuses {field}: {error}")
 
 
 def scored(
@@ -54,24 +46,44 @@ def assert_obeyed(
     oracle: TextOracle, requests: Sequence[Request], replies: Sequence[Reply]
 ) -> None:
     """Each output is one that its request's options allow."""
-    for request, reply in zip(requests, replies, strict=True):
-        for tokens, logits in scored(oracle, request, reply):
-            options.assert_obeys(request, tokens, logits, oracle.tolerance)
+    with judging_all() as check:
+        for request, reply in zip(requests, replies, strict=True):
+            with check():
+                for tokens, logits in scored(oracle, request, reply):
+                    options.assert_obeys(request, tokens, logits, oracle.tolerance)
 
 
 def assert_effect(oracle: TextOracle, case: Case, reply: Reply) -> None:
     """The reply obeys the case's option. If it was plainly ignored, the signature says so."""
+    requests = case.request, case.without
+    with judging_all() as check:
+        for tokens, logits in scored(oracle, case.request, reply):
+            with check():
+                options.assert_has_effect(*requests, tokens, logits, oracle.tolerance)
+
+
+def assert_only_even_tokens(oracle: TextOracle, plain: Request, reply: Reply) -> None:
+    """The reply to `plain` obeys the processor `OnlyEvenTokens`.
+
+    If the processor only missed some steps, the signature is `processor-skipped`.
+    """
+    case = Case(only_even_tokens(oracle.model, plain), plain)
     for tokens, logits in scored(oracle, case.request, reply):
-        options.assert_has_effect(case.request, case.without, tokens, logits, oracle.tolerance)
+        rows = [
+            options.allowed(each, tokens, logits, oracle.tolerance)
+            for each in (case.request, plain)
+        ]
+        processed, unprocessed = (each[range(len(tokens)), tokens] for each in rows)
+        if not (processed.all() or unprocessed.all()) and (processed | unprocessed).all():
+            fail("processor-skipped", f"the processor missed the steps of the odd ones in {tokens}")
+    assert_effect(oracle, case, reply)
 
 
 def assert_unharmed(
     oracle: TextOracle, neighbours: Sequence[Request], replies: Sequence[Reply]
 ) -> None:
     """Plain requests get their answers, whatever becomes of another request in their batch."""
-    for reply in replies:
-        if reply.error:  # after this signature, the next test gets a new runtime
-            raise CheckFailed("engine-step", f"a neighbour failed too: {reply.error}")
+    assert_neighbours_served(replies)
     oracle.assert_answers(neighbours, replies)
 
 
@@ -94,7 +106,7 @@ def results_of(client: Client, requests: Sequence[Request]) -> list[Any]:
         require_fields(client, *request.sampling)
     replies = client.generate(requests)
     for request, reply in zip(requests, replies, strict=True):
-        end_if_refused(reply.error, *request.sampling)
+        end_if_refused(client, reply, *request.sampling)
         assert_outputs(reply, request.n)
     return [reply.result for reply in replies]
 

@@ -18,6 +18,8 @@ from trtllm_gate.testkit.models import inputs
 from trtllm_gate.testkit.oracles.text import TextOracle
 from trtllm_gate.testkit.scenarios.values import BLOCK, TOP_K
 
+# The strict rules for KV events come from these releases' C++. 1.3.0rc7 rewrote the reuse tree.
+STRICT_RULES_HOLD = ">=1.0.0,<1.3.0rc7"
 PROBE = Request([5, 6, 7], max_tokens=1)
 
 
@@ -95,7 +97,7 @@ class KvClient:
         """The KV cache events fit the requests. Gives a tally of this test's own events."""
         events = self.client.events()
         options: dict[str, Any] = {
-            "strict": strict and compat.reports_every_full_block(),
+            "strict": strict and compat.native_code_is(STRICT_RULES_HOLD),
             "cancelled": [*self.cancelled, PROBE.prompt, [self.oracle.model.end_id]],
             "known_from": self._first_event,
         }
@@ -105,7 +107,9 @@ class KvClient:
 def overload_pool(
     kv: KvClient, seed: int, questions: int = 3, answer_tokens: int = 40, rounds: int = 3
 ) -> None:
-    """Conversations that share a system prompt. By default they need twice a pool of 24 blocks.
+    """Send more than the pool holds, and check every reply.
+
+    Conversations that share a system prompt. By default they need twice a pool of 24 blocks.
 
     Each turn goes on from the very tokens of the one before, so that it meets the part-filled
     block which that turn left behind.

@@ -1,10 +1,16 @@
 """Medusa's trees of drafts, and requests with and without an image."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
+from trtllm_gate.testkit.clients.base import Client
+from trtllm_gate.testkit.clients.executor import ExecutorClient
 from trtllm_gate.testkit.clients.reply import Output, Reply
 from trtllm_gate.testkit.clients.request import Request
+from trtllm_gate.testkit.clients.runner_cpp import RunnerCppClient
+from trtllm_gate.testkit.engines.engine import Engine
+from trtllm_gate.testkit.engines.limits import read_config
 from trtllm_gate.testkit.models import inputs
 from trtllm_gate.testkit.models.llama import Llama
 from trtllm_gate.testkit.oracles.text import TextOracle
@@ -60,3 +66,15 @@ def assert_all_greedy(
     """Each request got the base model's own tokens. Gives the outputs."""
     oracle.assert_answers(requests, replies)
     return [reply.outputs[0] for reply in replies]
+
+
+def fill_medusas_slots(client: Client, engine: Engine) -> None:
+    """On the Executor with Medusa, run one full batch. It avoids the issue medusa-unused-slots.
+
+    tests/executor/test_a_fresh_runtime.py shows that bug. It would fail any other test by chance.
+    """
+    if not isinstance(client, ExecutorClient | RunnerCppClient):
+        return
+    if "num_medusa_heads" in read_config(Path(engine.decoder))["pretrained_config"]:
+        client.generate([Request([5, 6, 7], 1)] * client.max_batch_size)
+        client.steps()

@@ -1,6 +1,8 @@
 """Logits processors. The `LLM` class pickles them for its child process, which imports this."""
 
 from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -41,3 +43,30 @@ class CountOn(Processor):
 class Negate(Processor):
     def change(self, logits: torch.Tensor, tokens_so_far: list[int]) -> None:
         logits *= -1
+
+
+class WatchForAReplay(Processor):
+    """Changes no logit. It creates a file if a CUDA graph is replayed between its first two calls.
+
+    A processor runs in the process that holds the model, so it can see what no client can.
+    """
+
+    def __init__(self, flag: Path) -> None:
+        self._flag, self._calls = flag, 0
+
+    def change(self, logits: torch.Tensor, tokens_so_far: list[int]) -> None:
+        from tensorrt_llm import _utils
+
+        graph_class = _utils.torch.cuda.CUDAGraph  # on a `source:` target, the release has its own
+        self._calls += 1
+        if self._calls == 1:
+            self._replay = graph_class.replay
+
+            def replay(graph: Any) -> Any:
+                graph_class.replay = self._replay
+                self._flag.touch()
+                return self._replay(graph)
+
+            graph_class.replay = replay
+        else:
+            graph_class.replay = self._replay

@@ -2,7 +2,7 @@
 
 from trtllm_gate.testkit import compat
 from trtllm_gate.testkit.clients.base import Client
-from trtllm_gate.testkit.outcomes import unsupported
+from trtllm_gate.testkit.outcomes import not_testable, unsupported
 
 
 def require_cancelling(client: Client) -> None:
@@ -17,5 +17,5 @@ def require_sound_pauses(client: Client) -> None:
     """
     args = getattr(client.runtime, "args", None)
     overlaps = not getattr(args, "disable_overlap_scheduler", True)
-    if overlaps and not compat.resumes_with_overlap():
-        unsupported("on this release, a pause with overlap is the known issue pause-with-overlap")
+    if overlaps and compat.has_known_issue("pause-with-overlap"):
+        not_testable("the known issue pause-with-overlap leaves pauses with overlap with no test")

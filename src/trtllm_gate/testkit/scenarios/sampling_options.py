@@ -107,7 +107,7 @@ def frequency_penalty_of_new_tokens(oracle: TextOracle, variant: int) -> Case:
 
 @option("prompt_ignore_length", on_another=True)
 def prompt_ignore_length(oracle: TextOracle, variant: int) -> Case:
-    """It hides all or most of the prompt from a penalty."""
+    """A length that hides all or most of the prompt from a penalty."""
     penalized = repetitive(oracle, variant, presence_penalty=-3.0).request
     return adding(penalized, prompt_ignore_length=(50, 80)[variant])
 
@@ -133,7 +133,7 @@ def bad_tokens(oracle: TextOracle, variant: int) -> Case:
 
 @option("bad")
 def bad_phrases(oracle: TextOracle, variant: int) -> Case:
-    """The first phrase never begins, so it must not ban its last token."""
+    """Two bad phrases. The first never begins, so it must not ban its last token."""
     without, expected = clear(oracle, variant)
     return changing(without, bad_words=[[expected[5], expected[1]], expected[2:5]])
 
@@ -167,7 +167,7 @@ def end_id_at_once(oracle: TextOracle, variant: int) -> Case:
 
 @option("stop_token_ids")
 def stop_tokens(oracle: TextOracle, variant: int) -> Case:
-    """The prompt ends with one of them, which must not count."""
+    """Three stop tokens. The prompt ends with one of them, which must not count."""
     without, expected = clear(oracle, variant)
     return changing(without, stop_words=[[expected[6]], [expected[3]], without.prompt[-1:]])
 
@@ -180,7 +180,7 @@ def stop_token_at_once(oracle: TextOracle, variant: int) -> Case:
 
 @option("stop")
 def stop_phrases(oracle: TextOracle, variant: int) -> Case:
-    """Of several lengths. Of the first only the start comes, and of the second only the end."""
+    """Stop phrases of several lengths. Of the first two, only the start or the end comes."""
     without, expected = clear(oracle, variant)
     halves = [[*expected[:2], expected[0]], [expected[7], expected[2]]]
     return changing(without, stop_words=[*halves, [expected[7]], expected[2 + variant : 6]])
@@ -188,14 +188,14 @@ def stop_phrases(oracle: TextOracle, variant: int) -> Case:
 
 @option("min_tokens")
 def min_tokens(oracle: TextOracle, variant: int) -> Case:
-    """The end token would come just one too early."""
+    """A least length that the end token would miss by one."""
     without, expected = clear(oracle, variant)
     return adding(replace(without, end_id=expected[2 + variant]), min_tokens=3 + variant)
 
 
 @option("min_tokens")
 def min_tokens_above_the_prompt(oracle: TextOracle, variant: int) -> Case:
-    """It also works in a release that counts the prompt's tokens."""
+    """A least length that also has an effect in a release that counts the prompt's tokens."""
     tokens, expected = oracle.clear_case(3, length=8)
     return adding(Request(tokens, LENGTH, end_id=expected[variant]), min_tokens=8)
 

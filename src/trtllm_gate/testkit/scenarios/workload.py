@@ -43,7 +43,9 @@ T = TypeVar("T")
 
 
 def random_workload(seed: int, size: int = 14) -> Workload:
-    """Values are dealt like cards, so that every workload has each of them, in new combinations.
+    """The random workload of this seed.
+
+    Values are dealt like cards, so that every workload has each of them, in new combinations.
 
     Only `random()` is used: Python keeps its sequence the same in every version.
     """
