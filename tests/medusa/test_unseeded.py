@@ -6,7 +6,6 @@ The Executor is left out: there a request with no seed has the seed 0, and so re
 
 from fixtures.setups.eagle3_sampling import eagle3_sampling
 from fixtures.setups.ngram import ngram
-from trtllm_gate.testkit.checks.outputs import assert_all_different
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
 from trtllm_gate.testkit.setups import on
@@ -25,4 +24,4 @@ def test_the_same_prompt_in_turn(client, oracle):
     request = Request(prompt(oracle.model, 9, seed=0), 24, sampling=sampling)
     replies = [client.ask(request) for _ in range(TOP_K + 1)]
     oracle.assert_answers([request] * len(replies), replies)
-    assert_all_different([reply.outputs[0] for reply in replies])
+    oracle.assert_hot_samples(request.prompt, [reply.outputs[0] for reply in replies])

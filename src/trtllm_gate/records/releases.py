@@ -51,6 +51,7 @@ CAPABILITIES = {
     "serve": Capability("trtllm-serve", not_testable_on=SIMULATOR),
     "eagle3": Capability("Eagle3 speculation", not_testable_on=SIMULATOR),
     "eagle3-two-models": Capability("Eagle3 as a second model", not_testable_on=SIMULATOR),
+    "draft-model": Capability("speculation with a draft model", not_testable_on=SIMULATOR),
     "lora": Capability("LoRA adapters", not_testable_on=SIMULATOR),
     "guided-decoding": Capability("guided decoding", not_testable_on=SIMULATOR),
     "bfloat16": Capability("bfloat16", not_testable_on=SIMULATOR),

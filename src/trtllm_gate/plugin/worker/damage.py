@@ -10,7 +10,7 @@ from trtllm_gate.records.signatures import Trait, having
 _FATAL = frozenset(signature.id for signature in having(Trait.FATAL))
 # After these, requests or blocks are left in the runtime, though it may still answer new ones.
 _LEAVE_WORK_BEHIND = frozenset({"no-response", "extra-response", "kv-leak", "timeout"})
-_MAY_END_IT = _FATAL | _LEAVE_WORK_BEHIND | {"engine-step", "server-down"}
+_MAY_END_IT = _FATAL | _LEAVE_WORK_BEHIND | {"engine-step", "server-down", "runtime-down"}
 _MAY_UPSET_ITS_SHUTDOWN = _MAY_END_IT | {
     *("no-final-response", "queue-blocked", "request-hangs", "response-error", "cut-connection")
 }
