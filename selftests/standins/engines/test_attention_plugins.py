@@ -47,6 +47,7 @@ class Decoder:
         self.paged, self.padded = paged, padded
         self.fields = {
             **{"layer_idx": LAYER, "num_heads": HEADS, "num_kv_heads": KV_HEADS, "head_size": SIZE},
+            "skip_attn": 0,
             **{"q_scaling": 1.0, "position_embedding_type": 2, "rotary_embedding_dim": SIZE},
             **{"mask_type": 1, "has_full_attention_mask": 0, "do_cross_attention": 0},
             **{"paged_kv_cache": int(paged), "tokens_per_block": BLOCK, "qkv_bias_enabled": 0},

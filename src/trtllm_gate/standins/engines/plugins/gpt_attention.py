@@ -54,7 +54,7 @@ class GPTAttention(Plugin):
         fields, half, ints = self.fields, self.dtype, torch.int32
         layout = {"qkv": half}
         if fields["mask_type"] == _CUSTOM_MASK:
-            if fields["has_full_attention_mask"]:
+            if fields.get("has_full_attention_mask"):
                 layout["mask"] = torch.bool
             layout["packed_mask"] = ints
         for name in ("lengths", "host_past_lengths", "windows", "sink", "prompt_lengths"):
@@ -76,7 +76,9 @@ class GPTAttention(Plugin):
             layout |= {"draft_lengths": ints, "tree": ints, "depths": ints}
             if count == len(layout) + 3:  # releases after 0.16 have one more
                 layout["use_drafts"] = ints
-        layout |= {"tuning": torch.int64, "progress": torch.int64}
+        layout["tuning"] = torch.int64
+        if "skip_attn" in fields:  # the input came in the same release as this field
+            layout["progress"] = torch.int64
         if count != len(layout):
             raise NoStandIn(f"the GPTAttention plugin with {count} inputs, not {len(layout)}")
         return layout
