@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import sys
 from datetime import timedelta
 from functools import cache
 from importlib.machinery import PathFinder
@@ -18,6 +19,12 @@ ALWAYS_PRESENT = (
     *("kv-tree", "cpp-decoder", "attention-window", "beam-cache"),
     *("sampling-options", "tokenizer", "bfloat16", "architectures"),
 )
+
+
+def give_llmapi_its_name() -> None:
+    """Before 0.15, the package `llmapi` was called `hlapi`."""
+    if not _has("llmapi") and (package := _find("hlapi")):
+        sys.modules["tensorrt_llm.llmapi"] = tensorrt_llm.llmapi = package
 
 
 def capabilities() -> frozenset[str]:
