@@ -20,6 +20,11 @@ _SUCCESSORS = {
     "num_return_sequences": "n: {}",
     "return_log_probs=true": "logprobs: 1",
 }
+SPELLINGS: list[tuple[dict[str, object], ...]] = [
+    ({"enable_trtllm_sampler": True}, {"sampler_type": "TRTLLMSampler"}),
+    ({"use_kv_cache_manager_v2": False}, {}),
+]
+"""Settings that mean the same, of which a release takes only one."""
 
 
 def successor(name: str, value: object = None, offered: Container[str] | None = None) -> str:
