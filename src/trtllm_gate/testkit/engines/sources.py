@@ -1,6 +1,6 @@
 """Noting in the call log what a setup runs, and the files from which a report can remake it."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from pathlib import Path
 
 import tensorrt_llm
@@ -14,22 +14,21 @@ from trtllm_gate.testkit.models.whisper import Whisper
 
 def note_setup(
     engine: Engine,
+    twin: Engine,
+    built_from: Mapping[str, Checkpoint],
     scratch: Path,
     *,
     is_users: bool,
-    checkpoint_of: Callable[[str], Checkpoint],
-    hugging_face: Callable[[], str],
 ) -> None:
-    """A user's own weights are never copied. The functions are called only for a built engine."""
-    checkpoints, reference = {}, ""
+    """`twin` is the same model as a Hugging Face folder. A user's own weights are never copied."""
+    checkpoints = {}
     folders = {"decoder": engine.decoder, "encoder": engine.encoder}
     for part in () if is_users else engine.flags:
-        folder = scratch / f"checkpoint-{Path(str(folders[part])).name}"
+        built = str(folders[part])
+        folder = scratch / f"checkpoint-{Path(built).name}"
         if not folder.exists():
-            checkpoint_of(part).save(folder, quantization=engine.quantization)
+            built_from[built].save(folder, quantization=engine.quantization)
         checkpoints[part] = str(folder)
-    if not (is_users or isinstance(engine.model, Whisper)):
-        reference = hugging_face() if engine.flags else engine.decoder
     log.note_setup(
         may_keep_models=not is_users,
         version=tensorrt_llm.__version__,
@@ -39,5 +38,5 @@ def note_setup(
         folders=folders,
         flags=engine.flags,
         checkpoints=checkpoints,
-        reference=reference,
+        reference="" if is_users or isinstance(engine.model, Whisper) else twin.decoder,
     )
