@@ -72,7 +72,7 @@ def _step(call: Call, writer: Writer, requests: list[str]) -> list[str]:
         lines.append(f"{_BLOCK}follow_result({name!r}, {name}{streaming})")
     elif call.function == "llm.generate":
         lines.append(f"{_BLOCK}note_results({name!r}, {name})")
-    elif method in ("generate", "decode"):
+    elif method in ("generate", "decode") and requests:
         lengths = writer.code(call.prompt_lengths or [0] * len(requests))
         lines += called("note_rows", Code(repr(name)), Code(name), lengths).lines(_BLOCK)
     return lines

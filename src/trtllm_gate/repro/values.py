@@ -38,7 +38,7 @@ class Code:
         whole, inner = f"{indent}{self}{end}", indent + "    "
         if len(whole) <= WIDTH or not self.items:
             return [whole]
-        if all(re.fullmatch(r"[-\d.]+|'[\w\[\]]{1,40}'", str(item)) for item in self.items):
+        if all(re.fullmatch(r"[-\d.]+|'[\w\[\]-]{1,40}'", str(item)) for item in self.items):
             numbers = ", ".join(map(str, self.items))
             body = textwrap.wrap(
                 numbers,

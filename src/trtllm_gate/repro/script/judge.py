@@ -14,6 +14,7 @@ GONE, THERE, UNKNOWN = 0, 1, 3
 Finding = tuple[str, str, str]  # a request's name, what was expected, and what came
 ValueJudge = Callable[[Data, dict[str, Data]], list[Finding] | None]
 _MOST_SHOWN = 10
+_SCRIPT_ERRORS = ("TypeError", "AttributeError", "NameError", "ImportError")  # it does not fit
 
 
 def main(calls: Callable[[], object], judge_values: ValueJudge | None = None) -> None:
@@ -53,11 +54,8 @@ def verdict(failure: Data, seen: Seen, judge_values: ValueJudge | None) -> tuple
         found.append(("the calls", "an answer to each", seen.ending))
     if found:
         return THERE, _lines(found)
-    # A request that was served then, and fails now, has met something else.
-    harmed = [
-        name for name in errors if name == START or "outputs" in failure["answers"].get(name, {})
-    ]
-    if seen.ending or START in harmed or (harmed and "error" not in failure["fields"]):
+    harmed = [name for name, answer in errors.items() if _is_new_trouble(failure, name, answer)]
+    if seen.ending or harmed:
         reason = seen.ending or f"{harmed[0]}: {_said(errors[harmed[0]])}"
         return UNKNOWN, [f"Something else went wrong: {reason}"]
     wrong = judge_values(failure, seen.answers) if judge_values else None
@@ -67,7 +65,16 @@ def verdict(failure: Data, seen: Seen, judge_values: ValueJudge | None) -> tuple
         answers = [f"{name}: {json.dumps(answer)[:400]}" for name, answer in seen.answers.items()]
         return UNKNOWN, [*answers[:_MOST_SHOWN], "The failure does not show in these answers."]
     refused = [f"{name} was refused: {_said(answer)}" for name, answer in errors.items()]
-    return GONE, [*refused[:_MOST_SHOWN], f"{len(seen.answers)} answers came, without the failure."]
+    return GONE, [*refused[:_MOST_SHOWN], "All calls ended without that failure."]
+
+
+def _is_new_trouble(failure: Data, name: str, answer: Data) -> bool:
+    """Whether this error is neither the failure nor the refusal of a bad request."""
+    then = failure["answers"].get(name, {})
+    if answer["error"] == then.get("error") and name != START:
+        return False
+    was_served = "outputs" in then and "error" not in failure["fields"]
+    return was_served or name not in failure["requests"] or answer["error"] in _SCRIPT_ERRORS
 
 
 def is_same_error(failure: Data, answer: Data) -> bool:
