@@ -4,13 +4,13 @@ import base64
 import io
 import json
 from dataclasses import dataclass
+from unittest.mock import ANY
 
 import numpy as np
 import pytest
 
 from trtllm_gate.testkit.clients import log
 from trtllm_gate.testkit.clients.data import as_data, assign
-from trtllm_gate.testkit.clients.log_text import MOST_CHARACTERS, as_text, calls_as_text
 from trtllm_gate.testkit.clients.reply import Output, Reply
 
 
@@ -37,7 +37,13 @@ def entries(tmp_path):
 def test_a_call_is_on_disk_before_it_returns(entries):
     (seen,) = log.call("result = llm.generate", lambda *_, **__: entries(), [5, 6], n=2)
     given = {"arguments": [[5, 6]], "keywords": {"n": 2}}
-    assert seen == {"kind": "call", "function": "llm.generate", "result": "result", **given}
+    assert seen == {
+        "kind": "call",
+        "function": "llm.generate",
+        "result": "result",
+        "at": ANY,
+        **given,
+    }
 
 
 def test_an_object_keeps_its_exact_keywords(entries):
@@ -56,7 +62,6 @@ def test_an_array_comes_back_whole():
     clip = np.arange(6, dtype="f2").reshape(2, 3)
     data = json.loads(json.dumps(as_data(clip)))
     assert (np.load(io.BytesIO(base64.b64decode(data["array"]))) == clip).all()
-    assert as_text(data) == "<float16 of shape [2, 3]>"
 
 
 def test_no_value_of_env_overrides_is_logged(entries):
@@ -82,13 +87,3 @@ def test_errors_are_recorded_by_kind_for_one_test(entries):
     assert entries()[-1]["outputs"][0]["tokens"] == [7]
     log.begin(None)
     assert log.errors() == []
-
-
-def test_the_text_keeps_the_latest_calls_and_shows_the_cut(entries):
-    for number in range(30):
-        log.note_call("llm.generate", [number] * 150)
-    text = calls_as_text(log.latest_calls())
-    first, *_, last = text.splitlines()
-    assert "left out" in first
-    assert last == f"llm.generate({[29] * 150})"
-    assert len(text) < MOST_CHARACTERS + 100

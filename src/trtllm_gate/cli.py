@@ -22,6 +22,7 @@ COMMANDS = {
     "check": "say whether an upgrade from BASELINE to CANDIDATE is safe",
     "preflight": "find the lines that an upgrade breaks, without a GPU",
     "explain": "name the cause behind a TensorRT-LLM error log",
+    "repro": "write a script and a bug report for a test that failed",
     "bisect": "find the first release at which an upgrade is blocked",
     "doctor": "say whether this machine can run the suite, and what to mend",
     "cache": "list or prune the cached environments, engines and runs",

@@ -22,6 +22,8 @@ from trtllm_gate.testkit.clients.runner import DEVICE
 from trtllm_gate.testkit.scenarios.medusa import TREE_63
 from trtllm_gate.testkit.setups import on
 
+pytestmark = pytest.mark.usefixtures("logged_calls")
+
 
 @pytest.mark.parametrize("batch", [1, 2], ids="batch{}".format)
 @on(medusa_report)

@@ -1,11 +1,14 @@
 """https://github.com/NVIDIA/TensorRT-LLM/issues/6204, in upstream's own calls from start to end."""
 
+import pytest
 from tensorrt_llm import LLM, SamplingParams
 from tensorrt_llm.llmapi import KvCacheConfig
 
 from fixtures.setups.reported import sampling_report
 from trtllm_gate.testkit.clients.reply import Output
 from trtllm_gate.testkit.setups import on
+
+pytestmark = pytest.mark.usefixtures("logged_calls")
 
 
 @on(sampling_report)

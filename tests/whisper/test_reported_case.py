@@ -5,6 +5,7 @@ engines/whisper-report.toml has the flags that the two engines are built with.
 
 from datetime import timedelta
 
+import pytest
 import tensorrt_llm.bindings.executor as trtllm
 import torch
 
@@ -12,6 +13,8 @@ from fixtures.setups.reported import whisper_report
 from trtllm_gate.testkit.clients.reply import Output, Reply
 from trtllm_gate.testkit.models.inputs import mel
 from trtllm_gate.testkit.setups import on
+
+pytestmark = pytest.mark.usefixtures("logged_calls")
 
 
 @on(whisper_report)

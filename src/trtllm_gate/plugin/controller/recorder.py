@@ -14,6 +14,7 @@ from trtllm_gate.plugin.protocol import Collected, Description
 from trtllm_gate.records.known_issues import KnownIssue
 from trtllm_gate.records.run import Attempt, Outcome, Problem, Result, Run, Span, save_run
 from trtllm_gate.records.signatures import NOT_STARTED
+from trtllm_gate.repro.kept import store_archives
 from trtllm_gate.storage.folders import LOGS
 from trtllm_gate.util.digest import short_digest
 from trtllm_gate.util.jsonfile import decode, write_json
@@ -71,6 +72,7 @@ class Recorder:
             attempt.log = self.keep_log(f"{test}-{len(attempts) + 1}", log)
             if calls:
                 (self.folder / attempt.log).with_suffix(".calls.jsonl").write_text(calls)
+                store_archives(calls, self.folder / LOGS)
             attempts.append(attempt)
             self.timings[test] = self._timing(test, attempt)
             self._save_soon()

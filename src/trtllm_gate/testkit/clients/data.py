@@ -12,6 +12,8 @@ Numbers, strings, lists and None stay as they are. Anything else is an object of
     {"float": "nan"}
     {"variable": "ids_1[0]"}
         The result of an earlier call.
+    {"engine": FOLDER}
+        The bytes of that engine.
 """
 
 import base64
@@ -22,12 +24,13 @@ import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from enum import Enum
+from pathlib import PurePath
 from typing import Any
 
 from trtllm_gate.util.redact import redact
 
 _PUBLIC_MODULES = ("", ".llmapi", ".bindings.executor", ".runtime", "._tensorrt_engine")
-_DEEPEST = 8
+_DEEPEST = 32
 
 _made: dict[int, tuple[object, dict[str, Any]]] = {}  # by id; the object is kept so that it holds
 
@@ -37,6 +40,13 @@ class Variable:
     """Stands for the result of an earlier call."""
 
     name: str
+
+
+@dataclasses.dataclass(frozen=True)
+class EngineBytes:
+    """Stands for the contents of the engine in a folder."""
+
+    folder: str
 
 
 def remember(made: object, cls: Any, arguments: Any, keywords: Mapping[str, Any]) -> None:
@@ -63,10 +73,12 @@ def as_data(value: Any, depth: int = 0) -> Any:
         return {"float": str(value)}
     if value is None or isinstance(value, bool | int | float):
         return value
-    if isinstance(value, str) or depth > _DEEPEST:
+    if isinstance(value, str | PurePath) or depth > _DEEPEST:
         return redact(str(value))
     if isinstance(value, Variable):
         return {"variable": value.name}
+    if isinstance(value, EngineBytes):
+        return {"engine": value.folder}
     if hasattr(value, "shape") and hasattr(value, "dtype"):
         return _array(value)
     if isinstance(value, Mapping):
@@ -112,6 +124,10 @@ def dotted_name(cls: Any) -> str:
     name = cls.__name__
     for module in (f"tensorrt_llm{ending}" for ending in _PUBLIC_MODULES):
         if getattr(sys.modules.get(module), name, None) is cls:
+            return f"{module}.{name}"
+    for module in (f"tensorrt_llm{ending}" for ending in _PUBLIC_MODULES):  # under another name
+        offered = vars(sys.modules[module]) if module in sys.modules else {}
+        if name := next((name for name, value in offered.items() if value is cls), None):
             return f"{module}.{name}"
     return f"{cls.__module__}.{cls.__qualname__}"
 

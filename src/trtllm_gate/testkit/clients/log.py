@@ -3,25 +3,31 @@
 Each line is flushed as it is written, so the log outlives a hang or a crash. data.py has the form
 of the values. A line's "kind" is one of:
 
-    setup        "name", "runtime", "version", the "model" with its "name" and "kind", its
-                 "quantization", its "folders", and the "flags" of trtllm-build for each part
+    setup        "version", the "model" with its "name" and "kind", its "quantization", "tolerance"
+                 and "folders", the "flags" of trtllm-build and the "checkpoints" for each part,
+                 and the "reference", a folder that transformers can load
     environment  "variables" that the calls need
     call         "function", "arguments", "keywords", and "result", a variable's name or ""
     raised       the call before it raised an "error" of this kind, with this "message"
     progress     the request "to" has had a response, and its outputs have these "lengths"
     answer       the request "to" has ended, with "outputs", or with an "error" and its "message"
+    private      a service's request was sent; only its "place" and the "way" are given
 
-Tests share a runtime, so each test's log repeats the calls that started it, with "start": true.
+Every line has its time, "at". Tests share a runtime, so each test's log repeats the calls that
+started it, with "start": true. "kept" gives an archive of each model's folder that a line names.
+`trtllm-gate repro` makes a script of all this.
 """
 
 import json
 import threading
-from collections import deque
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
+from trtllm_gate.repro.kept import archive, paths_in
+from trtllm_gate.repro.script.llm import llm_details
 from trtllm_gate.testkit.clients.data import (
     as_data,
     dotted_name,
@@ -29,13 +35,11 @@ from trtllm_gate.testkit.clients.data import (
     keywords_as_data,
     remember,
 )
-from trtllm_gate.testkit.clients.reply import Reply
+from trtllm_gate.testkit.clients.reply import Output, Reply
 from trtllm_gate.util.redact import redact
 
 T = TypeVar("T")
 Entry = dict[str, Any]
-
-KEPT_CALLS = 40
 
 
 class _Log:
@@ -46,13 +50,21 @@ class _Log:
         self.is_starting = False
         self.start: list[Entry] = []
         self.start_is_written = False
-        self.latest_calls: deque[Entry] = deque(maxlen=KEPT_CALLS)
+        self.may_keep_models = False
         self.errors: dict[str, None] = {}  # a set that keeps its order
 
     def write(self, entry: Entry) -> None:
         if self.file:
             self.file.write(json.dumps(entry) + "\n")
             self.file.flush()
+
+    def archives(self, fields: Entry) -> dict[str, str]:
+        """They are made at once, since a crash may leave no later chance."""
+        if not (self.file and self.may_keep_models):
+            return {}
+        store = Path(self.file.name).parent
+        made = {path: archive(Path(path), store) for path in paths_in(fields)}
+        return {path: str(zipped) for path, zipped in made.items() if zipped}
 
 
 _log = _Log()
@@ -65,7 +77,6 @@ def begin(path: Path | None) -> None:
             _log.file.close()
         _log.file = path.open("w", encoding="utf-8") if path else None
         _log.is_on, _log.start_is_written = True, False
-        _log.latest_calls.clear()
         _log.errors.clear()
     forget_objects()
 
@@ -87,19 +98,25 @@ def starting() -> Iterator[None]:
 
 def note(kind: str, **fields: Any) -> None:
     """Add an entry. Its fields must be JSON data already."""
-    entry = {"kind": kind, **fields}
+    entry = {"kind": kind, "at": round(time.monotonic(), 2), **fields}
     with _log.lock:
+        if kind in ("setup", "call") and (kept := _log.archives(fields)):
+            entry["kept"] = kept
         if error := entry.get("error"):
             _log.errors[error] = None
         if _log.is_starting:
             entry["start"] = True
             _log.start.append(entry)
-        elif kind == "call":
+        elif kind in ("call", "private"):
             for earlier in [] if _log.start_is_written else _log.start:
                 _log.write(earlier)
             _log.start_is_written = True
-            _log.latest_calls.append(entry)
         _log.write(entry)
+
+
+def note_setup(may_keep_models: bool, **fields: Any) -> None:
+    _log.may_keep_models = may_keep_models
+    note("setup", **fields)
 
 
 def note_call(statement: str, /, *arguments: Any, **keywords: Any) -> None:
@@ -144,21 +161,49 @@ def note_reply(to: str, reply: Reply) -> None:
     if not _log.is_on:
         return
     if reply.error is not None:
-        note("answer", to=to, error=reply.error_kind, message=redact(reply.error))
+        note_answer(to, {"error": reply.error_kind, "message": redact(reply.error)})
     elif reply.done:
-        fields = ("index", "tokens", "finish", "log_probs", "score", "text")
-        outputs = [{name: as_data(getattr(o, name)) for name in fields} for o in reply.outputs]
-        note("answer", to=to, outputs=outputs)
+        outputs = [_as_entry(output) for output in reply.outputs]
+        for output, more in zip(outputs, _details(reply), strict=False):
+            output |= more
+        request = (
+            reply.request if to.startswith("outputs[") else None
+        )  # a row starts with its prompt
+        prompt = {"prompt_length": len(request.prompt)} if request else {}
+        note_answer(to, {"outputs": outputs, **prompt})
     else:
-        note("progress", to=to, lengths=[len(output.tokens) for output in reply.outputs])
+        note_progress(to, [len(output.tokens) for output in reply.outputs])
+
+
+def note_answer(to: str, answer: Entry) -> None:
+    if _log.is_on:
+        note("answer", to=to, **answer)
+
+
+def note_progress(to: str, lengths: list[int]) -> None:
+    if _log.is_on:
+        note("progress", to=to, lengths=lengths)
+
+
+def _as_entry(output: Output) -> Entry:
+    return {
+        "index": output.index,
+        "tokens": list(map(int, output.tokens)),
+        "finish": output.finish,
+        "log_probs": output.log_probs and list(map(float, output.log_probs)),
+        "score": output.score and float(output.score),
+        "text": output.text,
+        "best": None if output.logits is None else output.logits.argmax(-1).tolist(),
+    }
+
+
+def _details(reply: Reply) -> list[Entry]:
+    """Of the `LLM`'s own result. If a bug has left it unreadable, the test will say so."""
+    with suppress(Exception):
+        return llm_details(reply.result)
+    return []
 
 
 def errors() -> list[str]:
     """The kinds of error with which the release has answered in this test."""
     return list(_log.errors)
-
-
-def latest_calls() -> list[Entry]:
-    """The calls that started the runtime, and the last `KEPT_CALLS` of this test."""
-    start = _log.start if _log.start_is_written else []
-    return [*(entry for entry in start if entry["kind"] == "call"), *_log.latest_calls]

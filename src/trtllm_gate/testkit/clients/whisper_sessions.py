@@ -14,7 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 from trtllm_gate.records.signatures import CheckFailed
 from trtllm_gate.testkit.clients import log
 from trtllm_gate.testkit.clients.base import Client
-from trtllm_gate.testkit.clients.data import Variable
+from trtllm_gate.testkit.clients.data import EngineBytes
 from trtllm_gate.testkit.clients.reply import Reply
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.clients.runner import (
@@ -35,7 +35,7 @@ class Encoder:
 
     def __init__(self, folder: str) -> None:
         start = "encoder = tensorrt_llm.runtime.Session.from_serialized_engine"
-        log.note_call(start, _engine_file(folder))
+        log.note_call(start, EngineBytes(folder))
         self._session = runtime().Session.from_serialized_engine(_serialized(folder))
 
     def encode(
@@ -69,7 +69,7 @@ class WhisperSessionsClient(Client):
         self._encoder, self.max_batch_size = Encoder(engine.encoder), engine.limits.batch
         config, mapping = _model_config(engine.decoder), log.new(tensorrt_llm.Mapping)
         start = "decoder = tensorrt_llm.runtime.GenerationSession"
-        log.note_call(start, config, _engine_file(engine.decoder), mapping)
+        log.note_call(start, config, EngineBytes(engine.decoder), mapping)
         self.runtime = runtime().GenerationSession(config, _serialized(engine.decoder), mapping)
         if read_config(Path(engine.decoder))["build_config"].get("weight_streaming"):
             # Such a session cannot run until it has a budget. Upstream's runners set it like this.
@@ -134,8 +134,3 @@ def _model_config(decoder: str) -> Any:
 
 def _serialized(folder: str) -> bytes:
     return Path(folder, ENGINE_FILE).read_bytes()
-
-
-def _engine_file(folder: str) -> Variable:
-    """Stands for an engine's bytes in the call log."""
-    return Variable(f"open({str(Path(folder, ENGINE_FILE))!r}, 'rb').read()")

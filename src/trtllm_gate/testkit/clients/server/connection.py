@@ -8,9 +8,9 @@ from typing import Any
 import openai
 
 from trtllm_gate.records.signatures import CheckFailed
-from trtllm_gate.testkit.clients import log
 from trtllm_gate.testkit.clients.base import PATIENCE
 from trtllm_gate.testkit.clients.server.answers import Answer
+from trtllm_gate.testkit.clients.server.logged import LoggedClient
 from trtllm_gate.testkit.clients.server.process import HOST, ServerProcess
 
 _ABORT_SECONDS = 3  # the server looks for clients that have left once a second
@@ -30,7 +30,7 @@ class Server:
             timeout=PATIENCE,
             # No proxy that the environment names may get these requests. And each has a connection
             # of its own, since the server may close an idle one just as it is used again.
-            http_client=openai.DefaultHttpxClient(trust_env=False),
+            http_client=LoggedClient(trust_env=False),
             default_headers={"Connection": "close"},
         )
 
@@ -63,7 +63,6 @@ class Server:
                     answer.add(response.to_dict(warnings=False))
             except openai.APIStatusError as error:
                 answer.status, answer.error = error.status_code, error.message
-                log.note("raised", error=f"HTTP {error.status_code}", message=error.message)
             except BaseException:  # a timeout, or the caller has closed this generator
                 self._note_a_disconnect()
                 raise
@@ -90,8 +89,6 @@ class Server:
         endpoint: Any = self.openai.chat.completions if is_chat else self.openai.completions
         named = {key: body[key] for key in ("prompt", "messages", "stream") if key in body}
         others = {key: value for key, value in body.items() if key not in named}
-        name = "chat.completions" if is_chat else "completions"
-        log.note_call(f"client.{name}.create", model=self.model, **named, extra_body=others)
         return endpoint.create(model=self.model, **named, extra_body=others, timeout=patience)
 
 
