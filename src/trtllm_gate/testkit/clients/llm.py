@@ -96,8 +96,7 @@ class LlmClient(Client):
         try:
             result = self._start(name, request)
         except (ValueError, RuntimeError) as error:
-            is_refusal = isinstance(error, ValueError) or type(error).__name__ == REQUEST_ERROR
-            return replace(reply_for(error, is_refusal=is_refusal), request=request)
+            return replace(reply_for(error, is_refusal=_is_refusal(error)), request=request)
         flight = _Flight(name, request, result, Reply(request=request, result=result))
         self._has_sent = True
         self._sent.append(flight)
@@ -164,6 +163,15 @@ class LlmClient(Client):
         while any(_is_owed_an_answer(flight.reply) for flight in self._open):
             self.receive()
         self._open.clear()
+
+
+def _is_refusal(error: Exception) -> bool:
+    """Whether `generate_async` raised this to turn its request down.
+
+    The bindings refuse a value with an assertion, where a release builds them in this process.
+    """
+    from_bindings = "[TensorRT-LLM][ERROR] Assertion failed" in str(error)
+    return isinstance(error, ValueError) or type(error).__name__ == REQUEST_ERROR or from_bindings
 
 
 def _is_owed_an_answer(reply: Reply) -> bool:

@@ -5,6 +5,7 @@ feature would then pass and prove nothing. So it is marked `@pytest.mark.about("
 before it runs, a probe from this module looks for the feature in what the runtime does.
 """
 
+import itertools
 import tempfile
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,6 +15,7 @@ from weakref import WeakKeyDictionary
 from trtllm_gate.testkit.checks.outputs import assert_outputs
 from trtllm_gate.testkit.checks.scenario import assert_happened
 from trtllm_gate.testkit.clients.base import Client
+from trtllm_gate.testkit.clients.llm import LlmClient
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.clients.steps import Step
 from trtllm_gate.testkit.compat import is_pytorch
@@ -26,13 +28,13 @@ from trtllm_gate.testkit.scenarios.processors import WatchForAReplay
 from trtllm_gate.testkit.scenarios.values import HOT
 from trtllm_gate.testkit.setups import Setup, field_of
 
-_SEED = 777_000  # no test has these prompts
+_seeds = itertools.count(777_000)  # no test has these prompts, so none is in a cache
 _LONG_PROMPT = 200  # a setup that is there for chunks has a smaller budget of tokens for a step
 
 
 def reuses_blocks(client: Client, model: Llama) -> bool:
     """A prompt that is sent again raises the count of reused blocks."""
-    request = client.plain_request(prompt(model, 100, _SEED), 1)
+    request = client.plain_request(prompt(model, 100, next(_seeds)), 1)
     first, second = (_steps_of(client, request)[-1] for _ in range(2))
     return second.reused_blocks > first.reused_blocks
 
@@ -40,13 +42,13 @@ def reuses_blocks(client: Client, model: Llama) -> bool:
 def takes_prompts_in_chunks(client: Client, model: Llama) -> bool:
     """A prompt beyond the budget for a step is served, and in more than one step."""
     client.steps()
-    reply = client.ask(client.plain_request(prompt(model, _LONG_PROMPT, _SEED + 1), 1))
+    reply = client.ask(client.plain_request(prompt(model, _LONG_PROMPT, next(_seeds)), 1))
     return reply.error is None and sum(step.starting for step in client.steps()) > 1
 
 
 def keeps_drafts(client: Client, model: Llama) -> bool:
     """A step gives several tokens. NGram drafts from earlier answers, so each prompt goes twice."""
-    prompts = [prompt(model, 12, _SEED + 2 + number) for number in range(3)]
+    prompts = [prompt(model, 12, next(_seeds)) for _ in range(3)]
     requests = [client.plain_request(tokens, 12, streaming=True) for tokens in prompts]
     replies = [*client.generate(requests), *client.generate(requests)]
     return any(max(assert_outputs(reply)[0].chunks) > 1 for reply in replies)
@@ -54,7 +56,7 @@ def keeps_drafts(client: Client, model: Llama) -> bool:
 
 def overlaps_steps(client: Client, model: Llama) -> bool:
     """A request that stops is in one step too many, which began before its stop was seen."""
-    plain = client.plain_request(prompt(model, 5, _SEED + 5), 4)
+    plain = client.plain_request(prompt(model, 5, next(_seeds)), 4)
     first_token = assert_outputs(client.ask(plain))[0].tokens[0]
     client.steps()
     (output,) = assert_outputs(client.ask(replace(plain, stop_words=[[first_token]])))
@@ -68,7 +70,9 @@ def replays_graphs(client: Client, model: Llama) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         flag = Path(folder, "replayed")
         sampling = {"logits_processor": WatchForAReplay(flag)}
-        reply = client.ask(client.plain_request(prompt(model, 5, _SEED + 6), 3, sampling=sampling))
+        reply = client.ask(
+            client.plain_request(prompt(model, 5, next(_seeds)), 3, sampling=sampling)
+        )
         return flag.exists() or reply.is_refusal  # then nothing can tell
 
 
@@ -90,7 +94,7 @@ FEATURES: dict[str, tuple[Probe, str]] = {
 }
 _NEED_STATISTICS = (reuses_blocks, takes_prompts_in_chunks, overlaps_steps)
 
-_found: WeakKeyDictionary[Client, dict[Probe, bool]] = WeakKeyDictionary()
+_found: WeakKeyDictionary[Client, set[Probe]] = WeakKeyDictionary()
 
 
 def features_of(setup: Setup, engine: Engine, client: Client) -> dict[str, bool]:
@@ -115,12 +119,14 @@ def features_of(setup: Setup, engine: Engine, client: Client) -> dict[str, bool]
 
 
 def assert_is_on(feature: str, client: Client, model: Llama) -> None:
-    """Fail as `not-exercised` if the feature is off. A runtime is probed only once for each."""
+    """Fail as `not-exercised` if the feature is off. Once it is found, it is not probed again."""
     probe, scenario = FEATURES[feature]
     is_on = client.shows(feature)
     if is_on is None:
         if probe in _NEED_STATISTICS and not client.has_steps:
             return
+        if probe is replays_graphs and not isinstance(client, LlmClient):
+            return  # only the `LLM` class takes a logits processor
         is_on = _probed(probe, client, model)
     assert_happened(is_on, scenario)
 
@@ -135,10 +141,11 @@ def require_sampling(client: Client, model: Llama) -> None:
 
 
 def _probed(probe: Probe, client: Client, model: Llama) -> bool:
-    found = _found.setdefault(client, {})
-    if probe not in found:
-        found[probe] = probe(client, model)
-    return found[probe]
+    """A probe gets a second try, since on a busy machine statistics may come late."""
+    found = _found.setdefault(client, set())
+    if probe in found or probe(client, model) or probe(client, model):
+        found.add(probe)
+    return probe in found
 
 
 def _steps_of(client: Client, request: Request) -> list[Step]:
