@@ -17,6 +17,7 @@ from trtllm_gate.services.fitting import (
     left_out,
     size_changes,
 )
+from trtllm_gate.services.options_file import PARALLEL_SIZES
 from trtllm_gate.services.service import Deployment, ServerService
 
 # Workers share a GPU, and by default a runtime takes 90% of its free memory. The smaller of
@@ -43,9 +44,12 @@ _LLM_OPTIONS_SIZES: Sizes = {
 }
 # Tests that expect one exact text cannot allow for what these do to it.
 _CHANGE_THE_TEXT = (
-    "reasoning_parser",
     *("dtype", "kv_cache_dtype", "quant_config", "load_format"),
     *("sparse_attention_config", "max_attention_window"),
+)
+_FIT_ONLY_REAL_WEIGHTS = (
+    *("speculative_config", "lora_config"),
+    *(*PARALLEL_SIZES, "moe_expert_parallel_size", "moe_tensor_parallel_size"),
 )
 
 
@@ -54,9 +58,20 @@ def for_requests(service: ServerService, deployment: Deployment) -> Deployment:
     return fitted(deployment, _replay_sizes(service), () if service.real_weights else OF_THE_MODEL)
 
 
-def for_the_suite(deployment: Deployment) -> Deployment:
-    """For the tests under tests/serve: a tiny model with the suite's tokenizer and sizes."""
-    return fitted(deployment, SUITE_SIZES, OF_THE_MODEL + OF_THE_TOKENIZER + _CHANGE_THE_TEXT)
+def for_the_parsers(service: ServerService, deployment: Deployment) -> Deployment:
+    """For the tests of tool calls and reasoning, whose tiny model recites scripts."""
+    return fitted(deployment, SUITE_SIZES, _not_for_the_suite(service))
+
+
+def for_the_suite(service: ServerService, deployment: Deployment) -> Deployment:
+    """For the other tests under tests/serve, which expect the model's text as it is."""
+    return fitted(deployment, SUITE_SIZES, (*_not_for_the_suite(service), "reasoning_parser"))
+
+
+def _not_for_the_suite(service: ServerService) -> tuple[str, ...]:
+    """Its tests have a tiny model with the suite's tokenizer, even if the service's has not."""
+    of_real_weights = _FIT_ONLY_REAL_WEIGHTS if service.real_weights else ()
+    return (*OF_THE_MODEL, *OF_THE_TOKENIZER, *_CHANGE_THE_TEXT, *of_real_weights)
 
 
 def for_its_capacity(service: ServerService, deployment: Deployment) -> Deployment:
@@ -90,7 +105,7 @@ def _replay_sizes(service: ServerService) -> Sizes:
 
 def changes(service: ServerService, deployment: Deployment) -> Iterator[str]:
     """What the gate changed, in sentences for the team."""
-    replay, suite = for_requests(service, deployment), for_the_suite(deployment)
+    replay, suite = for_requests(service, deployment), for_the_suite(service, deployment)
     weights = "your weights" if service.real_weights else "a tiny random model like yours"
     yield f"The server listens on loopback, and has {weights}."
     if sizes := ", ".join(size_changes(deployment, _replay_sizes(service))):
