@@ -47,6 +47,7 @@ TEXTS = {
     "slice": "Encountered an error in forward function: slice 712 exceeds buffer size 471",
     "kv-leaf": f"Error in event loop: {ERROR} Assertion failed: isLeaf() (kvCacheManager.cpp:435)",
     "unschedulable": "    assert scheduled_batch.batch_size > 0, (",
+    "padded-guide": "    assert logits.size(0) == len(scheduled_requests.context_requests) + len(",
     "kv-exhausted": "Can't allocate new blocks. No free blocks left.",
     "kv-too-short": "(1500) exceeds the KV cache manager's maximum supported length (1024)",
     "token-budget": "total_num_tokens (4100) should be less than or equal to max_num_tokens (4096)",

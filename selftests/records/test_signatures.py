@@ -13,6 +13,11 @@ EXAMPLES = [
     ("Error in event loop: [TensorRT-LLM][ERROR] Assertion failed: isLeaf()", "kv-leaf"),
     ("Assertion failed: mNextBlocks.empty()", "kv-leaf"),
     ("Error in event loop: fail to schedule any pending request, probably", "unschedulable"),
+    (
+        "    assert logits.size(0) == len(scheduled_requests.context_requests) + len(",
+        "padded-guide",
+    ),
+    ('  File "/opt/tensorrt_llm/executor/postproc_worker.py", line 206, in start', "event-loop"),
     ("Error in event loop: bad optional access", "event-loop"),
     ("[TRT-LLM] [E] Error in thread await_response_thread: 0", "event-loop"),
     ("[TRT-LLM] [E] Error in thread proxy_dispatch_result_thread: 7", "event-loop"),
@@ -48,7 +53,7 @@ def test_every_signature_has_an_example():
 
 def test_the_fatal_signatures():
     fatal = {"broadcast", "slice", "unschedulable", "kv-leaf", "cuda-error", "event-loop"}
-    fatal |= {"kv-no-free-block", "no-stand-in", "stand-in-error", "mpi-setup"}
+    fatal |= {"padded-guide", "kv-no-free-block", "no-stand-in", "stand-in-error", "mpi-setup"}
     assert {entry.id for entry in having(Trait.FATAL)} == fatal
 
 

@@ -71,9 +71,9 @@ class KnownIssue:
     """What a user can do, in one short sentence. Issues with the same remedy are shown together."""
 
     def lists(self, test: str) -> bool:
-        """A service's test, such as `test_x[served(chat)]`, is listed without the name."""
+        """A service's test, such as `test_x[served(chat)]`, may be listed without the name."""
         plain = _NAME_OF_A_SERVICE.sub("", test)
-        return any(matches(pattern, plain) for pattern in self.tests)
+        return any(matches(pattern, it) for pattern in self.tests for it in {test, plain})
 
     def applies_to(self, runtime: Runtime) -> bool:
         has_the_bugs = runtime.kind != SIMULATOR or runtime.stock

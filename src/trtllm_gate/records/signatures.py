@@ -122,6 +122,12 @@ CATALOGUE = (
         Trait.FATAL | Trait.DEAD_LOOP,
     ),
     Signature(
+        "padded-guide",
+        "guided decoding met a batch that was padded for a CUDA graph",
+        (r"assert logits\.size\(0\) == len\(scheduled_requests",),
+        Trait.FATAL | Trait.DEAD_LOOP,
+    ),
+    Signature(
         "cuda-error",
         "a CUDA call failed",
         (
@@ -139,6 +145,7 @@ CATALOGUE = (
             "Error in event loop",
             # Every response passes through these threads.
             r"(?:Error|Exception) in thread (?:await_response|proxy_dispatch_result|fused_send)_",
+            r'postproc_worker\.py", line \d+, in start',
             r"Exception in thread rpc_(?:server_thread|client_loop)",
         ),
         Trait.FATAL | Trait.DEAD_LOOP,
