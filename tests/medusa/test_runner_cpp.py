@@ -27,7 +27,7 @@ def assert_greedy_together(client, oracle, requests):
 def assert_drafts_saved_steps(steps):
     """The runner does not say how many drafts were accepted, but its Executor counts steps."""
     generating = [step for step in steps if step.generating]
-    assert_happened(len(generating) < MAX_TOKENS - 1, "a draft is accepted")
+    assert_happened(len(generating) < 0.8 * MAX_TOKENS, "drafts are accepted")
 
 
 @each_batch_size
@@ -54,8 +54,6 @@ def test_prompt_tables_without_medusa(client, oracle, batch):
 
 
 @on(medusa)
-def test_a_stream_brings_several_tokens_at_a_time(client, oracle):
+def test_a_stream_with_drafts(client, oracle):
     requests = text_requests(oracle.model, 2, streaming=True)
-    outputs = assert_all_greedy(oracle, requests, client.generate(requests))
-    assert_happened(all(len(output.chunks) > 1 for output in outputs), "outputs come in parts")
-    assert_happened(any(max(output.chunks) > 1 for output in outputs), "a draft is accepted")
+    assert_drafts_saved_steps(assert_greedy_together(client, oracle, requests))

@@ -61,12 +61,12 @@ class RunnerCppClient(Client):
         prompts = [int32(request.prompt) for request in requests]
         keywords = self._keywords(requests)
         answer = log.call("outputs = runner.generate", self.runtime.generate, prompts, **keywords)
-        replies = [Reply(done=True, request=request) for request in requests]
-        for tensors in answer if requests[0].streaming else [answer]:
-            for row, (request, reply) in enumerate(zip(requests, replies, strict=True)):
-                outputs = _outputs_of(tensors, row, request)
-                _count_chunks(reply.outputs, outputs)
-                reply.outputs = outputs
+        # Each step of a stream holds all tokens so far.
+        *_, tensors = answer if requests[0].streaming else [answer]
+        replies = [
+            Reply(_outputs_of(tensors, row, request), done=True, request=request)
+            for row, request in enumerate(requests)
+        ]
         for row, reply in enumerate(replies):
             log.note_reply(f"outputs['output_ids'][{row}]", reply)
         return replies
@@ -115,10 +115,3 @@ def _outputs_of(tensors: Mapping[str, Any], row: int, request: Request) -> list[
             output.score = float(tensors["cum_log_probs"][row, index])
         outputs.append(output)
     return outputs
-
-
-def _count_chunks(before: list[Output], after: list[Output]) -> None:
-    """Each step of a stream shows all tokens so far."""
-    for old, new in zip(before or [Output(each.index) for each in after], after, strict=True):
-        added = len(new.tokens) - len(old.tokens)
-        new.chunks = [*old.chunks, added] if added else old.chunks
