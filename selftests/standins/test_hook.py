@@ -17,7 +17,7 @@ FILES = {
         ctypes.cdll.LoadLibrary("libpython0.0.so")
         from .version import __version__
     """,
-    "bindings/__init__.pyi": "from . import executor",
+    "bindings/__init__.pyi": "from bindings import executor as executor",
     "bindings/executor.pyi": """
         class SamplingConfig:
             min_p: float | None

@@ -8,7 +8,7 @@ import contextlib
 import importlib.machinery
 import threading
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from trtllm_gate.standins.errors import NoStandIn, refusal
@@ -34,6 +34,9 @@ def is_loading() -> bool:
 
 class StubType(type):
     """A stub is a class, so that it can be inherited from and named in `isinstance`."""
+
+    # The release lists the members of its compiled enums while it loads.
+    __members__: Mapping[str, Any] = types.MappingProxyType({})
 
     def __getattr__(cls, name: str) -> Any:
         if name.startswith("_") or not _is_stub(cls):
@@ -98,8 +101,10 @@ class StubModule(types.ModuleType):
     def leave_out(self, lacks: Callable[[str], bool]) -> None:
         """Have neither a stand-in nor a stub for the names that the real module `lacks`."""
         self.__lacks__.append(lacks)
-        for name in [name for name in vars(self) if not name.startswith("_") and lacks(name)]:
-            delattr(self, name)
+        for name, member in list(vars(self).items()):
+            # Submodules stay, since a wheel may come without their stubs.
+            if not name.startswith("_") and lacks(name) and not isinstance(member, StubModule):
+                delattr(self, name)
 
     def __getattr__(self, name: str) -> Any:
         is_absent = not name.startswith("_") and any(lacks(name) for lacks in self.__lacks__)

@@ -52,7 +52,7 @@ def _fit_struct(cls: type[Struct], declared: Declared) -> None:
     cls.__overloads__ = [] if has_own_constructor else declared.overloads
     cls.__sealed__ = declared.sealed
     parameters = {each.name: each for overload in cls.__overloads__ for each in overload}
-    # Without a signature we cannot tell an argument that is no attribute from one that has gone.
+    # Some classes are bound with neither named arguments nor attributes, which tells nothing.
     if cls.__overloads__ or declared.attributes:
         cls.__absent__ = frozenset(cls.__fields__.keys() - parameters - set(declared.attributes))
     for name in {*parameters, *declared.attributes}:

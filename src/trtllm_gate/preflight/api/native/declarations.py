@@ -36,7 +36,7 @@ def _declared(package: Package, symbol: Symbol) -> Iterator[tuple[str, Declared]
         if overloads := _overloads(package, symbol):
             yield symbol.path, Declared(overloads=overloads)
     elif symbol.kind in ("module", "class"):
-        members = {name: package.member(symbol, name) for name in package.member_names(symbol)}
+        members = {name: _member(package, symbol, name) for name in package.member_names(symbol)}
         public = sorted(name for name in members if not name.startswith("_"))
         attributes = [name for name in public if (it := members[name]) and it.kind == "attribute"]
         others = [name for name in public if name not in attributes]
@@ -47,6 +47,12 @@ def _declared(package: Package, symbol: Symbol) -> Iterator[tuple[str, Declared]
             is_own = member and member.path == f"{symbol.path}.{name}"
             if member and is_own and (symbol.kind == "module" or member.kind == "class"):
                 yield from _declared(package, member)
+
+
+def _member(package: Package, owner: Symbol, name: str) -> Symbol | None:
+    """A submodule is found by its file: stubs import it under a name that the wheel lacks."""
+    path = f"{owner.path}.{name}"
+    return package.module(path) if package.file_of(path) else package.member(owner, name)
 
 
 def _overloads(package: Package, symbol: Symbol) -> list[list[Parameter]]:
