@@ -11,6 +11,7 @@ from repro.logs import answer, call, request, start
 from trtllm_gate.cli import main
 from trtllm_gate.repro import assembly, kept
 from trtllm_gate.testkit.clients import log
+from trtllm_gate.testkit.replay.shortening import AS_SAVED
 
 PLAIN = [start(), request("a", [5])]
 
@@ -100,3 +101,17 @@ def test_no_two_helpers_define_the_same_name():
     assigned = (it for it in module.body if isinstance(it, ast.Assign | ast.AnnAssign))
     names += [ast.unparse(getattr(it, "target", None) or it.targets[0]) for it in assigned]
     assert len(names) == len(set(names))
+
+
+def test_a_services_requests_are_included_only_when_asked_for(repro):
+    Path("traffic.jsonl").write_text('{"prompt": "other"}\n{"prompt": "a private question"}\n')
+    server = call("trtllm-serve", "org/model") | {"start": True}
+    entries = [server, {"kind": "private", "place": "line 2", "way": AS_SAVED}]
+    for options, is_included in (((), False), (("--requests", "traffic.jsonl"), True)):
+        assert repro(entries, "response-error", "line 2: status 500", *options) == 0
+        text = "".join(path.read_text() for path in Path("out").iterdir())
+        assert ("a private question" in text, "--requests FILE" in text) == (
+            is_included,
+            not is_included,
+        )
+        assert "'other'" not in text

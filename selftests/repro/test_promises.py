@@ -67,7 +67,8 @@ def test_each_promise_tells_a_wrong_answer_from_a_right_one(folder, judged):
     other = {"tokens": [int(rows[0].argmin())]}
     cases = {
         "tokens": ({}, other),
-        "ends": ({}, {"finish": None}),
+        "ends": ({"max_tokens": 6}, {"tokens": [*tokens, 1]}),
+        "finish": ({}, {"finish": None}),
         "seed": ({"seed": 1}, other),
         "log_probs": ({"log_probs": True}, {"log_probs": [it - 1 for it in values]}),
         "scores": ({}, {"score": sum(values) - 2}),

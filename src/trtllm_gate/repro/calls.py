@@ -17,6 +17,7 @@ from trtllm_gate.util.errors import InputError
 SUFFIX = ".calls.jsonl"
 SEND = "server.send"
 _CANCELS = re.compile(r"(\w+)\.abort|executor\.cancel_request|server\.disconnect")
+_AT_ONCE_SECONDS = 0.03
 _ANSWER_FIELDS = ("outputs", "usage", "error", "message")
 
 
@@ -76,8 +77,7 @@ class _Reader:
                 case "call":
                     self._call(entry)
                 case "private":
-                    self._call({**entry, "function": SEND, "result": "private"})
-                    self._progress[log.calls[-1].name] = float("inf")
+                    self._private(entry)
                 case "raised" if log.calls:
                     log.answers[log.calls[-1].name] = _answer(entry)
                 case "progress":
@@ -95,10 +95,19 @@ class _Reader:
         self._names[entry["result"]], self._progress = name, {}
         self._log.calls.append(call)
 
+    def _private(self, entry: Data) -> None:
+        """Their answers are not logged, so a pause shows that the test waited for earlier ones."""
+        if entry.get("at", 0.0) - self._clock > _AT_ONCE_SECONDS:
+            sent = (call.name for call in self._log.calls if call.entry["kind"] == "private")
+            self._progress |= dict.fromkeys(sent, float("inf"))
+        self._call({**entry, "function": SEND, "result": "private"})
+
     def _answered(self, name: str, entry: Data) -> None:
         self._log.answers[name] = _answer(entry)
         self._progress[name] = float("inf")
-        if "prompt_length" in entry:
+        if "prompt_length" in entry:  # a runner's row, of which a script reads only the tokens
+            kept = [{"index": it["index"], "tokens": it["tokens"]} for it in entry["outputs"]]
+            self._log.answers[name]["outputs"] = kept
             self._log.calls[-1].prompt_lengths.append(entry["prompt_length"])
 
     def _name(self, written: str) -> str:

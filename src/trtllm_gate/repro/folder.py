@@ -50,6 +50,9 @@ def reproduce(
                 setup["flags"][part],
                 f"{part}_engine",
             )
+    for call in log.calls if "encoder" in made.builds else ():
+        if call.entry.get("keywords", {}).get("is_enc_dec"):  # it takes the folder around the two
+            paths[call.entry["arguments"][0]] = "str(Path(decoder_engine).parent)"
     setup["builds"] = list(made.builds)
     _fill_in_private_requests(log, private)
     writer = Writer(paths)

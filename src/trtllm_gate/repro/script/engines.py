@@ -23,7 +23,7 @@ _readers: list[threading.Thread] = []
 
 
 def build(checkpoint: str, flags: list[str]) -> str:
-    """Build an engine with the installed release, in a temporary folder. Gives its path."""
+    """Build an engine with the installed release, beside the script's others. Gives its path."""
     folder = Path(os.environ[EVENTS_VARIABLE]).parent / Path(checkpoint).name
     command = [
         "trtllm-build",
@@ -77,8 +77,11 @@ def _add_result(outputs: dict[int, Data], result: Any) -> None:
             output["best"] = result.generation_logits[beam, : len(tokens)].argmax(-1).tolist()
 
 
-def note_rows(name: str, outputs: Data, prompt_lengths: list[int]) -> None:
-    """Read what the Python runtime returns. Each row starts with its prompt."""
-    rows, ends = outputs["output_ids"][:, 0].tolist(), outputs["sequence_lengths"][:, 0].tolist()
-    for at, (row, start, end) in enumerate(zip(rows, prompt_lengths, ends, strict=False)):
-        note_answer(f"{name}[{at}]", {"outputs": [{"index": 0, "tokens": row[start:end]}]})
+def note_rows(name: str, outputs: Any, prompt_lengths: list[int]) -> None:
+    """Read what a runner returns, or the end of its stream. Each row starts with its prompt."""
+    *_, last = [outputs] if isinstance(outputs, dict) else outputs
+    rows, ends = last["output_ids"].tolist(), last["sequence_lengths"].tolist()
+    for at, start in enumerate(prompt_lengths):
+        own = enumerate(zip(rows[at], ends[at], strict=True))
+        found = [{"index": index, "tokens": row[start:end]} for index, (row, end) in own]
+        note_answer(f"{name}[{at}]", {"outputs": found})

@@ -14,7 +14,8 @@ def follow_result(name: str, result: Any, streaming: bool = False) -> None:
         with step(name):
             for _ in result:
                 for output in result.outputs if streaming else ():
-                    texts[output.index] = texts.get(output.index, "") + output.text_diff
+                    piece = getattr(output, "text_diff", "")
+                    texts[output.index] = texts.get(output.index, "") + piece
                 note_progress(name, max(len(output.token_ids) for output in result.outputs))
             outputs = llm_outputs(result)
             for each in outputs if streaming else ():

@@ -59,19 +59,11 @@ def _wrong_token(case: Case, reference: Reference) -> Broken:
 
 def right_ends(cases: list[Case]) -> Broken:
     for case in cases:
-        request, length, finish = case.request, case.length, case.output.get("finish", "length")
+        request, length, tokens = case.request, case.length, case.tokens
         words, most = request.get("stop_words", []), request.get("max_tokens")
-        ends = [
-            at for at in range(len(case.tokens)) for w in words if case.tokens[:at][-len(w) :] == w
-        ]
+        ends = [at for at in range(len(tokens)) for it in words if tokens[:at][-len(it) :] == it]
         if ends:
-            yield case.name, f"an end after the stop word, at {ends[0]} tokens", str(case.tokens)
-        if finish is None or len(case.output.get("finishes", [])) > 1:
-            yield (
-                case.name,
-                "one finish reason, at the end",
-                str(case.output.get("finishes", finish)),
-            )
+            yield case.name, f"an end after the stop word, at {ends[0]} tokens", str(tokens)
         if length and most and length > most:
             yield case.name, f"at most {most} tokens", f"{length} tokens"
         # A release may leave the end token out.
@@ -80,6 +72,17 @@ def right_ends(cases: list[Case]) -> Broken:
         if not request.get("include_stop_str_in_output"):
             for stop in (it for it in request.get("stop", []) if it in case.output.get("text", "")):
                 yield case.name, f"a text that ends before {stop!r}", repr(case.output["text"])
+
+
+def one_finish_reason(cases: list[Case]) -> Broken:
+    for case in (case for case in cases if "finish" in case.output):
+        reasons = case.output.get("finishes", [case.output["finish"]])
+        if case.output["finish"] is None or reasons[1:]:
+            yield (
+                case.name,
+                f"one finish reason, at the end of output {case.output['index']}",
+                str(reasons),
+            )
 
 
 def real_samples(cases: list[Case]) -> Broken:
@@ -177,6 +180,7 @@ def right_context_logits(cases: list[Case]) -> Broken:
 PROMISES: dict[str, Callable[[list[Case]], Broken]] = {
     "tokens": right_tokens,
     "ends": right_ends,
+    "finish": one_finish_reason,
     "samples": real_samples,
     "seed": same_for_a_seed,
     "log_probs": right_log_probs,

@@ -53,12 +53,12 @@ def _repeated(
                 compared.append((name, part, then, _value(answers.get(name, {}), part)))
     if not compared:
         return None
-    if any(then != now for _, _, then, now in compared):
-        return []
-    return [
-        (name, f"something else in `{part}`, here or in another request", f"{now!r}, as before")
-        for name, part, _, now in compared
-    ]
+    for name, part, then, now in compared:
+        if then != now:
+            print(f"{name} no longer gets {then!r} in `{part}`, but {now!r}.")
+            return []
+    wanted = "a change of `{}` in at least one request, for the reason above"
+    return [(name, wanted.format(part), f"{now!r}, as before") for name, part, _, now in compared]
 
 
 def _value(answer: Data, part: str) -> object:
