@@ -1,10 +1,10 @@
 """How much a change hurts those who run the candidate. The reports put the gravest first."""
 
+import re
 from enum import IntEnum
 
-from trtllm_gate.records.races import RACE
 from trtllm_gate.records.run import Result
-from trtllm_gate.records.signatures import CANNOT_START, Trait, having
+from trtllm_gate.records.signatures import CATALOGUE, Trait
 from trtllm_gate.verdict.changes import FAILURES, WHOLE_RUN, Change, Kind
 
 
@@ -31,27 +31,25 @@ _WORDS = {
     Harm.NONE: "",
 }
 _OF_KINDS = {Kind.LOST: Harm.GONE, Kind.REQUIRED: Harm.GONE, Kind.SLOWER: Harm.SLOWER}
-_DEAD = {
-    *(signature.id for signature in (*having(Trait.DEAD_LOOP), *having(Trait.POISON))),
-    *(CANNOT_START, "server-down", "server-exit", "queue-blocked", "request-hangs"),
-    *("no-response", "no-final-response", "no-shutdown", "kv-no-free-block"),
-}
-_WRONG_OUTPUT = {
-    *("wrong-token", "wrong-text", "wrong-length", "wrong-distribution", "wrong-ranking", RACE),
-    *("option-ignored", "seed", "same-samples", "off-guide", "stop", "stop-text"),
-    *("output-length", "output-count", "stream-repeats"),
+_IN_THE_CATALOGUE = {
+    signature.id: Harm.DEAD if signature.traits & (Trait.DEAD_LOOP | Trait.POISON) else Harm.FAILS
+    for signature in CATALOGUE
+} | {"kv-no-free-block": Harm.DEAD}
+# Tests make up their own signatures, so these are told by their words. The first that fits counts.
+_BY_WORDS = {
+    Harm.DEAD: r"\b(down|exit|crash|hangs|blocked|no-shutdown|no-response|no-final-response)$",
+    Harm.FAILS: r"^[A-Z]|^(not|kv|needs)-|\b(error|failed|refused|timeout|connection|growth)\b",
+    Harm.WRONG_VALUES: r"prob|logits|rank\b|score|usage|offset|statistic|times|early|reason|best-",
 }
 
 
 def harm_of(change: Change, result: Result | None) -> Harm:
-    """`result` is the candidate's. A signature that is not listed here counts as `FAILS`."""
+    """`result` is the candidate's."""
     if change.kind not in FAILURES:
         return _OF_KINDS.get(change.kind, Harm.NONE)
     attempts = result.attempts if result else []
     died = any(at.outcome.died and at.signature == change.signature for at in attempts)
-    if died or change.cannot_start or change.signature in _DEAD or change.test == WHOLE_RUN:
+    if died or change.cannot_start or change.test == WHOLE_RUN:
         return Harm.DEAD
-    if change.signature in _WRONG_OUTPUT:
-        return Harm.WRONG_OUTPUT
-    about_values = change.signature.startswith(("wrong-", "missing-", "finish-"))
-    return Harm.WRONG_VALUES if about_values else Harm.FAILS
+    by_words = (harm for harm, words in _BY_WORDS.items() if re.search(words, change.signature))
+    return _IN_THE_CATALOGUE.get(change.signature, next(by_words, Harm.WRONG_OUTPUT))
