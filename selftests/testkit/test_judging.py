@@ -1,5 +1,8 @@
 """A failure that a known issue explains hides no other, and an error is not taken for a refusal."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from trtllm_gate.testkit.checks.going_on import go_on, kept_by
@@ -10,7 +13,7 @@ from trtllm_gate.testkit.clients import waiting
 from trtllm_gate.testkit.clients.base import Client
 from trtllm_gate.testkit.clients.reply import Output, Reply
 from trtllm_gate.testkit.clients.request import Request
-from trtllm_gate.testkit.outcomes import Refused, fail
+from trtllm_gate.testkit.outcomes import Refused, fail, failure_of
 
 
 def signatures_of(test):
@@ -97,3 +100,15 @@ def test_time_that_goes_to_compiling_is_no_silence(monkeypatch, compiling, signa
     monkeypatch.setattr(waiting, "is_compiling", lambda: compiling)
     responses = iter([False, False, True])
     assert signatures_of(lambda: waiting.wait_for(lambda _: next(responses), "it")) == signatures
+
+
+def test_checks_in_threads_keep_their_own_failures():
+    both_inside = threading.Barrier(2)
+
+    def check(name):
+        both_inside.wait()
+        fail(name, "it went wrong")
+
+    with ThreadPoolExecutor(2) as threads:
+        found = threads.map(lambda name: failure_of(lambda: check(name)), ["one", "other"])
+    assert [failure.signature for failure in found] == ["one", "other"]
