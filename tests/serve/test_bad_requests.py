@@ -8,9 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from fixtures.setups.server import SEQUENCE_LIMIT, served, served_in_bulk
+from trtllm_gate.testkit.checks.going_on import go_on
 from trtllm_gate.testkit.clients.server.answers import assert_client_error
 from trtllm_gate.testkit.models.tokenizer import SIZE
-from trtllm_gate.testkit.outcomes import fail, failure_of
+from trtllm_gate.testkit.outcomes import failure_of
 from trtllm_gate.testkit.scenarios.server import body
 from trtllm_gate.testkit.scenarios.text import conversation
 from trtllm_gate.testkit.scenarios.values import each_way
@@ -50,17 +51,20 @@ def assert_refused_alone(server, reader, assert_still_serves):
     prompt, tokens = reader.clear_case()
 
     def failure_for(request):
-        return failure_of(lambda: assert_client_error(server.ask(**request)))
+        failure = failure_of(lambda: assert_client_error(server.ask(**request)))
+        if failure and failure.signature == "no-response" and "patience" in request:
+            failure.signature = "request-hangs"  # the server itself is well, and needs no restart
+        return failure
 
     def check(mistakes, stream, **options):
-        failures = []
         for mistake in mistakes:
             good = body(mistake.get("messages", prompt), 4, stream, stop_token_ids=[tokens[1]])
             with ThreadPoolExecutor() as threads:
-                failures += filter(None, threads.map(failure_for, [good | mistake | options] * 2))
-            assert_still_serves()  # first, so that a known poor refusal hides nothing worse
-        if failures:
-            raise failures[0]
+                failures = list(threads.map(failure_for, [good | mistake | options] * 2))
+            assert_still_serves()  # first, since a dead server explains a poor refusal
+            for failure in filter(None, failures):
+                with go_on():
+                    raise failure
 
     return check
 
@@ -77,11 +81,7 @@ def test_a_mistake(assert_refused_alone, mistake, stream):
 def test_one_bad_prompt_among_several(assert_refused_alone, stream):
     """A known issue leaves the stream open for ever, so this waits only briefly for it."""
     patience = {"patience": 8} if stream else {}
-    mistake = {"prompt": [[5, 6], [5, SIZE + 7]]}
-    if failure := failure_of(lambda: assert_refused_alone([mistake], stream, **patience)):
-        if "silent for 8 s" in str(failure):  # the server itself is well, and needs no restart
-            fail("request-hangs", str(failure))
-        raise failure
+    assert_refused_alone([{"prompt": [[5, 6], [5, SIZE + 7]]}], stream, **patience)
 
 
 @each_way

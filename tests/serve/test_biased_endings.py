@@ -51,5 +51,9 @@ def test_min_tokens(server, reader, make):
     answer = server.ask(**body(make(0), least, min_tokens=least, **EAGER_TO_END))
     assert_choices(answer)
     if (count := answer.usage["completion_tokens"]) != least:
-        signature = "option-ignored" if count <= 1 else "wrong-length"
+        # The end token comes as soon as it may, and is counted or not.
+        signatures = dict.fromkeys([0, 1], "option-ignored") | dict.fromkeys(
+            [8, 9], "prompt-counted"
+        )
+        signature = signatures.get(count, "wrong-length")
         fail(signature, f"with min_tokens = {least}, it gave {count} token(s)")

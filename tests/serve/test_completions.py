@@ -1,19 +1,23 @@
 """Completions and chat: the text, the finish reason and the usage, streamed or not."""
 
+from itertools import pairwise
+
 import pytest
 import tensorrt_llm
 
-from fixtures.setups.server import served, served_in_bulk
+from fixtures.setups.server import served, served_by_workers, served_in_bulk
+from trtllm_gate.testkit.checks.going_on import go_on
 from trtllm_gate.testkit.checks.text import assert_text
 from trtllm_gate.testkit.checks.tokens import assert_log_probs
 from trtllm_gate.testkit.clients.server.answers import (
     assert_choices,
     assert_finishes_once,
     assert_usage,
+    has_usage,
 )
 from trtllm_gate.testkit.models.tokenizer import PIECES, splits_a_character, text_of
-from trtllm_gate.testkit.outcomes import fail
-from trtllm_gate.testkit.scenarios.server import NO_SAMPLES, body, each_endpoint, unless_unsupported
+from trtllm_gate.testkit.outcomes import fail, failure_of
+from trtllm_gate.testkit.scenarios.server import NO_SAMPLES, body, each_endpoint, end_if_refused
 from trtllm_gate.testkit.scenarios.text import conversation, sentence
 from trtllm_gate.testkit.scenarios.values import each_way
 from trtllm_gate.testkit.setups import on
@@ -34,7 +38,7 @@ def test_it_says_what_it_serves(server):
 
 @each_way
 @each_endpoint
-@on(served, served_in_bulk)
+@on(served, served_in_bulk, served_by_workers)
 def test_one_answer(server, reader, make, stream):
     """https://github.com/NVIDIA/TensorRT-LLM/issues/14312 is the streamed case, in bulk."""
     prompt, tokens = reader.clear_case(depends_on_context, make)
@@ -49,6 +53,7 @@ def test_one_answer(server, reader, make, stream):
 
 
 @pytest.mark.uses("chat")
+@pytest.mark.about("reuse")
 @on(served)
 def test_a_conversation_goes_on(server, reader):
     """Each turn begins with the blocks of the one before."""
@@ -93,7 +98,7 @@ def test_a_stream_has_no_usage_unless_it_is_wanted(server, make):
 @pytest.mark.uses("prompt=several")
 @each_way
 @pytest.mark.parametrize("form", ["texts", "tokens"])
-@on(served)
+@on(served, served_by_workers)
 def test_several_prompts(server, reader, form, stream):
     prompts = [sentence(seed, words=2 + seed) for seed in range(3)]
     if form == "tokens":
@@ -111,22 +116,34 @@ def test_the_usage_of_several_prompts(server, reader, stream):
     prompts = [sentence(seed, words=2 + seed) for seed in range(2)]
     answer = server.ask(**body(prompts, 4, stream))
     assert_choices(answer, 2)
-    assert_usage(answer, sum(len(reader.tokens_of(prompt)) for prompt in prompts), 2 * 4)
+    lengths = [len(reader.tokens_of(prompt)) for prompt in prompts]
+    if any(has_usage(answer, length, 4) for length in lengths):
+        fail("usage-of-one-prompt", f"the usage counts one prompt of two: {answer.usage}")
+    assert_usage(answer, sum(lengths), 2 * 4)
 
 
 def ask_for_samples(server, prompt, stream, n=3):
     answer = server.ask(**body(prompt, SAMPLE_TOKENS, stream, n=n, top_k=4, temperature=2.0))
-    return unless_unsupported(answer, NO_SAMPLES)
+    end_if_refused(server, answer, NO_SAMPLES)
+    return answer
+
+
+def assert_a_sample(samples, choice):
+    if failure := failure_of(lambda: samples.assert_text(choice.text, SAMPLE_TOKENS)):
+        if any(piece == following for piece, following in pairwise(choice.pieces)):
+            fail("repeated-text", f"choice {choice.index} got pieces again: {choice.pieces}")
+        raise failure
 
 
 @pytest.mark.uses("n")
 @each_way
 @each_endpoint
-@on(served)
+@on(served, served_by_workers)
 def test_the_texts_of_n_samples(server, reader, make, stream):
     choices = assert_choices(ask_for_samples(server, make(0), stream), 3)
     for choice in choices:
-        reader.after(make(0), top_k=4).assert_text(choice.text, SAMPLE_TOKENS)
+        with go_on():
+            assert_a_sample(reader.after(make(0), top_k=4), choice)
     if len({choice.text for choice in choices}) == 1:
         fail("same-samples", f"all three samples are {choices[0].text!r}")
 
@@ -134,13 +151,14 @@ def test_the_texts_of_n_samples(server, reader, make, stream):
 @pytest.mark.uses("n")
 @each_way
 @each_endpoint
-@on(served)
+@on(served, served_by_workers)
 def test_the_ends_of_n_samples(server, reader, make, stream):
     answer = ask_for_samples(server, make(0), stream)
     choices = assert_choices(answer, 3)
     assert_usage(answer, len(reader.tokens_of(make(0))), 3 * SAMPLE_TOKENS)
     for choice in choices:
-        assert_finishes_once(choice, "length")
+        with go_on():
+            assert_finishes_once(choice, "length")
 
 
 @pytest.mark.uses("n", "prompt=several")
@@ -154,12 +172,14 @@ def test_n_samples_of_each_of_several_prompts(server, reader):
 @pytest.mark.uses("logprobs")
 @each_way
 @each_endpoint
-@on(served)
+@on(served, served_by_workers)
 def test_log_probs(server, reader, oracle, make, stream):
     """Each token has one, even a token that is only the start of a character."""
     prompt, tokens = reader.clear_case(depends_on_context, make)
     wish = True if make is conversation else 1
     answer = server.ask(**body(prompt, len(tokens), stream, logprobs=wish))
-    (choice,) = assert_choices(unless_unsupported(answer, "logprobs is not supported"))
+    end_if_refused(server, answer, "logprobs is not supported")
+    (choice,) = assert_choices(answer)
+    assert_text(choice.text, text_of(tokens))
     logits = oracle.reference.logits(reader.tokens_of(prompt), tokens)
     assert_log_probs(tokens, choice.log_probs, logits, oracle.tolerance)

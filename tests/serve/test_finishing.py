@@ -6,10 +6,13 @@ from fixtures.setups.server import served
 from trtllm_gate.testkit.checks.text import assert_text
 from trtllm_gate.testkit.clients.server.answers import (
     assert_choices,
+    assert_ends_at_its_stop,
     assert_finishes_once,
     assert_usage,
+    has_usage,
 )
 from trtllm_gate.testkit.models.tokenizer import text_of
+from trtllm_gate.testkit.outcomes import fail
 from trtllm_gate.testkit.scenarios.server import body, each_endpoint
 from trtllm_gate.testkit.scenarios.stop_strings import NEVER, each_stop, stop_case
 from trtllm_gate.testkit.scenarios.text import conversation
@@ -30,7 +33,9 @@ def ask(server, case, stream, **options):
 def test_the_text_ends_before_a_stop_string(server, reader, kind, stream):
     case = stop_case(reader, kind)
     (choice,) = assert_choices(ask(server, case, stream))
-    assert_finishes_once(choice, "stop")
+    assert_ends_at_its_stop(choice)
+    if choice.text in [case.text_before + case.stop[:end] for end in range(1, len(case.stop))]:
+        fail("stop-string-begun", f"the text {choice.text!r} has the beginning of {case.stop!r}")
     assert_text(choice.text, case.text_before, "stop-text")
 
 
@@ -41,10 +46,11 @@ def test_nothing_after_a_stop_string_is_counted(server, reader, kind, stream):
     """The stop string's own tokens may count or not."""
     case = stop_case(reader, kind)
     answer = ask(server, case, stream)
-    assert_choices(answer)
-    assert_usage(
-        answer, len(reader.tokens_of(case.prompt)), *range(case.needed - 2, case.needed + 1)
-    )
+    assert_ends_at_its_stop(*assert_choices(answer))
+    prompt_tokens, most = len(reader.tokens_of(case.prompt)), len(case.tokens)
+    if most > case.needed and has_usage(answer, prompt_tokens, most):
+        fail("counted-past-stop", f"it counts all {most} tokens, and stopped at {case.needed}")
+    assert_usage(answer, prompt_tokens, *range(case.needed - 2, case.needed + 1))
 
 
 @pytest.mark.uses("stop_token_ids")

@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 from fixtures.setups.server import served
+from trtllm_gate.testkit.checks.going_on import go_on
 from trtllm_gate.testkit.checks.scenario import assert_happened
 from trtllm_gate.testkit.checks.tokens import assert_close, assert_log_probs
 from trtllm_gate.testkit.clients.server.answers import assert_choices
 from trtllm_gate.testkit.models.tokenizer import END_ID, PIECES, text_of
 from trtllm_gate.testkit.outcomes import fail
-from trtllm_gate.testkit.scenarios.server import body, unless_unsupported
+from trtllm_gate.testkit.scenarios.server import body, end_if_refused
 from trtllm_gate.testkit.scenarios.text import conversation, sentence
 from trtllm_gate.testkit.setups import on
 
@@ -22,7 +23,9 @@ REFUSAL = "logprobs is not supported"
 
 
 def log_probs_for(server, request):
-    assert_choices(unless_unsupported(server.ask(**request), REFUSAL))
+    answer = server.ask(**request)
+    end_if_refused(server, answer, REFUSAL)
+    assert_choices(answer)
     return server.json_of(**request)["choices"][0]["logprobs"]
 
 
@@ -43,7 +46,8 @@ def test_logprobs_0_gives_the_chosen_tokens_own(server, reader, oracle):
     """OpenAI's API always includes the chosen token, and so does `SamplingParams(logprobs=0)`."""
     prompt, tokens = reader.clear_case()
     answer = server.ask(**body(prompt, len(tokens), logprobs=0))
-    (choice,) = assert_choices(unless_unsupported(answer, REFUSAL))
+    end_if_refused(server, answer, REFUSAL)
+    (choice,) = assert_choices(answer)
     logits = reader.after(prompt).logits(tokens)
     assert_log_probs(tokens, choice.log_probs, logits, oracle.tolerance)
 
@@ -85,6 +89,8 @@ def test_text_offsets_are_where_the_tokens_begin(server, reader):
     prompt, tokens = reader.clear_case(words_before_other_lengths)
     offsets = log_probs_for(server, body(prompt, len(tokens), logprobs=1))["text_offset"]
     for at, word in words_before_other_lengths(tokens).items():
-        if offsets[at + 1] - offsets[at] != len(word):
+        if (distance := offsets[at + 1] - offsets[at]) != len(word):
             message = f"token {at} is {word.decode()!r}, but the offsets are {offsets}"
-            fail("wrong-offsets", message)
+            is_the_next_ones = distance == len(PIECES[tokens[at + 1]])
+            with go_on():
+                fail("offsets-shifted" if is_the_next_ones else "wrong-offsets", message)

@@ -8,7 +8,7 @@ import pytest
 from fixtures.setups.server import served, served_in_bulk
 from trtllm_gate.testkit.checks.guides import GRAMMAR, REGEX, SCHEMA
 from trtllm_gate.testkit.clients.server.answers import assert_choices, assert_client_error
-from trtllm_gate.testkit.scenarios.server import body, unless_unsupported
+from trtllm_gate.testkit.scenarios.server import body, end_if_refused
 from trtllm_gate.testkit.scenarios.text import conversation, sentence
 from trtllm_gate.testkit.scenarios.values import each_way
 from trtllm_gate.testkit.setups import on, using
@@ -41,7 +41,8 @@ def test_a_chat_answer_fits(server, reader, form, stream):
     answer = server.ask(
         **body(conversation(0), MAX_TOKENS, stream, response_format=response_format)
     )
-    assert_guided(reader, conversation(0), unless_unsupported(answer, NO_SUCH_TYPE), guide)
+    end_if_refused(server, answer, NO_SUCH_TYPE)
+    assert_guided(reader, conversation(0), answer, guide)
 
 
 @pytest.mark.uses("completions", "response_format", "--guided_decoding_backend")
@@ -53,10 +54,11 @@ def test_a_completion_fits(server, reader):
 
 
 @on(served_in_bulk)
-def test_with_no_guided_backend(server, reader):
+def test_with_no_guided_backend(server, reader, assert_still_serves):
     guide, response_format = FORMATS["json"]
     answer = server.ask(**body(conversation(0), MAX_TOKENS, response_format=response_format))
     if answer.error:
+        assert_still_serves()
         assert_client_error(answer)
     else:
         assert_guided(reader, conversation(0), answer, guide)

@@ -11,6 +11,7 @@ from trtllm_gate.testkit.checks.tokens import log_probs_of
 from trtllm_gate.testkit.clients.server.answers import assert_choices
 from trtllm_gate.testkit.models.tokenizer import BROKEN, END_ID, text_of
 from trtllm_gate.testkit.outcomes import fail, failure_of
+from trtllm_gate.testkit.scenarios.features import require_sampling
 from trtllm_gate.testkit.scenarios.sampling_options import OPTIONS
 from trtllm_gate.testkit.scenarios.server import body, body_of_tokens, each_endpoint
 from trtllm_gate.testkit.setups import on, using
@@ -32,7 +33,7 @@ def text_for(server, request):
     "field", [using(*field, value=field) for field in ONLY_THE_BEST], ids="".join
 )
 @each_endpoint
-def test_a_filter_that_leaves_only_the_best_token(server, reader, make, field):
+def test_a_filter_that_leaves_only_the_best_token(server, client, reader, make, field):
     prompt, tokens = reader.clear_case(make_prompt=make)
     heat = 2.0
     chance = np.exp(log_probs_of(tokens, reader.after(prompt).logits(tokens) / heat).sum())
@@ -41,6 +42,7 @@ def test_a_filter_that_leaves_only_the_best_token(server, reader, make, field):
     if text != text_of(tokens):
         message = f"with {field} the text is {text!r}, and should be {text_of(tokens)!r}"
         fail("option-ignored", message)
+    require_sampling(client, reader.oracle.model)
 
 
 @pytest.mark.parametrize("field", [using(field, value=field) for field in PENALTIES])

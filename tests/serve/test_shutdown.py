@@ -1,6 +1,8 @@
-"""SIGTERM, as a rolling update sends it. The file's name makes this the server's last test."""
+"""SIGTERM, as a rolling update sends it."""
 
 import signal
+
+import pytest
 
 from fixtures.setups.server import served
 from trtllm_gate.testkit.clients.server.answers import (
@@ -18,9 +20,9 @@ EXIT_SECONDS = 90
 CLEAN_EXITS = (0, -signal.SIGTERM, 128 + signal.SIGTERM)
 
 
+@pytest.mark.ends_runtime
 @on(served)
-def test_it_finishes_its_streams_and_leaves_nothing(server, reader, retire_server):
-    retire_server()
+def test_it_finishes_its_streams_and_leaves_nothing(server, reader):
     stream = server.follow(**body(sentence(0), TOKENS, stream=True))
     next(stream)
     server.process.terminate()

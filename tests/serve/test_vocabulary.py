@@ -1,8 +1,6 @@
 """The tokenizer's `vocab_size` is below the model's, as with Llama 3 and Qwen.
 
 https://github.com/NVIDIA/TensorRT-LLM/pull/13518
-
-A known issue kills the server. The file's name makes this its last test, which saves a start.
 """
 
 from fixtures.setups.server import served_in_bulk
@@ -15,8 +13,7 @@ from trtllm_gate.testkit.setups import on
 
 
 @on(served_in_bulk)
-def test_a_bias_when_the_tokenizer_has_added_tokens(server, alone, retire_server):
-    retire_server()
+def test_a_bias_when_the_tokenizer_has_added_tokens(server, alone):
     bias = {str(PIECES.index(b"moon")): 100}
     for prompt in (conversation(0), sentence(0)):
         (choice,) = assert_choices(server.ask(**body(prompt, 3, logit_bias=bias)))

@@ -22,7 +22,7 @@ def server():
     process = ServerProcess(FAKE, os.environ)
     try:
         process.wait_until_it_listens()
-        yield Server(process, "tiny")
+        yield Server(process, "tiny", {}, "")
     finally:
         process.stop()
 
@@ -43,7 +43,7 @@ def test_every_kind_of_answer_has_one_form(server, given, stream):
         assert choice.text == "012"
         answers.assert_finishes_once(choice, "length")
     assert signature_of(answers.assert_choices, answer, 3) == "output-count"
-    assert signature_of(answers.assert_client_error, answer) == "not-refused"
+    assert signature_of(answers.assert_client_error, answer) == "internal-error"
 
 
 def test_a_refusal_is_an_answer(server):
@@ -67,17 +67,26 @@ def test_a_broken_stream_is_named(server, fault, patience, signature):
     assert signature_of(server.ask, **request, patience=patience) == signature
 
 
-@pytest.mark.parametrize("finishes", [[None], ["length", "length"], ["length", None], ["stop"]])
-def test_a_wrong_finish_is_caught(finishes):
+@pytest.mark.parametrize(
+    ("finishes", "signature"),
+    [
+        ([None], "finish-reason"),
+        (["length", None], "finish-reason"),
+        (["stop"], "finish-reason"),
+        (["stop", "length"], "finish-reason"),
+        (["length", "length"], "repeated-finish"),
+    ],
+)
+def test_a_wrong_finish_is_caught(finishes, signature):
     choice = answers.Choice(0, finishes=finishes)
-    assert signature_of(answers.assert_finishes_once, choice, "length") == "finish-reason"
+    assert signature_of(answers.assert_finishes_once, choice, "length") == signature
 
 
 def test_usage():
     answer = answers.Answer(usage={"prompt_tokens": 2, "completion_tokens": 3, "total_tokens": 5})
     answers.assert_usage(answer, 2, 4, 3)
     assert signature_of(answers.assert_usage, answer, 2, 4) == "wrong-usage"
-    assert signature_of(answers.assert_usage, answers.Answer(), 2, 3) == "wrong-usage"
+    assert signature_of(answers.assert_usage, answers.Answer(), 2, 3) == "missing-usage"
 
 
 def test_the_client_gives_replies_and_cancels(server):

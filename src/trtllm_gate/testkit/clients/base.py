@@ -1,6 +1,7 @@
 """The one way to talk to any runtime, so that a scenario is written once."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from trtllm_gate.testkit.clients.kv_events import Event
@@ -64,6 +65,11 @@ class Client:
     def events(self) -> list[Event]:
         """All KV cache events since the runtime started."""
         raise TypeError(f"{type(self).__name__} reads no KV cache events")
+
+    @cached_property
+    def with_statistics(self) -> "Client":
+        """A client that reads statistics, for a runtime where that is too slow to do always."""
+        return self
 
     def shows(self, feature: str) -> bool | None:
         """Whether a feature of scenarios/features.py is on. None leaves it to the probes there."""

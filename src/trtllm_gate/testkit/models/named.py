@@ -3,6 +3,7 @@
 | Name             | Model                                                                        |
 |------------------|------------------------------------------------------------------------------|
 | a key of `KINDS` | one of the suite's hand-made tiny models                                     |
+| scripted         | a tiny Llama that recites thoughts and tool calls                            |
 | table:NAME       | a tiny model of that entry in architectures.yaml                             |
 | table-fp8:NAME   | the same with FP8 weights                                                    |
 | like:MODEL       | a tiny model like that Hugging Face id or folder, with the model's tokenizer |
@@ -20,6 +21,7 @@ from trtllm_gate.testkit.models.like.maker import load_like, tiny_like
 from trtllm_gate.testkit.models.like.sensitivity import blind_spots
 from trtllm_gate.testkit.models.llama import tiny_llama
 from trtllm_gate.testkit.models.pretrained import load
+from trtllm_gate.testkit.models.scripted import scripted_llama
 from trtllm_gate.testkit.models.text import TextModel
 from trtllm_gate.testkit.models.whisper import Whisper, tiny_whisper
 
@@ -36,5 +38,7 @@ def model_named(name: str) -> Whisper | TextModel:
         return load_like(source, own_tokenizer=own_tokenizer, quantized=way.startswith("fp8"))
     if way in ("real", "real-whisper"):
         return load("llama" if way == "real" else "whisper", source)
+    if name == "scripted":
+        return scripted_llama()
     kind = KINDS[name]
     return tiny_whisper(**kind.tiny) if kind.family == "whisper" else tiny_llama(**kind.tiny)

@@ -123,6 +123,7 @@ def assert_is_on(feature: str, client: Client, model: Llama) -> None:
     probe, scenario = FEATURES[feature]
     is_on = client.shows(feature)
     if is_on is None:
+        client = client.with_statistics
         if probe in _NEED_STATISTICS and not client.has_steps:
             return
         if probe is replays_graphs and not isinstance(client, LlmClient):

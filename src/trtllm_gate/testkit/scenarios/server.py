@@ -1,14 +1,18 @@
 """Bodies of requests to `trtllm-serve`."""
 
+import re
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from trtllm_gate.testkit.clients.server.answers import Answer
-from trtllm_gate.testkit.outcomes import unsupported
+from trtllm_gate.testkit.outcomes import fail, refused
 from trtllm_gate.testkit.scenarios.text import conversation, sentence
 from trtllm_gate.testkit.setups import using
+
+if TYPE_CHECKING:
+    from trtllm_gate.testkit.clients.server.connection import Server
 
 GREEDY = {"temperature": 0}
 WITH_USAGE = {"stream": True, "stream_options": {"include_usage": True}}
@@ -40,11 +44,16 @@ def body_of_tokens(
     return body(tokens, max_tokens, **options)
 
 
-def unless_unsupported(answer: Answer, *phrases: str) -> Answer:
-    """For what an older release refuses in so many words. To lose it later is still a finding."""
-    if answer.status == 400 and any(phrase in (answer.error or "") for phrase in phrases):
-        unsupported(f"this release's server refuses it: {str(answer.error)[:200]}")
-    return answer
+def end_if_refused(server: "Server", answer: Answer, *phrases: str) -> None:
+    """End the test as `refused` if it got a 4xx with one of these phrases, and the server is well.
+
+    Upstream answers most of its own errors with 400 too, so the status alone is no refusal.
+    """
+    words = "|".join(map(re.escape, phrases))
+    if answer.is_refusal and phrases and re.search(rf"\b({words})\b", answer.error or ""):
+        if error := server.ask(**body([5, 6, 7], 2)).error:
+            fail("server-down", f"after the refusal {answer.error!r}, a request fails: {error}")
+        refused(f"this release's server refuses it: {str(answer.error)[:200]}")
 
 
 NO_SAMPLES = "Multiple response is not supported"

@@ -4,12 +4,15 @@ import queue
 import threading
 from collections.abc import Sequence
 from contextlib import closing
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from trtllm_gate.testkit.clients.base import Client
 from trtllm_gate.testkit.clients.reply import Output, Reply
 from trtllm_gate.testkit.clients.request import Request
+from trtllm_gate.testkit.clients.server import features
 from trtllm_gate.testkit.clients.server.answers import Answer
+from trtllm_gate.testkit.clients.steps import Step
 
 if TYPE_CHECKING:  # it imports openai, which takes a second
     from trtllm_gate.testkit.clients.server.connection import Server
@@ -39,7 +42,7 @@ class ServerClient(Client):
             self._open -= 1
             raise update
         reply.outputs, reply.error, reply.done = update.outputs, update.error, update.done
-        reply.error_kind = update.error_kind
+        reply.error_kind, reply.is_refusal = update.error_kind, update.is_refusal
         if update.done:
             self._open -= 1
 
@@ -50,6 +53,23 @@ class ServerClient(Client):
     def finish(self) -> None:
         while self._open:
             self.receive()
+
+    def steps(self) -> list[Step]:
+        return list(map(Step.from_json, self.runtime.get("/metrics"))) if self.has_steps else []
+
+    @cached_property
+    def with_statistics(self) -> "ServerClient":
+        client = ServerClient(self.runtime, self.max_batch_size)
+        client.has_steps = bool(self.runtime.settings.get("enable_iter_perf_stats"))
+        return client
+
+    def shows(self, feature: str) -> bool | None:
+        settings = self.runtime.settings
+        if feature == "graphs":
+            return features.captures_graphs(self.runtime.start_log)
+        if feature == "chunks":
+            return features.takes_prompts_in_chunks(self, int(settings["max_num_tokens"]))
+        return features.counts_cached_tokens(self) if feature == "reuse" else None
 
     def _read(self, body: dict[str, Any], reply: Reply) -> None:
         try:
@@ -91,6 +111,5 @@ def _reply_of(answer: Answer, *, done: bool) -> Reply:
         Output(each.index, list(each.tokens), each.finishes[-1], log_probs=list(each.log_probs))
         for each in answer.choices.values()
     ]
-    return Reply(
-        outputs, answer.error, done, error_kind=f"HTTP {answer.status}" if answer.error else ""
-    )
+    kind = f"HTTP {answer.status}" if answer.error else ""
+    return Reply(outputs, answer.error, done, error_kind=kind, is_refusal=answer.is_refusal)

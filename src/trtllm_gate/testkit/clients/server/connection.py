@@ -1,8 +1,9 @@
 """Requests to a running server."""
 
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from operator import attrgetter
 from typing import Any
 
 import openai
@@ -13,14 +14,19 @@ from trtllm_gate.testkit.clients.server.answers import Answer
 from trtllm_gate.testkit.clients.server.logged import LoggedClient
 from trtllm_gate.testkit.clients.server.process import HOST, ServerProcess
 
+_ENDPOINTS = {"input": "responses", "messages": "chat.completions", "prompt": "completions"}
 _ABORT_SECONDS = 3  # the server looks for clients that have left once a second
 
 
 class Server:
     """`url`, `model` and `openai` are public: docs/reference.md."""
 
-    def __init__(self, process: ServerProcess, model: str) -> None:
+    def __init__(
+        self, process: ServerProcess, model: str, settings: Mapping[str, Any], start_log: str
+    ) -> None:
+        """`settings` are its flags and its file's keys, all spelt as keys."""
         self.process, self.model = process, model
+        self.settings, self.start_log = settings, start_log
         self._aborted_by = 0.0
         self.url = f"http://{HOST}:{process.port}"
         self.openai = openai.OpenAI(
@@ -35,11 +41,20 @@ class Server:
         )
 
     def get(self, path: str) -> Any:
+        """The JSON or the text of a page, which must have status 200."""
         with _named_failures(PATIENCE):
             return self.openai.get(f"{self.url}{path}", cast_to=object)
 
+    def status_of(self, method: str, path: str) -> int:
+        with _named_failures(PATIENCE):
+            try:
+                getattr(self.openai, method)(f"{self.url}{path}", cast_to=object)
+            except openai.APIStatusError as error:
+                return error.status_code
+        return 200
+
     def ask(self, *, patience: float = PATIENCE, **body: Any) -> Answer:
-        """A chat if the body has `messages`, and otherwise a completion."""
+        """The body's `prompt`, `messages` or `input` chooses the endpoint."""
         *_, answer = self.follow(patience=patience, **body)
         return answer
 
@@ -51,16 +66,17 @@ class Server:
     def follow(self, *, patience: float = PATIENCE, **body: Any) -> Generator[Answer, None, None]:
         """The one answer, again after each chunk and at the end. Closing this disconnects."""
         answer = Answer()
+        add = answer.add_event if "input" in body else answer.add
         with _named_failures(patience):
             try:
                 response = self._create(body, patience)
                 if body.get("stream"):
                     with response:
                         for chunk in response:
-                            answer.add(chunk.to_dict(warnings=False))
+                            add(chunk.to_dict(warnings=False))
                             yield answer
                 else:
-                    answer.add(response.to_dict(warnings=False))
+                    add(response.to_dict(warnings=False))
             except openai.APIStatusError as error:
                 answer.status, answer.error = error.status_code, error.message
             except BaseException:  # a timeout, or the caller has closed this generator
@@ -85,9 +101,9 @@ class Server:
         self._aborted_by = time.monotonic() + _ABORT_SECONDS
 
     def _create(self, body: dict[str, Any], patience: float) -> Any:
-        is_chat = "messages" in body
-        endpoint: Any = self.openai.chat.completions if is_chat else self.openai.completions
-        named = {key: body[key] for key in ("prompt", "messages", "stream") if key in body}
+        name = next(name for key, name in _ENDPOINTS.items() if key in body)
+        endpoint = attrgetter(name)(self.openai)
+        named = {key: body[key] for key in (*_ENDPOINTS, "stream") if key in body}
         others = {key: value for key, value in body.items() if key not in named}
         return endpoint.create(model=self.model, **named, extra_body=others, timeout=patience)
 
