@@ -38,6 +38,17 @@ def test_whisper(client, oracle):
     assert_transcribes(client, oracle, clips_of(oracle, [200, 66]))
 
 
+@pytest.mark.extended
+@needs_a_converter
+def test_medusa_heads_in_a_safetensors_file(engines, gate, tmp_path):
+    model = engines.model("llama-medusa")
+    with gate.off_the_clock():
+        engines.converter.convert_llama(model, tmp_path, heads_as="safetensors")
+    converted = load_file(tmp_path / "rank0.safetensors")
+    for name, weights in model.medusa_heads.items():
+        assert_close("weights", converted.get(name), weights, tolerance=0)
+
+
 def without_a_head(engines, *, tied):
     model = engines.model("tiny-llama")
     weights = {name: value for name, value in model.weights.items() if name != "lm_head.weight"}

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
-from safetensors.numpy import save_file
+from safetensors.torch import save_file
 
 from trtllm_gate.records.signatures import CheckFailed
 from trtllm_gate.testkit.models.checkpoints.checkpoint import Checkpoint
@@ -34,13 +34,19 @@ class Converter:
 
     def convert(self, folder: Path, output: Path) -> None:
         """Convert a Hugging Face folder."""
+        output.mkdir(parents=True, exist_ok=True)
         self._run(CONVERT, folder, output)
 
-    def convert_llama(self, model: Llama, output: Path) -> None:
+    def convert_llama(self, model: Llama, output: Path, heads_as: str = "pt") -> None:
+        """Medusa's heads go in as a "pt" file or as a "safetensors" file."""
+        from tensorrt_llm.models import MedusaForCausalLm
+
+        if model.medusa_heads and not hasattr(MedusaForCausalLm, "from_hugging_face"):
+            unsupported("this release has no class that converts Medusa's heads")
         with TemporaryDirectory() as name:
             model.save_pretrained(Path(name))
             if model.medusa_heads:
-                _save_medusa_heads(model, Path(name, "medusa"))
+                _save_medusa_heads(model, Path(name, "medusa"), heads_as)
             self.convert(Path(name), output)
 
     def convert_whisper(self, model: Whisper, script: Path, part: str, output: Path) -> None:
@@ -91,10 +97,6 @@ class UpstreamCheckpoint(Checkpoint):
 
 def upstream_checkpoint(converter: Converter, model: Llama | Whisper, part: str) -> Checkpoint:
     """One part of a model, to be converted if the engine cache lacks what is built from it."""
-    from tensorrt_llm.models import MedusaForCausalLm
-
-    if getattr(model, "medusa_heads", None) and not hasattr(MedusaForCausalLm, "from_hugging_face"):
-        unsupported("this release has no class that converts Medusa's heads")
     script = CONVERT if isinstance(model, Llama) else whisper_script()
     inputs = {"script": script.read_text(), "model": model.digest, "part": part}
     return UpstreamCheckpoint(inputs, {}, converter, model, part)
@@ -119,14 +121,15 @@ def _pins(root: Path, example: Path) -> list[str]:
     return [word for file in files if file.is_file() for word in file.read_text().split()]
 
 
-def _save_medusa_heads(model: Llama, folder: Path) -> None:
+def _save_medusa_heads(model: Llama, folder: Path, suffix: str) -> None:
     """In the form that Medusa's authors publish: each head is its layers, and then its output."""
-    tensors = {
-        name.removeprefix("medusa_heads.").replace("medusa_layers.", "").replace("lm_head", "1"): v
-        for name, v in model.medusa_heads.items()
-    }
+    tensors = {}
+    for name, value in model.medusa_heads.items():
+        theirs = name.removeprefix("medusa_heads.").replace("medusa_layers.", "")
+        tensors[theirs.replace("lm_head", "1")] = torch.tensor(value)
     # The converter reads the number of heads under both names.
     config = {"medusa_num_heads": MEDUSA_HEADS, "num_medusa_heads": MEDUSA_HEADS}
     folder.mkdir()
     (folder / "config.json").write_text(json.dumps(config | {"medusa_num_layers": 1}))
-    save_file(tensors, folder / "medusa_lm_head.safetensors")
+    save = torch.save if suffix == "pt" else save_file
+    save(tensors, folder / f"medusa_lm_head.{suffix}")
