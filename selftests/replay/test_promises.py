@@ -49,7 +49,7 @@ def test_a_right_answer_keeps_every_promise():
 OBJECT = {"type": "json_schema", "json_schema": {"schema": {"type": "object", "required": ["k"]}}}
 ENDED = {"text": "{}", "finish_reason": "stop"}
 WRONG = {
-    "off-schema": {"created": "today"},
+    "off-schema:created": {"created": "today"},
     "output-count": {"body": {"n": 2}},
     "wrong-usage": {"usage": {"prompt_tokens": 1, "completion_tokens": 2, "total_tokens": 3}},
     "wrong-prompt": {"usage": {"prompt_tokens": 2, "completion_tokens": 3, "total_tokens": 5}},

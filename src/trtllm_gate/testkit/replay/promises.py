@@ -39,14 +39,16 @@ def assert_openai_schema(exchange: Exchange) -> None:
     if exchange.is_stream and kind is types.Completion:
         wrong.discard("choices.finish_reason")  # the type is that of a whole answer
     if wrong:
-        fields = ", ".join(sorted(wrong))
-        raise CheckFailed("off-schema", f"the answer is no {kind.__name__}, because of {fields}")
+        # With the fields in the signature, one fault that both sides have hides no other.
+        signature = f"off-schema:{'+'.join(sorted(wrong))}"
+        message = f"the answer is no {kind.__name__}, because of {', '.join(sorted(wrong))}"
+        raise CheckFailed(signature, message)
 
 
 def _path_of(location: tuple[int | str, ...]) -> str:
     """What lies below `top_logprobs` may be a token's text."""
     path = ".".join(part for part in location if isinstance(part, str))
-    return "".join(path.partition("top_logprobs")[:2]) or "its form"
+    return "".join(path.partition("top_logprobs")[:2]) or "form"
 
 
 def assert_choices(exchange: Exchange) -> None:
@@ -127,7 +129,7 @@ def assert_log_probs(exchange: Exchange) -> None:
         count = len(said.log_probs)
         if count > limit or (count < limit and said.finish == "length"):
             message = f"choice {index} has {count} log probabilities for {limit} tokens"
-            raise CheckFailed("missing-log-probs", message)
+            raise CheckFailed("too-few-log-probs" if count else "missing-log-probs", message)
         if not all(-math.inf < value <= 1e-3 for value in said.log_probs):
             raise CheckFailed("wrong-log-probs", f"choice {index} has impossible log probabilities")
 
