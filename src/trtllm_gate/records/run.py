@@ -17,6 +17,7 @@ FORMAT = 1
 FILE_NAME = "run.json"
 MAX_BYTES = 256 << 20
 OWN_TESTS = "tests/own/"  # how the ids of a user's own tests begin
+SWITCH_CASE = "switch:"  # how a case begins that only the releases with that switch have
 INSTALLED = "installed"
 
 # The kinds of target. Runs are compared only with others of their own kind.

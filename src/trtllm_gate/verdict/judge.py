@@ -37,6 +37,7 @@ from trtllm_gate.verdict.services import service_changes
 from trtllm_gate.verdict.speed import Speed, speed_changes
 from trtllm_gate.verdict.stale import stale
 from trtllm_gate.verdict.starts import with_starts_named
+from trtllm_gate.verdict.switches import with_the_same_switches
 from trtllm_gate.verdict.table import Table
 
 MIXED = "mixed"
@@ -88,7 +89,8 @@ def judge(
         return Verdict([_different_kinds(baseline, candidate)], MIXED)
     if baseline.runtime and candidate.runtime:
         candidate = as_judged(_with_rejected_modules(baseline, candidate))
-        return _compare_runs(as_judged(baseline), candidate, policy or Policy(), speed)
+        baseline, candidate = with_the_same_switches(as_judged(baseline), candidate)
+        return _compare_runs(baseline, candidate, policy or Policy(), speed)
     if baseline.runtime and (failure := _import_failure(candidate)):
         change = Change(
             WHOLE_RUN, Kind.REGRESSION, failure.signature, Effect.BLOCKED, failure.message

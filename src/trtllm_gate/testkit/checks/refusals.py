@@ -5,13 +5,14 @@ own kind for refusals, costs no other request its answer, and leaves the runtime
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from trtllm_gate.records.signatures import CheckFailed
 from trtllm_gate.testkit.checks.outputs import assert_refused
 from trtllm_gate.testkit.clients.base import Client
 from trtllm_gate.testkit.clients.reply import Reply
-from trtllm_gate.testkit.outcomes import refused
+from trtllm_gate.testkit.outcomes import Refused, refused
 
 # What else upstream calls an option in its messages. "bad" and "stop" alone are in many errors.
 _NAMES = {
@@ -24,6 +25,7 @@ _NAMES = {
     "logits": ("return_generation_logits", "generation logits"),
     "temperature": ("temperature", "greedy decoding", "allow_advanced_sampling"),
 }
+_REFUSALS_AT_A_START = ("ValueError", "ValidationError", "NotImplementedError", "AssertionError")
 _NEIGHBOUR_TOKENS = 24
 
 
@@ -54,6 +56,21 @@ def end_if_refused(client: Client, reply: Reply, *options: str) -> None:
         if re.search(rf"\b({names})\b", reply.error or "", re.IGNORECASE):
             assert_refused_alone(client, reply)
             refused(f"this release refuses {option}: {reply.error}")
+
+
+@contextmanager
+def ending_if_refused() -> Iterator[None]:
+    """Around a runtime's start: end the test as `refused` if the release turns its options down.
+
+    Upstream does so with a `ValueError`, a `NotImplementedError` or an `assert` with a reason.
+    """
+    try:
+        yield
+    except Exception as error:
+        cause = error.__cause__ or error  # an error in the LLM's worker comes wrapped
+        if type(cause).__name__ in _REFUSALS_AT_A_START and str(cause):
+            raise Refused(f"this release refuses to start so: {cause}") from None
+        raise
 
 
 def assert_neighbours_served(replies: Sequence[Reply]) -> None:
