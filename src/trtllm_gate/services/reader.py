@@ -73,7 +73,8 @@ def _deployment(pasted: object, model: str | None, folder: Path) -> Deployment:
         command = parse_command(pasted)
     else:
         raise InputError("a command is a string, or a list of words")
-    files, options = {}, {}
+    files: dict[str, Any] = {}
+    options: dict[str, Any] = {}
     for flag in command.flags:
         if flag.name in OPTIONS_FLAGS:
             if not (path := _deployed(folder, flag.value or "")):

@@ -161,12 +161,15 @@ class WorkerHooks(Collector):
         self._worker.clock.allow("exit", _EXIT_TIMEOUT)
 
     def _is_fit_for_more(self, item: pytest.Item) -> bool:
-        if item.get_closest_marker("ends_runtime") or self._tracker.damage is Damage.CERTAIN:
+        if item.get_closest_marker("ends_runtime") or self._is_surely_damaged():
             return False
         if self._tracker.damage is Damage.NONE:
             return True
         calls.begin(None)  # the health check's are not the test's
-        return self._live_runtime.is_healthy() and self._tracker.damage is not Damage.CERTAIN
+        return self._live_runtime.is_healthy() and not self._is_surely_damaged()
+
+    def _is_surely_damaged(self) -> bool:
+        return self._tracker.damage is Damage.CERTAIN
 
     def _wait_for_next_test(self) -> None:
         """Waiting for the next test has no deadline. What is printed meanwhile is that test's."""

@@ -64,7 +64,7 @@ def _own_options(package: Package, module: str) -> frozenset[str]:
 
 def _subcommands(group: Symbol, source: str) -> list[tuple[str, ast.expr]]:
     """From `Group(commands={...})`, or from `group.add_command(...)`. A name may be empty."""
-    found = []
+    found: list[tuple[str, ast.expr]] = []
     if isinstance(table := syntax.keywords(group.value).get("commands"), ast.Dict):
         names = (str(constant(key) or "") for key in table.keys)
         found += zip(names, table.values, strict=True)

@@ -13,7 +13,8 @@ _TOP_P_SLACK = 0.05
 def _model(folder: str) -> Any:
     from transformers import AutoModelForCausalLM
 
-    return AutoModelForCausalLM.from_pretrained(HERE / folder).float()
+    model: Any = AutoModelForCausalLM.from_pretrained(HERE / folder)
+    return model.float()
 
 
 @cache

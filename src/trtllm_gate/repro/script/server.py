@@ -81,7 +81,7 @@ def http_answer(status: int, text: str) -> Data:
     outputs: dict[int, Data] = {}
     for part in (part for it in documents for part in it.get("choices") or []):
         _add_choice(outputs.setdefault(part["index"], {"index": part["index"], "text": ""}), part)
-    usage = next((it["usage"] for it in reversed(documents) if it.get("usage")), {})
+    usage: Any = next((it["usage"] for it in reversed(documents) if it.get("usage")), {})
     counts = {name: usage.get(name) for name in ("prompt_tokens", "completion_tokens")}
     return {"outputs": sorted(outputs.values(), key=lambda it: it["index"]), "usage": counts}
 

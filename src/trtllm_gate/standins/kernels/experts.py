@@ -75,7 +75,7 @@ def _mix(
 ) -> None:
     """The first layer's output is the linear half, and then the gate."""
     total = torch.zeros(x.shape)
-    for expert in chosen.unique().tolist():
+    for expert in torch.unique(chosen).tolist():
         if not 0 <= expert < len(first[0]):
             continue  # it would belong to another GPU
         tokens, places = torch.where(chosen == expert)

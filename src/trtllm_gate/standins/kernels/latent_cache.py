@@ -84,7 +84,8 @@ def append(
     entries[..., RANK:] = rotated(call, entries[..., RANK:], positions)
     cache = pages_of(call, rows, lengths, entries.dtype)
     cache.write(positions, torch.unflatten(entries[:, None], 0, positions.shape))
-    return entries[..., RANK:]
+    turned: Tensor = entries[..., RANK:]
+    return turned
 
 
 def append_generated(call: SimpleNamespace, rows: slice) -> None:

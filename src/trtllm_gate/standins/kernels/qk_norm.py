@@ -17,7 +17,7 @@ def fused_qk_norm_rope(
     qkv: Tensor, q_heads: int, k_heads: int, v_heads: int, size: int, *rest: Any
 ) -> None:
     """In place. The operator later gained partial rotation, YaRN, and heads of size 256."""
-    sizes = (64, 128, 256)
+    sizes: tuple[int, ...] = (64, 128, 256)
     if len(rest) == _PLAIN_ARGUMENTS:
         rest, sizes = (size, *rest, 1.0, 0.0, 0.0, 1.0, True), (64, 128)
     elif len(rest) != _ARGUMENTS_WITH_YARN:

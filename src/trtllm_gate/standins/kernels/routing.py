@@ -59,7 +59,7 @@ def noaux_tc_op(
     else:
         scores, biased = first.float(), second.float()
     if groups > 1:
-        by_group = biased.unflatten(1, (groups, -1))
+        by_group = torch.unflatten(biased, 1, (groups, -1))
         kept = by_group.topk(2).values.sum(-1).topk(best_groups).indices
         is_kept = torch.zeros(by_group.shape[:2], dtype=torch.bool).scatter(1, kept, True)
         biased = torch.where(is_kept[..., None], by_group, -torch.inf).flatten(1)

@@ -70,7 +70,7 @@ def matmul_ogs(
     experts, chosen = routing.experts.flatten(), routing.experts.shape[1]
     rows = x.repeat_interleave(chosen, 0) if gather_indx else x
     y = torch.empty(len(rows), w.shape[2])
-    for expert in experts.unique().tolist():
+    for expert in torch.unique(experts).tolist():
         own = experts == expert
         y[own] = rows[own].float() @ w[expert].float() + (0 if bias is None else bias[expert])
     if fused_activation:
@@ -85,7 +85,7 @@ def _device(tensor: Tensor) -> torch.device:
     """The backend asserts that its weights are on the GPU. Others are told the truth."""
     if sys._getframe(1).f_globals.get("__name__") == _BACKEND:
         return torch.device("cuda", 0)
-    device: torch.device = torch._C.TensorBase.device.__get__(tensor)  # type: ignore[attr-defined]
+    device: torch.device = torch._C.TensorBase.device.__get__(tensor)
     return device
 
 

@@ -77,7 +77,7 @@ class RunnerCppClient(Client):
     def _keywords(self, requests: Sequence[Request]) -> dict[str, Any]:
         first = requests[0]
         end_id = self._end_id if first.end_id is None else first.end_id
-        keywords = {
+        keywords: dict[str, Any] = {
             "max_new_tokens": first.max_tokens,
             "end_id": end_id,
             "pad_id": end_id,

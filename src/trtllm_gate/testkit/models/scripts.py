@@ -123,7 +123,7 @@ def cue(reasoning_parser: str | None, tool_parser: str | None, message: str) -> 
 def scripts() -> dict[str, list[str]]:
     """The pieces of every script, by its cue."""
     texts = {}
-    for reasoning_parser, notation in {None: "", **REASONING_NOTATIONS}.items():
+    for reasoning_parser, notation in [(None, ""), *REASONING_NOTATIONS.items()]:
         for tool_parser, write in TOOL_NOTATIONS.items():
             for name, message in MESSAGES.items():
                 calls = write(message.calls) if message.calls else ""

@@ -24,13 +24,14 @@ class ServerProcess:
         self, command: Sequence[str], env: Mapping[str, str], output: ServerOutput | None = None
     ) -> None:
         self.port, self.output = _free_port(), output
+        descriptor = output.descriptor if output else None
         try:
             self._child = subprocess.Popen(
                 [*command, "--host", HOST, "--port", str(self.port)],
                 env=env,
                 stdin=subprocess.DEVNULL,
-                stdout=output and output.descriptor,
-                stderr=output and output.descriptor,
+                stdout=descriptor,
+                stderr=descriptor,
                 start_new_session=True,
             )
         except FileNotFoundError:

@@ -131,7 +131,8 @@ class _Drawer:
         if len(shape) == 1:  # one expert is never chosen
             return np.where(np.arange(self.experts) == 1, -16.0, 0.0)
         gain = 1024 if self.biases_scores else 2
-        return gain * np.eye(*shape)[draw.state.permutation(self.experts)]
+        rows, columns = shape
+        return gain * np.eye(rows, columns)[draw.state.permutation(self.experts)]
 
     def _score_bias(self, draw: Draw) -> Array:
         """No two experts tie, nor the best two of one group with those of another."""
