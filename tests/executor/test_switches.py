@@ -12,9 +12,10 @@ from trtllm_gate.testkit.checks.going_on import go_on
 from trtllm_gate.testkit.checks.refusals import assert_refused_alone
 from trtllm_gate.testkit.checks.scenario import assert_happened
 from trtllm_gate.testkit.clients.request import Request
+from trtllm_gate.testkit.compat import has_known_issue
 from trtllm_gate.testkit.models.inputs import prompt
 from trtllm_gate.testkit.outcomes import not_testable
-from trtllm_gate.testkit.setups import on
+from trtllm_gate.testkit.setups import on, setup_of
 
 
 def mixed_workload(model):
@@ -29,19 +30,28 @@ def mixed_workload(model):
     ]
 
 
-@on(*SWITCHED)
-def test_a_mixed_workload(refusable_start, client, oracle):
-    """The second round reuses the first one's blocks, and asks for log probabilities."""
-    plain = mixed_workload(oracle.model)
-    replies = client.generate(plain)
-    assert_happened(not all(reply.is_refusal for reply in replies), "some request is served")
-    scored = [replace(request, log_probs=not request.sampling) for request in plain]
-    for reply in [*replies, *client.generate(scored)]:
+def assert_right_or_refused(client, oracle, replies):
+    for reply in replies:
         with go_on():
             if reply.is_refusal:
                 assert_refused_alone(client, reply)
             else:
                 oracle.unrecorded().assert_answers([reply.request], [reply])
+
+
+@on(*SWITCHED)
+def test_a_mixed_workload(refusable_start, client, oracle, request):
+    """The second round reuses the first one's blocks, and asks for log probabilities."""
+    plain = mixed_workload(oracle.model)
+    replies = client.generate(plain)
+    assert_happened(not all(reply.is_refusal for reply in replies), "some request is served")
+    assert_right_or_refused(client, oracle, replies)
+
+    # They would end Eagle3's runtime, whatever the switch. tests/medusa shows that.
+    is_eagle3 = "eagle3" in setup_of(request.node).needs
+    scores = not (is_eagle3 and has_known_issue("eagle3-values-fail-the-batch"))
+    again = [replace(each, log_probs=scores and not each.sampling) for each in plain]
+    assert_right_or_refused(client, oracle, client.generate(again))
 
 
 @pytest.mark.extended

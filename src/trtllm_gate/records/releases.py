@@ -43,7 +43,7 @@ CAPABILITIES = {
     "ngram": Capability("NGram speculation"),
     "kv-manager-v2": Capability("the second KV cache manager"),
     "kv-tree": Capability("the C++ KV cache tree", not_testable_on=SOURCE),
-    "gpu-kernels": Capability("switches of native code", not_testable_on=SOURCE),
+    "native-settings": Capability("rarer settings of the native code", not_testable_on=SOURCE),
     "cpp-decoder": Capability("the C++ decoder's kernels", not_testable_on=SOURCE),
     "attention-window": Capability("a sliding attention window", not_testable_on=SIMULATOR),
     "beam-cache": Capability("beams that reuse blocks or are paused", not_testable_on=SIMULATOR),

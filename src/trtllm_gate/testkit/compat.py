@@ -16,7 +16,7 @@ from trtllm_gate.storage.suite import suite_issues
 
 # Every release has these. They are capabilities because some kinds of target cannot test them.
 ALWAYS_PRESENT = (
-    *("kv-tree", "gpu-kernels", "cpp-decoder", "attention-window", "beam-cache"),
+    *("kv-tree", "native-settings", "cpp-decoder", "attention-window", "beam-cache"),
     *("sampling-options", "tokenizer", "bfloat16", "architectures"),
 )
 

@@ -25,7 +25,7 @@ _NAMES = {
     "logits": ("return_generation_logits", "generation logits"),
     "temperature": ("temperature", "greedy decoding", "allow_advanced_sampling"),
 }
-_REFUSALS_AT_A_START = ("ValueError", "ValidationError", "NotImplementedError", "AssertionError")
+_UNSUPPORTED = re.compile(r"support|not (?:yet )?implemented|compatible|requires", re.IGNORECASE)
 _NEIGHBOUR_TOKENS = 24
 
 
@@ -62,13 +62,17 @@ def end_if_refused(client: Client, reply: Reply, *options: str) -> None:
 def ending_if_refused() -> Iterator[None]:
     """Around a runtime's start: end the test as `refused` if the release turns its options down.
 
-    Upstream does so with a `ValueError`, a `NotImplementedError` or an `assert` with a reason.
+    Its argument classes do so with pydantic's error. Later checks raise or assert, as a bug would,
+    so their message must say that something is not supported.
     """
     try:
         yield
     except Exception as error:
         cause = error.__cause__ or error  # an error in the LLM's worker comes wrapped
-        if type(cause).__name__ in _REFUSALS_AT_A_START and str(cause):
+        is_check = isinstance(cause, ValueError | AssertionError | NotImplementedError)
+        if type(cause).__name__ == "ValidationError" or (
+            is_check and _UNSUPPORTED.search(str(cause))
+        ):
             raise Refused(f"this release refuses to start so: {cause}") from None
         raise
 

@@ -14,6 +14,7 @@ NEEDS_WHAT_WE_LACK = {
     r"load_format|dtype|kv_cache_config\.(mamba_ssm_cache_)?dtype": _OTHER_ANSWERS,
     r"moe_config\..*|nvfp4_gemm_config\..*": "experts, or FP4 weights",
     r"trust_remote_code|tokenizer_mode|skip_tokenizer_init": "another tokenizer",
+    r"guided_decoding_backend=llguidance": "another tokenizer",
     r"enable_lora": "adapters",
     r"speculative_config\.decoding_type": "another kind of draft",
 }
@@ -37,8 +38,10 @@ class Switch(NamedTuple):
     @property
     def need(self) -> str | None:
         """What the suite lacks to test it, if anything."""
-        lacks = NEEDS_WHAT_WE_LACK.items()
-        return next((need for pattern, need in lacks if re.fullmatch(pattern, self.name)), None)
+        for pattern, need in NEEDS_WHAT_WE_LACK.items():
+            if re.fullmatch(f"(?:{pattern})(?:=.*)?", self.label):
+                return need
+        return None
 
 
 def switches_of(holder: Any, path: tuple[str, ...] = ()) -> Iterator[Switch]:
