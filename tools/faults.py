@@ -45,7 +45,7 @@ Failures = dict[str, str]  # the signature, by test id
 def main() -> int:
     args = _parser().parse_args()
     if args.tree:
-        return _try_planted_bugs(args.tree, args.faults)
+        return _try_planted_bugs(args.tree, args.faults, args.jobs)
     every = [name for name, fault in FAULTS.items() if fault.module in SCOPES]
     if unknown := [name for name in args.faults if name not in every]:
         _parser().error(f"unknown fault {unknown[0]!r}. {suggestion(unknown[0], every)}")
@@ -71,12 +71,12 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _try_planted_bugs(trees: list[Path], names: list[str]) -> int:
+def _try_planted_bugs(trees: list[Path], names: list[str], jobs: int) -> int:
     if unknown := [name for name in names if name not in BUGS]:
         _parser().error(f"unknown bug {unknown[0]!r}. {suggestion(unknown[0], BUGS)}")
     bugs = [BUGS[name] for name in names or BUGS]
     try:
-        problems = [problem for tree in trees for problem in try_bugs(tree.resolve(), bugs)]
+        problems = [problem for tree in trees for problem in try_bugs(tree.resolve(), bugs, jobs)]
     except InputError as error:
         _parser().error(str(error))
     print("", *problems or ["All caught."], sep="\n")

@@ -8,6 +8,7 @@ With a `signature`, it must fail in that way.
 import shutil
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,13 +40,19 @@ BUGS = {
 }
 
 
-def try_bugs(tree: Path, bugs: list[Bug]) -> Iterator[str]:
-    """Prints what caught each bug that fits the tree, and yields what is wrong."""
+def try_bugs(tree: Path, bugs: list[Bug], jobs: int = 1) -> list[str]:
+    """Prints what caught each bug that fits the tree, and gives what is wrong."""
     version = str(version_in(tree))
     bugs = [bug for bug in bugs if in_range(version, bug.versions)]
     if not bugs:
-        yield f"no chosen bug is for {version}"
-        return
+        return [f"no chosen bug is for {version}"]
+    shares = [bugs[first::jobs] for first in range(min(jobs, len(bugs)))]
+    with ThreadPoolExecutor(jobs) as pool:
+        found = pool.map(lambda share: list(_try_in_turn(tree, version, share)), shares)
+        return [problem for problems in found for problem in problems]
+
+
+def _try_in_turn(tree: Path, version: str, bugs: list[Bug]) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as scratch:
         copy, runs = Path(scratch, "tree"), Path(scratch, "runs")
         _copy_python(tree, copy)
@@ -58,7 +65,7 @@ def try_bugs(tree: Path, bugs: list[Bug]) -> Iterator[str]:
             if bug.signature:
                 caught = {test: kind for test, kind in caught.items() if kind == bug.signature}
             lines = [f"{test} [{caught.get(test, 'MISSED IT')}]" for test in bug.tests]
-            print(f"{bug.name} (in {version})", *lines, sep="\n  ", flush=True)
+            print("\n  ".join([f"{bug.name} (in {version})", *lines]) + "\n", end="", flush=True)
             for test in bug.tests:
                 if test not in caught:
                     yield f"{test} missed {bug.name} in {version}"
