@@ -16,6 +16,7 @@ _FACTORIES = """
 
 
 _MANY_ROWS = 8
+_OUTPUTS_AT_ONCE = 4096  # to widen all of a real vocabulary's head costs more than to multiply it
 
 
 class Generator(torch.Generator):
@@ -32,8 +33,13 @@ def _linear(input: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None
     fits = input.shape[-1] == weight.shape[-1]
     if not (is_half and fits) or input.numel() < _MANY_ROWS * input.shape[-1]:
         return torch.nn.functional.linear(input, weight, bias)
-    bias = None if bias is None else bias.float()
-    return torch.nn.functional.linear(input.float(), weight.float(), bias).to(input.dtype)
+    wide, parts = input.float(), weight.split(_OUTPUTS_AT_ONCE)
+    biases = [None] * len(parts) if bias is None else bias.float().split(_OUTPUTS_AT_ONCE)
+    outputs = [
+        torch.nn.functional.linear(wide, part.float(), own_bias).to(input.dtype)
+        for part, own_bias in zip(parts, biases, strict=True)
+    ]
+    return torch.cat(outputs, -1)
 
 
 def _layer_norm(
