@@ -62,7 +62,7 @@ def test_a_regression_blocks_even_as_a_known_issue(suite, saved):
     report = run.output.partition("BLOCKED")[2]
     assert "regression [broadcast]" in report
     assert "never checked against this release's source" in report
-    assert "known broken: Feature known" in report
+    assert "issue: known, reported upstream" in report
 
 
 def test_a_candidate_that_does_not_import_blocks(suite, saved):

@@ -82,14 +82,14 @@ def test_a_candidate_that_does_not_install_is_named(suite, saved, version, cause
 def test_an_install_that_was_cut_short_is_made_again(suite, index, version, number, status):
     index.release(version, requires=["late"])
     wheel(index.public, "late", "1.0")
-    arguments = ("run", version, "--out", "cut", *ONE)
+    arguments = ("run", version, "--out", f"cut-{version}", *ONE)
     with index.stalling("/late/") as stalled:
         process = start(suite, *arguments, UV_NO_CACHE="1")
         assert stalled.wait(60)
         os.killpg(process.pid, number)
         assert finish(process, None).status == status
         assert eventually(lambda: not suite.processes())
-    assert not (suite.base / "cut/run.json").exists()
+    assert not (suite.base / f"cut-{version}/run.json").exists()
     assert gate(suite, *arguments).status == 0
 
 

@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -94,7 +95,8 @@ def ids(collect):
 @pytest.mark.skipif(bool(importlib.util.find_spec("tensorrt_llm")), reason="one is installed")
 def test_every_area_is_listed_with_no_runtime(ids):
     areas = {test.split("/")[1] for test in ids}
-    assert areas == {path.parent.name for path in suite_root().glob("tests/*/test_*.py")}
+    folders = {path.parent.name for path in suite_root().glob("tests/*/test_*.py")}
+    assert areas == folders - {"service"}  # its tests come from a policy
 
 
 def test_no_helper_is_taken_for_a_test(ids):
@@ -109,5 +111,18 @@ def test_each_planted_bug_names_tests(ids):
 
 
 def test_each_pattern_of_a_known_issue_names_a_test(ids):
+    """Where the cases come from a user's files, it must at least name a test function."""
+    functions = [
+        f"{path.relative_to(suite_root())}::{name}"
+        for path in suite_root().glob("tests/*/test_*.py")
+        for name in re.findall(r"^def (test_\w+)", path.read_text(), re.MULTILINE)
+    ]
+
+    def names_a_test(pattern):
+        if re.search(r"^tests/service/|/test_own_|\[served\(", pattern):
+            function = re.sub(r"\[.*|(?<=::\*).+", "", pattern)
+            return any(matches(function, each) for each in functions)
+        return any(matches(pattern, test) for test in ids)
+
     patterns = [pattern for issue in suite_issues().values() for pattern in issue.tests]
-    assert [p for p in patterns if not any(matches(p, test) for test in ids)] == []
+    assert [pattern for pattern in patterns if not names_a_test(pattern)] == []

@@ -43,7 +43,7 @@ def test_every_kind_of_answer_has_one_form(server, given, stream):
         assert choice.text == "012"
         answers.assert_finishes_once(choice, "length")
     assert signature_of(answers.assert_choices, answer, 3) == "output-count"
-    assert signature_of(answers.assert_client_error, answer) == "internal-error"
+    assert signature_of(answers.assert_client_error, answer) == "not-refused"
 
 
 def test_a_refusal_is_an_answer(server):
@@ -55,7 +55,7 @@ def test_a_refusal_is_an_answer(server):
 
 def test_a_server_error_is_no_refusal():
     answer = answers.Answer(status=500, error="oops")
-    assert signature_of(answers.assert_client_error, answer) == "not-refused"
+    assert signature_of(answers.assert_client_error, answer) == "internal-error"
 
 
 @pytest.mark.parametrize(

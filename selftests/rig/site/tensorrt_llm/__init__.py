@@ -13,7 +13,7 @@ BROADCAST = "[TRT] [E] Broadcast has incompatible dimensions: 2 != 128 && 2 != 1
 
 
 def capabilities():
-    engines = "executor trtllm-build model-runner medusa prompt-table llm-tensorrt llm-pytorch"
+    engines = "executor trtllm-build model-runner model-runner-cpp medusa prompt-table llm-tensorrt llm-pytorch"
     return {*engines.split(), "engine-graph"} - {os.environ.get("FAKE_LACKS")}
 
 
