@@ -1,3 +1,6 @@
+import json
+import shlex
+
 import pytest
 
 from trtllm_gate.services.command import Flag, parse_command
@@ -20,6 +23,9 @@ AS_PASTED = {
     "piped": f"{PLAIN} 2>&1 | tee trtllm-serve",
     "mpirun": f"mpirun -n 2 --allow-run-as-root trtllm-llmapi-launch {PLAIN}",
     "docker": f'docker run --name trtllm-serve -v "$PWD":/app image bash -lc "{PLAIN}"',
+    "joined": PLAIN.replace(" --", " \\ --") + " \\",
+    "prompt": f"$ {PLAIN} < /dev/null",
+    "dockerfile": f"CMD {json.dumps(shlex.split(PLAIN))}",
     "words": [
         "trtllm-serve",
         "org/model",
@@ -42,6 +48,12 @@ def test_variables_and_the_launcher():
     assert (command.launcher, parse_command(f"env A=1 {PLAIN}").launcher) == ("mpirun", "")
 
 
+def test_a_variables_value_is_never_taken_for_the_launcher():
+    command = parse_command(f"https_proxy=http://me:word@proxy x=/y docker run --env=A=1 i {PLAIN}")
+    assert command.variables == (("https_proxy", "http://me:word@proxy"), ("A", "1"))
+    assert command.launcher == "docker"
+
+
 def test_what_a_shell_leaves_alone_or_the_gate_replaces():
     command = parse_command("""trtllm-serve m --port ${PORT:-80} --x '{"a": "$b"}' --y -1""")
     assert command.flags[1:] == (Flag("x", '{"a": "$b"}'), Flag("y", "-1"))
@@ -54,6 +66,8 @@ BAD = {
     "TLLM_X=$X trtllm-serve m": "only a shell knows the value of TLLM_X",
     "trtllm-serve m; touch x": "also runs 'touch'",
     "trtllm-serve m & trtllm-serve n": "once, and does so 2 times",
+    "cat > a.yaml <<EOF\nb: 1\nEOF\ntrtllm-serve m": "save that file beside the policy",
+    "docker run --entrypoint trtllm-serve image m": "begin with `trtllm-serve MODEL`",
     "vllm serve m": "once, and does so 0 times",
     "": "once, and does so 0 times",
     "trtllm-serve 'm": "quote is never closed",

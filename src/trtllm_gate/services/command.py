@@ -1,7 +1,9 @@
 """A team's `trtllm-serve` command, as it was pasted from a deployment."""
 
+import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePath
 
@@ -14,9 +16,12 @@ ADDRESS_FLAGS = ("host", "port")
 
 _MODULE = "tensorrt_llm.commands.serve"
 _OTHER_SUBCOMMANDS = ("disaggregated", "disaggregated_mpi_worker", "mm_embedding_serve")
-_ASSIGNMENT = re.compile(r"([A-Z_][A-Z0-9_]*)=(.*)", re.DOTALL)
+_ASSIGNMENT = re.compile(r"(?:--env=)?([A-Z_][A-Z0-9_]*|[a-z]+_proxy)=(.*)", re.DOTALL)
+_JSON_LIST = re.compile(r"\s*(?:CMD|ENTRYPOINT|command:)?\s*(\[\s*\".*\])\s*", re.DOTALL)
+# These stand before a program, and are no launcher. `$` is a shell's prompt.
+_NO_LAUNCHER = re.compile(r"exec|env|nohup|CMD|ENTRYPOINT|\$|-.|\S*python[\d.]*|.*=.*", re.DOTALL)
 _SECRET_NAME = re.compile(r"(TOKEN|SECRET|PASSWORD|KEY)$")
-_PATH_NAME = re.compile(r"(PATH|HOME|DIR|CACHE|DEVICES)$")
+_PATH_NAME = re.compile(r"(PATH|HOME|DIR|CACHE|DEVICES|PROXY)$", re.IGNORECASE)
 # These do nothing to the server, so they may stand before or after its command.
 _HARMLESS = ("cd", "set", "source", ".", "tee", "wait", "echo", "sleep", "ulimit", "mkdir")
 # Only the release knows which flags take no value. This matters only just before the model.
@@ -48,9 +53,12 @@ class ServeCommand:
 
 def parse_command(pasted: str | Sequence[str]) -> ServeCommand:
     """`pasted` is a shell's command line, or a list of words as a container's `command` has it."""
-    if isinstance(pasted, str):
-        return _parse_script(split_commands(pasted))
-    return _parse_script([[Word(text, "$(" not in text) for text in pasted]])
+    if not isinstance(pasted, str):
+        return _parse_script([[Word(text, "$(" not in text) for text in pasted]])
+    if listed := _JSON_LIST.fullmatch(pasted):
+        with suppress(ValueError):
+            return parse_command([str(word) for word in json.loads(listed[1])])
+    return _parse_script(split_commands(pasted))
 
 
 def _parse_script(commands: list[list[Word]]) -> ServeCommand:
@@ -66,8 +74,9 @@ def _parse_script(commands: list[list[Word]]) -> ServeCommand:
             assignments += command
         elif command[0].text not in _HARMLESS:
             raise InputError(f"it also runs {command[0].text!r}; give only the server's command")
-    before = (word.text for word in words[:at] if not _ASSIGNMENT.fullmatch(word.text))
-    launchers = [it for it in before if not re.fullmatch(r"exec|env|nohup|-.|\S*python[\d.]*", it)]
+    launchers = [word.text for word in words[:at] if not _NO_LAUNCHER.fullmatch(word.text)]
+    if at and words[at - 1].text == "--entrypoint":
+        raise InputError(f"leave out the container's command, and begin with `{PROGRAM} MODEL`")
     model, flags = _arguments(words[at + 1 :])
     launcher = PurePath(launchers[0]).name if launchers else ""
     return ServeCommand(model, flags, _variables(assignments), launcher)

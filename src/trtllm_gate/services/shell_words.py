@@ -9,7 +9,7 @@ from trtllm_gate.util.errors import InputError
 _DOUBLE_QUOTED = r'"(?:\\.|[^"\\])*"'
 _TOKEN = re.compile(
     rf"""
-      (?P<ignored> [^\S\n]+ | \#[^\n]* | (?:\d|&)?>>?(?:&\d|\s*[^\s;&|]+) )
+      (?P<ignored> [^\S\n]+ | \#[^\n]* | (?:(?:\d|&)?>>?|<)(?:&\d|\s*[^\s;&|<]+) )
     | (?P<end> [;&|\n]+ )
     | (?P<word> (?: '[^']*' | {_DOUBLE_QUOTED} | \\. | \$\([^)]*\) | `[^`]*` | [^\s'"\\;&|<>] )+ )
     """,
@@ -17,7 +17,9 @@ _TOKEN = re.compile(
 )
 _NEVER_EXPANDED = re.compile(rf"({_DOUBLE_QUOTED})|'[^']*'|\\.", re.DOTALL)
 _EXPANSION = re.compile(r"(?<!\\)(?:\$[\w{(@*]|`)")
-_CONTINUATION = re.compile(r"\\[ \t]*\n")
+# A backslash also stays behind when the last line is deleted, or when the lines are joined.
+_CONTINUATION = re.compile(r"\\[ \t]*(?:\n|\Z)|(?<=\s)\\[ \t]+(?=--)")
+_HERE_DOCUMENT = re.compile(r"<<-?\s*['\"]?\w+")
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,7 @@ def split_commands(script: str) -> list[list[Word]]:
     at = 0
     while at < len(script):
         if not (token := _TOKEN.match(script, at)):
-            problem = "a quote is never closed" if script[at] in "'\"" else f"{script[at]} is stray"
-            raise InputError(f"{problem}, at character {at + 1}")
+            raise InputError(_problem_at(script, at))
         at = token.end()
         if token["end"]:
             commands.append([])
@@ -49,6 +50,13 @@ def split_commands(script: str) -> list[list[Word]]:
                 commands = [command for command in commands if command] or [[]]
             commands[-1].append(_word(token["word"]))
     return [command for command in commands if command]
+
+
+def _problem_at(script: str, at: int) -> str:
+    if _HERE_DOCUMENT.match(script, at):
+        return "it writes a file with `<<`; save that file beside the policy, and leave this out"
+    problem = "a quote is never closed" if script[at] in "'\"" else f"{script[at]} is stray"
+    return f"{problem}, at character {at + 1}"
 
 
 def _word(written: str) -> Word:
