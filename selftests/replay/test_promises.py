@@ -3,10 +3,9 @@ import copy
 import numpy as np
 import pytest
 
-from trtllm_gate.testkit.outcomes import failure_of
 from trtllm_gate.testkit.replay.exchange import Exchange
 from trtllm_gate.testkit.replay.oracle import ReplayOracle
-from trtllm_gate.testkit.replay.promises import promises_of
+from trtllm_gate.testkit.replay.replayer import failures_of
 
 PIECES = ["a", "b", "c", "ab", "{", "}"]
 BODY = {"prompt": "c", "max_tokens": 3, "temperature": 0, "logprobs": 0}
@@ -35,11 +34,24 @@ class Letters:
 def signatures(body=(), choice=(), **answer):
     document = copy.deepcopy(ANSWER) | answer
     document["choices"][0].update(choice)
-    exchange = Exchange("completions", BODY | dict(body), 200, documents=[document])
+    return signatures_of(Exchange("completions", BODY | dict(body), 200, documents=[document]))
+
+
+def signatures_of(exchange):
     oracle = ReplayOracle(Letters(), None, Letters(), 0.25)
-    checks = [*promises_of("completions"), oracle.assert_answer]
-    failures = [failure_of(lambda check=check: check(exchange)) for check in checks]
-    return [failure.signature for failure in failures if failure]
+    return [failure.signature for failure in failures_of(exchange, "line 1", oracle)]
+
+
+def streamed(*choices):
+    """Each choice is its chunks, each a piece of text with its finish reason after a colon."""
+    documents = [
+        ANSWER | {"choices": [{"index": index, "text": text, "finish_reason": finish or None}]}
+        for index, chunks in enumerate(choices)
+        for text, _, finish in (chunk.partition(":") for chunk in chunks.split())
+    ]
+    documents = [document | {"usage": None} for document in documents]
+    body = BODY | {"stream": True, "n": len(choices), "logprobs": None}
+    return signatures_of(Exchange("completions", body, 200, documents=documents, is_closed=True))
 
 
 def test_a_right_answer_keeps_every_promise():
@@ -72,3 +84,21 @@ def test_json_that_is_cut_short_is_judged_as_far_as_it_goes():
     wish = {"response_format": OBJECT}
     assert signatures(wish, {"text": '{"j": [1, "un'}) == []
     assert signatures(wish) == ["off-guide"]
+
+
+RIGHT = "a b c:length"
+STREAMS = {
+    (RIGHT, RIGHT): [],
+    ("a a b b c:length", RIGHT): ["repeated-text"],
+    ("a b c:length :length", RIGHT): ["repeated-finish"],
+    ("a:stop :stop", RIGHT): ["repeated-finish"],
+    ("a a b c:length c:length", RIGHT): ["repeated-text", "repeated-finish"],
+    ("a:stop b:stop",): ["goes-on-after-stop"],
+    ("a b c",): ["finish-reason"],
+    ("a a c:length",): ["wrong-text"],
+}
+
+
+@pytest.mark.parametrize("choices", STREAMS, ids=str)
+def test_a_streams_faults_have_the_signatures_of_the_suites_own_tests(choices):
+    assert streamed(*choices) == STREAMS[choices]

@@ -26,6 +26,7 @@ class Said:
     arguments: str = ""
     log_probs: list[float] = field(default_factory=list)
     finishes: list[str | None] = field(default_factory=list)  # one for each chunk
+    pieces: list[str] = field(default_factory=list)  # the text of each chunk that has any
 
     @property
     def text(self) -> str:
@@ -37,8 +38,11 @@ class Said:
 
     def add(self, part: Body) -> None:
         message = part.get("message") or part.get("delta") or {}
-        self.reasoning += next(filter(None, map(message.get, _REASONING)), "")
-        self.content += part.get("text") or message.get("content") or ""
+        reasoning = next(filter(None, map(message.get, _REASONING)), "")
+        content = part.get("text") or message.get("content") or ""
+        self.reasoning += reasoning
+        self.content += content
+        self.pieces += filter(None, [reasoning + content])
         for call in message.get("tool_calls") or []:
             function = call.get("function") or {}
             self.called += filter(None, [function.get("name")])

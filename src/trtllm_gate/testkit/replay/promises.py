@@ -6,6 +6,7 @@ Messages give counts and the names of fields, and never text.
 import json
 import math
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import pydantic
@@ -16,6 +17,7 @@ from trtllm_gate.testkit.replay.exchange import Exchange
 from trtllm_gate.testkit.replay.formats import why_not_json
 from trtllm_gate.testkit.replay.shortening import token_limit
 
+OFF_SCHEMA = "off-schema"
 _FINISHES = ("stop", "length", "tool_calls")
 
 
@@ -40,7 +42,7 @@ def assert_openai_schema(exchange: Exchange) -> None:
         wrong.discard("choices.finish_reason")  # the type is that of a whole answer
     if wrong:
         # With the fields in the signature, one fault that both sides have hides no other.
-        signature = f"off-schema:{'+'.join(sorted(wrong))}"
+        signature = f"{OFF_SCHEMA}:{'+'.join(sorted(wrong))}"
         message = f"the answer is no {kind.__name__}, because of {', '.join(sorted(wrong))}"
         raise CheckFailed(signature, message)
 
@@ -60,11 +62,25 @@ def assert_choices(exchange: Exchange) -> None:
 def assert_finishes(exchange: Exchange) -> None:
     for index, said in exchange.choices.items():
         *earlier, last = said.finishes
-        if any(earlier) or last not in _FINISHES:
+        reasons = [*filter(None, earlier), last]
+        if "stop" in earlier and len(exchange.choices) == 1:
+            raise CheckFailed("goes-on-after-stop", f"choice {index} went on after its stop")
+        if reasons[1:] or last not in _FINISHES:
             message = f"only the last chunk of choice {index} should have a finish reason"
-            raise CheckFailed("finish-reason", f"{message}; got {said.finishes}")
+            is_repeated = last in _FINISHES and set(reasons) == {last}
+            signature = "repeated-finish" if is_repeated else "finish-reason"
+            raise CheckFailed(signature, f"{message}; got {reasons}")
     if exchange.is_stream and not exchange.is_closed:
         raise CheckFailed("cut-connection", "the stream does not end with [DONE]")
+
+
+def assert_each_piece_comes_once(exchange: Exchange) -> None:
+    """A model may repeat itself, but a stream cannot have more pieces of text than tokens."""
+    limit = token_limit(exchange.body) + bool(exchange.body.get("echo"))
+    for index, said in exchange.choices.items():
+        if len(said.pieces) > limit and any(a == b for a, b in pairwise(said.pieces)):
+            message = f"choice {index} got pieces again: {len(said.pieces)} for {limit} tokens"
+            raise CheckFailed("repeated-text", message)
 
 
 def assert_usage(exchange: Exchange) -> None:
@@ -149,12 +165,16 @@ def _choices_asked_for(exchange: Exchange) -> int:
     return int(exchange.body.get("n") or 1) * (len(prompt) if prompt and several else 1)
 
 
+OF_THE_TEXT = (assert_stops, assert_response_format, assert_log_probs)
+
+
 def promises_of(endpoint: str) -> list[Callable[[Exchange], None]]:
     if endpoint == RESPONSES:
         return [assert_openai_schema, assert_response_ends]
     return [
         assert_openai_schema,
         assert_choices,
+        assert_each_piece_comes_once,
         assert_finishes,
         assert_usage,
         assert_stops,

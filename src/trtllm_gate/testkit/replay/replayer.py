@@ -16,7 +16,12 @@ from trtllm_gate.testkit.outcomes import Refused, failure_of, not_testable, unsu
 from trtllm_gate.testkit.replay.exchange import Exchange, fields_in, send
 from trtllm_gate.testkit.replay.oracle import ReplayOracle
 from trtllm_gate.testkit.replay.privacy import Censor, privately
-from trtllm_gate.testkit.replay.promises import promises_of
+from trtllm_gate.testkit.replay.promises import (
+    OF_THE_TEXT,
+    OFF_SCHEMA,
+    assert_each_piece_comes_once,
+    promises_of,
+)
 from trtllm_gate.testkit.replay.shortening import AS_SAVED, body_to_send, why_not_replayed
 
 if TYPE_CHECKING:  # it imports openai, which takes a second
@@ -68,7 +73,7 @@ class Replayer:
         for request, answer in zip(crowd, sent, strict=True):
             if isinstance(error := answer.exception(), CheckFailed):
                 raise error
-            failure = next(self._failures(request, answer.result()), None)
+            failure = self._first_failure(request, answer.result())
             if failure and failure.signature not in failures:
                 alone = (self._failure(request) for _ in range(_TRIES_ALONE))
                 if not any(it and it.signature == failure.signature for it in alone):
@@ -91,17 +96,20 @@ class Replayer:
     def _failure(self, request: SavedRequest) -> CheckFailed | None:
         """The first thing that goes wrong when it is sent alone, as it was saved."""
         try:
-            return next(self._failures(request, self._send_as_saved(request)), None)
+            return self._first_failure(request, self._send_as_saved(request))
         except CheckFailed as failure:
             return failure
+
+    def _first_failure(self, request: SavedRequest, exchange: Exchange) -> CheckFailed | None:
+        """An answer's form does not depend on other requests, so its faults are left aside."""
+        failures = self._failures(request, exchange)
+        return next((it for it in failures if not it.signature.startswith(OFF_SCHEMA)), None)
 
     def _failures(self, request: SavedRequest, exchange: Exchange) -> Iterator[CheckFailed]:
         if exchange.status != 200:
             yield CheckFailed("response-error", f"{request.place}: {self._why(exchange)}")
             return
-        for check in [*promises_of(request.endpoint), self._oracle.assert_answer]:
-            if failure := failure_of(partial(privately, request.place, check, exchange)):
-                yield failure
+        yield from failures_of(exchange, request.place, self._oracle)
 
     def _why(self, exchange: Exchange) -> str:
         named = self._censor.fields_named(exchange.error, exchange.body)
@@ -113,6 +121,18 @@ class Replayer:
         """A server whose runtime has died refuses everything."""
         if self._server.ask(prompt=[5, 6], max_tokens=1, temperature=0).error:
             raise CheckFailed("server-down", f"after {refused.place}, a good request fails too")
+
+
+def failures_of(exchange: Exchange, place: str, oracle: ReplayOracle) -> Iterator[CheckFailed]:
+    """Of an answer with status 200. A text that came garbled would fail for that reason again."""
+    checks = promises_of(exchange.endpoint)
+    if failure_of(partial(privately, place, assert_each_piece_comes_once, exchange)):
+        checks = [check for check in checks if check not in OF_THE_TEXT]
+    else:
+        checks.append(oracle.assert_answer)
+    for check in checks:
+        if failure := failure_of(partial(privately, place, check, exchange)):
+            yield failure
 
 
 def _shape_of(exchange: Exchange, request: SavedRequest) -> AnswerShape:
