@@ -31,7 +31,10 @@ serve.">=1.1" = '''trtllm-serve org/model \\
     %s --config new.yaml'''
 """
 PRIVATE = {"messages": [{"role": "user", "content": "a private question"}]}
-REQUESTS = [{}, {"presence_penalty": 0}, {"presence_penalty": 1}, {"stream": True, "n": 2}]
+REQUESTS = [
+    *({}, {"presence_penalty": 0}, {"presence_penalty": 1}, {"stream": True, "n": 2}),
+    {"temperature": 0, "min_p": 0.1},  # it is greedy, and so loses nothing if min_p is ignored
+]
 
 
 @pytest.fixture(scope="module")

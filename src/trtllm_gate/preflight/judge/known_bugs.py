@@ -83,7 +83,7 @@ def _requests(traffic: Traffic | None) -> Iterator[tuple[Place, set[str]]]:
         return
     for features, group in traffic.groups.items():
         used = set(features)
-        if "temperature=0" in used:  # a greedy request loses nothing where sampling is ignored
+        if "sampling" not in used:  # a greedy request loses nothing where sampling is ignored
             used -= {"temperature", "top_k", "top_p", "min_p", "seed"}
         elif "temperature" in used:
             used.add("temperature>0")
