@@ -15,6 +15,7 @@ from trtllm_gate.testkit.clients.server.answers import (
     assert_usage,
     has_usage,
 )
+from trtllm_gate.testkit.models.like.maker import LookAlike
 from trtllm_gate.testkit.models.tokenizer import PIECES, splits_a_character, text_of
 from trtllm_gate.testkit.outcomes import fail, failure_of
 from trtllm_gate.testkit.scenarios.server import NO_SAMPLES, body, each_endpoint, end_if_refused
@@ -41,7 +42,9 @@ def test_it_says_what_it_serves(server):
 @on(served, served_in_bulk, served_by_workers)
 def test_one_answer(server, reader, make, stream):
     """https://github.com/NVIDIA/TensorRT-LLM/issues/14312 is the streamed case, in bulk."""
-    prompt, tokens = reader.clear_case(depends_on_context, make)
+    # Such an output is rare, and for a service's model the search for one can take a minute.
+    wanted = bool if isinstance(reader.oracle.model, LookAlike) else depends_on_context
+    prompt, tokens = reader.clear_case(wanted, make)
     answer = server.ask(**body(prompt, len(tokens), stream))
     (choice,) = assert_choices(answer)
     assert_text(choice.text, text_of(tokens))
