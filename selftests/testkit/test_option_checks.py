@@ -77,6 +77,12 @@ def test_how_many_tokens_may_be_drawn(sampling, count):
     assert chances.sum() == pytest.approx(1)
 
 
+@pytest.mark.parametrize(("shortfall", "count"), [(0.01, 2), (0.3, 1)])
+def test_a_token_just_below_min_p_may_be_drawn(shortfall, count):
+    request = options.with_sampling(PLAIN, top_k=6, min_p=math.exp(ROW[1] - ROW[0] + shortfall))
+    assert options.allowed(request, [0], rows(1), 0.25).sum() == count
+
+
 @pytest.mark.parametrize(
     ("token", "signature"),
     [(1, None), (0, "option-ignored"), (3, "wrong-token"), (6, "wrong-token")],

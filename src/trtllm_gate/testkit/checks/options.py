@@ -86,6 +86,8 @@ def allowed(
     options = dict(request.sampling)
     if "top_p" in options:
         options["top_p"] += TOP_P_SLACK
+    if "min_p" in options:  # its threshold lies between tokens, and rounding can lift one over it
+        options["min_p"] *= np.exp(-tolerance / (options.get("temperature") or 1.0))
     lowest = np.where(chances(options, logits) > 0, logits, np.inf).min(axis=1, keepdims=True)
     return np.asarray(logits >= lowest - tolerance)
 
