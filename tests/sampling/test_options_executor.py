@@ -4,7 +4,6 @@ Upstream describes them in docs/source/legacy/advanced/gpt-runtime.md.
 """
 
 import pytest
-import torch
 
 from fixtures.setups.executor import llama, llama_logits
 from trtllm_gate.testkit.checks.outputs import assert_complete, assert_outputs
@@ -12,7 +11,8 @@ from trtllm_gate.testkit.checks.tokens import assert_sampled, margins
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
 from trtllm_gate.testkit.outcomes import fail, failure_of
-from trtllm_gate.testkit.scenarios.beams import WIDTH
+from trtllm_gate.testkit.scenarios.beams import WIDTH, beams
+from trtllm_gate.testkit.scenarios.processors import Favour
 from trtllm_gate.testkit.setups import on
 
 pytestmark = pytest.mark.needs("sampling-options")
@@ -46,9 +46,18 @@ def assert_some_drawn(oracle, samples, position, option):
         fail("option-ignored", f"with {option}, token {position} was the best one every time")
 
 
+def never_reset(oracle):
+    """A reset token that is too unlikely to be drawn."""
+    (logits,) = oracle.reference.logits(prompt(oracle.model, 9, seed=0), [0])
+    return {"top_p_reset_ids": int(logits.argmin())}
+
+
+@pytest.mark.parametrize("reset_token", [True, False], ids=["reset_token", "no_reset_token"])
 @on(llama)
-def test_top_p_decays_with_each_token(client, oracle):
+def test_top_p_decays_with_each_token(client, oracle, reset_token):
     options = {"top_p": 0.9, "top_p_decay": 0.5, "temperature": TEMPERATURE}
+    if reset_token:
+        options |= never_reset(oracle)
     samples = list(draw(client, oracle, 6, lambda _: options))
     for tokens, logits in samples:
         for at in range(len(tokens)):
@@ -59,7 +68,8 @@ def test_top_p_decays_with_each_token(client, oracle):
 
 @on(llama)
 def test_top_p_decays_no_lower_than_top_p_min(client, oracle):
-    samples = list(draw(client, oracle, 6, lambda _: COLLAPSING | {"top_p_min": 0.6}))
+    options = COLLAPSING | {"top_p_min": 0.6} | never_reset(oracle)
+    samples = list(draw(client, oracle, 6, lambda _: options))
     for tokens, logits in samples:
         assert_within(oracle, tokens[1:], logits[1:], 0.6, "top_p_decay")
     assert_some_drawn(oracle, samples, -1, "top_p_min")
@@ -73,18 +83,15 @@ def test_top_p_starts_again_after_its_reset_token(client, oracle):
     assert_some_drawn(oracle, list(samples), 1, "top_p_reset_ids")
 
 
-def search(client, oracle, bias=None, **options):
-    """Beams with their scores, or with a `bias` beams that may end early."""
-    fields = {"log_probs": True} if bias is None else {"bias": bias, "end_id": oracle.model.end_id}
-    tokens = prompt(oracle.model, 9, seed=31)
-    request = Request(tokens, 10, n=WIDTH, beams=WIDTH, sampling=options, **fields)
+def search(client, oracle, sampling, **fields):
+    request = beams(client, prompt(oracle.model, 9, seed=31), 10, sampling=sampling, **fields)
     return request, assert_outputs(client.ask(request), WIDTH)
 
 
 @on(llama_logits)
 def test_a_diversity_rate_changes_the_beams_and_not_their_scores(client, oracle):
-    _, plain = search(client, oracle)
-    request, diverse = search(client, oracle, beam_search_diversity_rate=5.0)
+    _, plain = search(client, oracle, {})
+    request, diverse = search(client, oracle, {"beam_search_diversity_rate": 5.0})
     for beam in diverse:
         oracle.assert_beam(request.prompt, beam, WIDTH)
     if sorted(beam.tokens for beam in diverse) == sorted(beam.tokens for beam in plain):
@@ -97,12 +104,12 @@ def test_early_stopping(client, oracle):
 
     With this length penalty longer ones would score better, and only `early_stopping=0` finds them.
     """
-    bias = torch.zeros(oracle.model.vocab_size)
-    bias[oracle.model.end_id] = 30.0
+    ending = {"end_id": Favour.TOKEN, "options": {"logits_post_processor_name": "favour"}}
 
     def longest(early_stopping):
-        _, beams = search(client, oracle, bias, length_penalty=3.0, early_stopping=early_stopping)
-        return max(len(beam.tokens) for beam in beams)
+        sampling = {"length_penalty": 3.0, "early_stopping": early_stopping}
+        _, outputs = search(client, oracle, sampling, log_probs=False, **ending)
+        return max(len(beam.tokens) for beam in outputs)
 
     stopping, going_on = longest(1), longest(0)
     if not stopping <= 2 < going_on:

@@ -40,6 +40,15 @@ class CountOn(Processor):
         logits[..., (tokens_so_far[-1] + 1) % logits.shape[-1]] += 1000
 
 
+class Favour(Processor):
+    """Makes one token the best by far."""
+
+    TOKEN = 7
+
+    def change(self, logits: torch.Tensor, tokens_so_far: list[int]) -> None:
+        logits[..., self.TOKEN] += 30
+
+
 class Negate(Processor):
     def change(self, logits: torch.Tensor, tokens_so_far: list[int]) -> None:
         logits *= -1
