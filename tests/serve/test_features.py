@@ -57,3 +57,9 @@ def test_chats_whose_drafts_are_kept(server, reader):
         for chat, answer in zip(chats, answers, strict=True):
             (choice,) = assert_choices(answer.result())
             reader.after(chat).assert_text(choice.text, 12)
+
+
+@on(served_with_drafts)
+def test_drafts_for_a_request_that_ignores_the_end_token(client, oracle):
+    """The client sends `ignore_eos`, which leaves the request with no end id to pad drafts with."""
+    assert_serves(client, oracle, [Request(prompt(oracle.model, 9, seed=61), 12)])

@@ -19,7 +19,7 @@ from trtllm_gate.testkit.setups import on
 pytestmark = [on(served), pytest.mark.uses("logprobs")]
 
 TOP = 3
-REFUSAL = "logprobs is not supported"
+REFUSALS = ("logprobs is not supported", "top_logprobs is not supported")
 
 
 def log_probs_for(server, request):

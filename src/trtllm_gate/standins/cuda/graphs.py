@@ -39,7 +39,14 @@ class CUDAGraph:
     def replay(self) -> None:
         with torch.inference_mode():
             for function, args, kwargs, result in self.launches:
-                _overwrite(result, function(*args, **kwargs))
+                try:
+                    _overwrite(result, function(*args, **kwargs))
+                except IndexError as error:
+                    if not isinstance(function, torch._ops.OpOverload):
+                        raise
+                    # One of torch's own kernels got a bad index from the release.
+                    message = f"CUDA error: device-side assert triggered ({error})"
+                    raise refusal(RuntimeError(message)) from error
 
     def reset(self) -> None:
         self.launches = []

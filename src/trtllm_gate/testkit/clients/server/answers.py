@@ -22,6 +22,7 @@ class Choice:
     reasoning: str = ""
     calls: dict[int, ToolCall] = field(default_factory=dict)  # by index
     tokens: list[int] = field(default_factory=list)  # only under `detokenize: false`
+    chunks: list[int] = field(default_factory=list)  # how many of them each chunk brought
     log_probs: list[float] = field(default_factory=list)
     roles: list[str] = field(default_factory=list)
     finishes: list[str | None] = field(default_factory=list)  # one for each of its chunks
@@ -38,7 +39,8 @@ class Choice:
             call.ids += filter(None, [piece.get("id")])
             call.name += function.get("name") or ""
             call.arguments += function.get("arguments") or ""
-        self.tokens += part.get("token_ids") or []
+        self.tokens += (tokens := part.get("token_ids") or [])
+        self.chunks.append(len(tokens))
         scores = part.get("logprobs") or {}
         self.log_probs += scores.get("token_logprobs") or []
         self.log_probs += [entry["logprob"] for entry in scores.get("content") or []]

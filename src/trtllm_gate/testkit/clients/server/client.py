@@ -108,8 +108,8 @@ def _body(request: Request) -> dict[str, Any]:
 
 def _reply_of(answer: Answer, *, done: bool) -> Reply:
     outputs = [
-        Output(each.index, list(each.tokens), each.finishes[-1], log_probs=list(each.log_probs))
-        for each in answer.choices.values()
+        Output(it.index, [*it.tokens], it.finishes[-1], [*it.chunks], log_probs=[*it.log_probs])
+        for it in answer.choices.values()
     ]
     kind = f"HTTP {answer.status}" if answer.error else ""
     return Reply(outputs, answer.error, done, error_kind=kind, is_refusal=answer.is_refusal)
