@@ -74,8 +74,11 @@ def test_logits(client, oracle, drafted):
 @on(ngram)
 def test_a_logits_processor(client, oracle, drafted):
     requests = [with_sampling(each, logits_processor=OnlyEvenTokens()) for each in drafted]
+    with go_on():
+        assert_only_even_tokens(oracle, drafted[0], client.ask(requests[0]))
+    # In a batch, the steps that the processor misses can be all of one request's.
     for plain, reply in zip(drafted, client.generate(requests), strict=True):
-        with go_on():
+        with go_on(), renaming("option-ignored", to="processor-skipped"):
             assert_only_even_tokens(oracle, plain, reply)
 
 

@@ -24,7 +24,7 @@ REFUSALS = ("logprobs is not supported", "top_logprobs is not supported")
 
 def log_probs_for(server, request):
     answer = server.ask(**request)
-    end_if_refused(server, answer, REFUSAL)
+    end_if_refused(server, answer, *REFUSALS)
     assert_choices(answer)
     return server.json_of(**request)["choices"][0]["logprobs"]
 
@@ -46,7 +46,7 @@ def test_logprobs_0_gives_the_chosen_tokens_own(server, reader, oracle):
     """OpenAI's API always includes the chosen token, and so does `SamplingParams(logprobs=0)`."""
     prompt, tokens = reader.clear_case()
     answer = server.ask(**body(prompt, len(tokens), logprobs=0))
-    end_if_refused(server, answer, REFUSAL)
+    end_if_refused(server, answer, *REFUSALS)
     (choice,) = assert_choices(answer)
     logits = reader.after(prompt).logits(tokens)
     assert_log_probs(tokens, choice.log_probs, logits, oracle.tolerance)

@@ -13,8 +13,8 @@ BROADCAST = "[TRT] [E] Broadcast has incompatible dimensions: 2 != 128 && 2 != 1
 
 
 def capabilities():
-    engines = "executor trtllm-build model-runner model-runner-cpp medusa prompt-table llm-tensorrt llm-pytorch"
-    return {*engines.split(), "engine-graph"} - {os.environ.get("FAKE_LACKS")}
+    engines = "executor trtllm-build model-runner model-runner-cpp medusa prompt-table llm-tensorrt"
+    return {*engines.split(), "engine-graph", "llm-pytorch"} - {os.environ.get("FAKE_LACKS")}
 
 
 def log(text):
