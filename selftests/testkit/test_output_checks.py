@@ -12,6 +12,7 @@ from trtllm_gate.testkit.clients.reply import Output, Reply
 
 ends = outputs.assert_ends_properly
 LOGITS = np.log([[0.5, 0.3, 0.15, 0.05], [0.05, 0.46, 0.44, 0.05]])
+WIDE = np.arange(24.0).reshape(2, 12)
 IDLE = scenario.Step(0, 0, 0, 0, 0, 8, 8, 0, 0, 0, 32)
 BUSY = replace(IDLE, starting=1, used_blocks=1, free_blocks=7)
 
@@ -32,8 +33,15 @@ def close(values):
     return tokens.assert_close("logits", values, [1.0, 2.0, 3.0], 0.1)
 
 
+def of_a_beam(values):
+    return tokens.assert_beam_logits(values, WIDE, 0.1)
+
+
 # A signature, a check, what passes it, and what fails it.
 CASES = [
+    ("wrong-logits", of_a_beam, WIDE - [[0], [30]], WIDE[:, ::-1]),
+    ("wrong-logits", of_a_beam, np.where(WIDE % 12 < 2, -np.inf, WIDE), WIDE - np.inf),
+    ("missing-logits", of_a_beam, WIDE, None),
     ("output-count", lambda r: outputs.assert_outputs(r, 2), reply(1, 0), reply(0)),
     ("output-count", lambda r: outputs.assert_outputs(r, 2), reply(0, 1), reply(0, 0)),
     ("output-count", lambda r: outputs.assert_outputs(r, 2), reply(0, 1), reply(0, 1, 2)),

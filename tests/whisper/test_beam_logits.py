@@ -23,7 +23,7 @@ def test_logits_follow_beams_that_change_places(client, oracle):
         oracle.assert_transcribed(clip, reply, MAX_TOKENS, beams=WIDTH)
         beams = [beam for beam in assert_outputs(reply, WIDTH) if beam.tokens]
         for beam in beams:
-            oracle.assert_logits(clip, beam)
+            oracle.assert_beam_logits(clip, beam)
         first_tokens.append([beam.tokens[0] for beam in beams])
     # The search starts with different tokens. Two beams share one only if one took another's place.
     replaced = any(len(set(tokens)) < len(tokens) for tokens in first_tokens)

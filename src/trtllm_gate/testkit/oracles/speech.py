@@ -54,12 +54,12 @@ class SpeechOracle(Oracle):
         self._for_some_encoding(clip, assert_right_for)
         return text
 
-    def assert_logits(self, clip: Array, output: Output) -> None:
-        """The output's logits are those that follow the prompt and its own earlier tokens."""
+    def assert_beam_logits(self, clip: Array, output: Output) -> None:
+        """The beam's logits are those that follow the prompt and its own earlier tokens."""
 
         def assert_right_for(audio: Array) -> None:
             logits = self.reference.logits(audio, self.prompt, output.tokens)
-            check.assert_close("logits", output.logits, logits, self.tolerance)
+            check.assert_beam_logits(output.logits, logits, self.tolerance)
 
         self._for_some_encoding(clip, assert_right_for)
 
