@@ -38,6 +38,9 @@ FILES = {
         def in_the_worker(lock):
             return os.getpid(), os.readlink(f"/dev/fd/{lock}")
 
+        def first_byte(*handle):
+            return int(torch.UntypedStorage._new_shared_filename_cpu(*handle)[0])
+
         def fail():
             raise KeyError("from the worker")
 
@@ -61,9 +64,12 @@ FILES = {
             thread.start()
             thread.join()
             swallowed()
+            shared = torch.full([4], 7, dtype=torch.uint8).untyped_storage()
+            handle = shared._share_filename_cpu_()
             with open(__file__) as lock:
                 pool = MPIPoolExecutor(max_workers=1)
                 pid, inherited = pool.submit(in_the_worker, lock.fileno()).result()
+            byte = pool.submit(first_byte, *handle).result()
             error = pool.submit(fail).exception()
             pool.shutdown()
             half = torch.ones(16, 4, dtype=torch.half)
@@ -79,6 +85,7 @@ FILES = {
                 "fields": dir(executor.SamplingConfig),
                 "executor": hasattr(executor, "Executor"),
                 "worker": [pid != os.getpid(), inherited, repr(error)],
+                "shared": byte,
             }))
     """,
 }
@@ -139,6 +146,10 @@ def test_the_bindings_are_those_of_the_trees_release(run):
 
 def test_the_worker_is_a_process_that_keeps_none_of_its_parents_files(run):
     assert run["worker"] == [True, os.devnull, "KeyError('from the worker')"]
+
+
+def test_the_worker_opens_shared_memory_that_was_made_before_it(run):
+    assert run["shared"] == 7
 
 
 def test_a_real_gpu_is_hidden_from_a_source_target(monkeypatch, tmp_path):

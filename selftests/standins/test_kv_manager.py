@@ -39,6 +39,15 @@ def test_blocks_are_not_shared_across_adapters_or_salts(other):
     assert [reused(manager, range(9), **other) for _ in range(2)] == [0, 8]
 
 
+def test_blocks_are_shared_only_up_to_an_image_that_differs():
+    def with_image(digest):
+        place = {"multimodal_positions": [BLOCK], "multimodal_lengths": [2]}
+        return reused(manager, range(9), multimodal_hashes=[[digest] * 8], **place)
+
+    manager = manager_of()
+    assert [with_image(digest) for digest in (1, 2, 1)] == [0, BLOCK, 8]
+
+
 def test_a_dummy_request_leaves_nothing():
     manager, dummy = manager_of(), request_of(1, range(9))
     dummy.is_dummy_request = True

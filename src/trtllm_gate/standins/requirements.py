@@ -14,7 +14,7 @@ from trtllm_gate.util.release_files import PACKAGE, read_file
 # suite does not run.
 REPLACED = frozenset(
     """
-    cuda cutlass flashinfer mpi4py nvtx pynvml triton triton_kernels kv_cache_manager_v2
+    cuda cutlass flash_attn flashinfer mpi4py nvtx pynvml triton triton_kernels kv_cache_manager_v2
     accelerate cv2 datasets diffusers einops etcd3 graphviz h5py lark llist mistral_common modelopt
     omegaconf onnx onnx_graphsurgeon pandas polygraphy pulp torchvision
     """.split()  # noqa: SIM905

@@ -112,7 +112,12 @@ class Sequences:
 
 
 def key_of(request: LlmRequest) -> Key:
-    """Requests share blocks only if they have the same adapter and the same salt."""
+    """Requests share blocks only if they have the same adapter, salt and images."""
     scope = request.lora_task_id, request.cache_salt_id
     adapter, salt = (-1 if part is None else part for part in scope)
-    return tuple([(token, 0, adapter, salt) for token in request.get_tokens(0)])
+    key = [(token, 0, adapter, salt) for token in request.get_tokens(0)]
+    images = request.multimodal_hashes, request.multimodal_positions, request.multimodal_lengths
+    for digest, start, length in zip(*(each or () for each in images), strict=True):
+        marked = key[start : start + length]
+        key[start : start + length] = [(t, hash(tuple(digest)), *rest) for t, _, *rest in marked]
+    return tuple(key)

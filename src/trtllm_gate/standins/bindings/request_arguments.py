@@ -15,7 +15,6 @@ from trtllm_gate.standins.errors import NoStandIn
 
 # These would change what the native half does, and ours would ignore them.
 _UNSUPPORTED = (
-    "multimodal_hashes",
     "encoder_input_tokens",
     "encoder_input_features",
     "context_phase_params",

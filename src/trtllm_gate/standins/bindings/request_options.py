@@ -95,6 +95,12 @@ class PromptTuningConfig(Struct):
     input_token_extra_ids: list[Unsigned64] | None = None
 
 
+class MultimodalInput(Struct):
+    multimodal_hashes: list[list[int]]
+    multimodal_positions: list[int]
+    multimodal_lengths: list[int]
+
+
 class LoraConfig(Struct):
     task_id: Unsigned64
     weights: Any = field(None, lambda weights: weights.dim() == 2)

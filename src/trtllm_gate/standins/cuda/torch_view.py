@@ -61,6 +61,10 @@ def _as_tensor(data: Any, *args: Any, **kwargs: Any) -> torch.Tensor:
     return tensor_at(described["data"][0], data.dtype).as_strided(described["shape"], strides)
 
 
+def _autocast(device_type: str, **options: Any) -> Any:
+    return torch.autocast("cpu", **options)
+
+
 def _uncompiled(function: Any = None, *args: Any, **options: Any) -> Any:
     """`torch.compile`, with or without arguments. The function runs as it is written."""
     return _uncompiled if function is None else function
@@ -101,6 +105,7 @@ _TORCH = stubs.View(
     cuda=_CUDA,
     library=_LIBRARY,
     as_tensor=_as_tensor,
+    autocast=_autocast,
     compile=_uncompiled,
     Generator=Generator,
     ops=stubs.View(torch.ops, **_native_namespaces("ops")),

@@ -7,6 +7,7 @@ from trtllm_gate.standins.cuda.libraries import cudaError_t
 from trtllm_gate.standins.kernels import (
     attention,
     experts,
+    images,
     latent_attention,
     latent_cache,
     layers,
@@ -25,6 +26,7 @@ OPERATORS = "torch.ops.trtllm"
 
 def install() -> None:
     triton.install()
+    images.install()
     _install_matrix_products()
     _install_experts()
     _install_latent_attention()
