@@ -3,13 +3,22 @@
 src/trtllm_gate/testkit/models/architectures.yaml is the table. A window is 64 tokens here.
 """
 
-from fixtures.setups.architectures import BATCH, EVERY_ARCHITECTURE, IN_FP8, TOKENS_IN_A_STEP
+from fixtures.setups.architectures import (
+    BATCH,
+    EVERY_ARCHITECTURE,
+    IN_FP8,
+    TOKENS_IN_A_STEP,
+    WITH_ITS_TOKENIZER,
+)
+from trtllm_gate.testkit.checks.outputs import assert_outputs
 from trtllm_gate.testkit.checks.scenario import assert_happened
+from trtllm_gate.testkit.checks.text import assert_text
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
 from trtllm_gate.testkit.models.like.shrinking import WINDOW
 from trtllm_gate.testkit.outcomes import unsupported
 from trtllm_gate.testkit.scenarios.kv_cache import latest_step
+from trtllm_gate.testkit.scenarios.text import sentence
 from trtllm_gate.testkit.scenarios.values import TOP_K
 from trtllm_gate.testkit.setups import on
 
@@ -80,3 +89,14 @@ def test_several_samples(client, oracle):
     reply = client.ask(request)
     oracle.assert_answers([request], [reply])
     assert_happened(len({tuple(each.tokens) for each in reply.outputs}) > 1, "the samples differ")
+
+
+@on(*WITH_ITS_TOKENIZER)
+def test_text_with_the_models_own_tokenizer(client, oracle, tokenizer):
+    """Only with --llm-like. The other tests have a small vocabulary, which keeps them quick."""
+    for text in map(sentence, range(4)):
+        (output,) = assert_outputs(reply := client.ask(Request(text, 12)))
+        tokens = tokenizer.encode(text)
+        assert list(reply.result.prompt_token_ids) == tokens
+        oracle.assert_greedy(tokens, output)
+        assert_text(reply.result.outputs[0].text, tokenizer.decode(output.tokens))

@@ -49,7 +49,7 @@ class TrainedModel(TextModel):
 
 def load_trained(source: str, original: Config) -> TrainedModel:
     with sources.refused_as(source):
-        if "text_config" in original:
+        if {"text_config", "vision_config"} & original.keys():
             raise InputError("it is more than a language model; use --llm-like")
         config = without_remote_code(original)
         if not sources.end_ids(config):

@@ -69,9 +69,11 @@ def _text_part(config: Config) -> tuple[Config, list[str]]:
     """Of a model that also takes images, the language model, and a phrase for what is left out."""
     from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 
+    if not {"text_config", "vision_config"} & config.keys():
+        return config, []
     text = config.get("text_config") or {}
     if not (architecture := MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.get(text.get("model_type", ""))):
-        return config, []
+        raise InputError("it takes images, and its language model cannot run without them")
     if architecture == "Llama4ForCausalLM":
         raise InputError("TensorRT-LLM runs Llama 4's language model only with its image encoder")
     outer = {key: config[key] for key in ("dtype", "torch_dtype", "eos_token_id") if key in config}
