@@ -58,7 +58,7 @@ def test_starts_of_a_default_run(default_run, release):
     tests = applying_to(release, default_run)
     slow = names_of_setups(filter(starts_an_llm, tests))
     others = names_of_setups(test for test in tests if not starts_an_llm(test))
-    assert len(slow) <= 22, slow  # five of them are architectures
+    assert len(slow) <= 23, slow  # five of them are architectures, and one takes images
     assert len(others) <= 42, others
 
 

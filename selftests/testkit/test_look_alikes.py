@@ -10,6 +10,8 @@ from safetensors.torch import load_file
 
 from trtllm_gate.testkit.models import sources
 from trtllm_gate.testkit.models.architectures import ARCHITECTURES
+from trtllm_gate.testkit.models.images.families import FAMILIES
+from trtllm_gate.testkit.models.images.model import tiny_image_model
 from trtllm_gate.testkit.models.like.maker import load_like, tiny_like
 from trtllm_gate.testkit.models.like.sensitivity import blind_spots
 from trtllm_gate.testkit.models.like.shrinking import (
@@ -27,8 +29,8 @@ from trtllm_gate.util.errors import InputError
 # As transformers 4.53, 4.57 and 5 all make them, if they have the architecture.
 DIGESTS = {
     "gemma3": "de33bc82bf4606b1",
-    "gpt-oss": "da687c76a0d9e80c",
-    "qwen3-moe": "f4281e3de2b041db",
+    "gpt-oss": "c5c62763de4d812a",
+    "qwen3-moe": "f3c751667119d3fc",
 }
 IN_THIS_TRANSFORMERS = [name for name, it in ARCHITECTURES.items() if is_implemented(it.class_name)]
 QWEN3 = ARCHITECTURES["qwen3"].config | {"vocab_size": 600, "eos_token_id": [0, 7]}
@@ -81,6 +83,19 @@ def test_what_selects_kernels_is_kept_and_the_rest_fits_them(name):
         groups = getattr(after, "n_group", 1)
         assert experts % groups == 0
         assert 2 <= experts // groups <= 32  # noAuxTcKernels.cu
+
+
+@pytest.mark.parametrize(
+    ("name", "published_head_size"), [("qwen2.5-vl", 80), ("mistral3", 64), ("llava-next", 64)]
+)
+def test_an_image_model_is_whole_and_its_encoder_fits_the_kernel(name, published_head_size):
+    encoder = FAMILIES[name].config["vision_config"]
+    size = encoder["hidden_size"] // encoder.get("num_heads", encoder.get("num_attention_heads"))
+    assert size == published_head_size
+    assert size in HEAD_SIZES  # attentionOp.cpp demands that even where there is no KV cache
+    model = tiny_image_model(name)
+    parameters = sum(each.numel() for each in model.network().parameters())
+    assert parameters == sum(each.size for each in model.weights.values())
 
 
 @pytest.mark.parametrize("name", DIGESTS)

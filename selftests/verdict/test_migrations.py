@@ -20,7 +20,8 @@ LOST = {
 }
 WHISPER = [f"tests/whisper/test_llm.py::test_a[batch{n}]" for n in (1, 2)]
 NGRAM = "tests/medusa/test_ngram.py::test_a"
-STEADY = {"tests/sampling/test_llm.py::test_a[pytorch]": PASSED, NGRAM: PASSED}
+IMAGES = "tests/models/test_images.py::test_a"
+STEADY = {"tests/sampling/test_llm.py::test_a[pytorch]": PASSED, NGRAM: PASSED, IMAGES: PASSED}
 
 
 def migrate(policy=None, whisper=(PASSED, PASSED), runtime=NO_ENGINES):
@@ -36,7 +37,7 @@ def test_each_loss_is_named_once():
     assert [change.message for change in verdict.condensed if change.kind == "lost"] == [
         "Whisper via Executor: gone; Whisper via LLM API: 2 of 2 pass.",
         "Medusa: gone; Eagle3: not in this release; NGram passes.",
-        "Prompt tables: gone; multimodal: not tested.",
+        "Prompt tables: gone; images on PyTorch: 1 of 1 pass.",
         "Text generation via Executor: gone; LLM API on PyTorch: 1 of 1 pass.",
         "LLM API on TensorRT: gone; LLM API on PyTorch: 1 of 1 pass.",
     ]
@@ -103,3 +104,21 @@ def test_medusa_moves_to_eagle3_or_else_to_ngram(eagle3, ngram, name, words):
     assert verdict.name == name
     assert message.startswith("Medusa: gone; Eagle3: ")
     assert message.endswith(f"{words}.")
+
+
+@pytest.mark.parametrize(
+    ("images", "name", "words"),
+    [
+        ({IMAGES: PASSED}, "pass", "1 of 1 pass"),
+        ({IMAGES: failed(known_issue="k")}, "blocked", "0 of 1 pass, 1 failed"),
+        ({IMAGES: NOT_TESTABLE}, "inconclusive", "not testable on this target"),
+        ({}, "inconclusive", "its tests did not run"),
+    ],
+)
+def test_prompt_tables_move_to_images_on_pytorch(images, name, words):
+    tables, others = "tests/medusa/test_executor.py::test_a[llama_table]", {NGRAM: PASSED} | images
+    old = run_of(others | {tables: PASSED})
+    new = run_of(others | {tables: lacks("prompt-table")}, NO_ENGINES)
+    verdict = judge(old, new, Policy(accept=("prompt-table",)))
+    assert verdict.name == name
+    assert verdict.migrations[0].change.message.endswith(f"images on PyTorch: {words}.")

@@ -8,9 +8,8 @@ from trtllm_gate.records.known_issues import matches
 @dataclass(frozen=True)
 class Successor:
     title: str
-    capability: str = ""
-    tests: tuple[str, ...] = ()
-    """None at all means that the suite does not test it."""
+    capability: str
+    tests: tuple[str, ...]
 
     def lists(self, test: str) -> bool:
         return any(matches(pattern, test) for pattern in self.tests)
@@ -34,6 +33,7 @@ _ENGINES = ("trtllm-build", "model-runner", "executor-kv-events")
 _WHISPER = Successor("Whisper via LLM API", "llm-whisper", ("tests/whisper/test_llm.py::*",))
 _EAGLE3 = Successor("Eagle3", "eagle3", ("tests/medusa/test_eagle3.py::*",))
 _NGRAM = Successor("NGram", "ngram", ("tests/medusa/test_ngram.py::*",))
+_IMAGES = Successor("images on PyTorch", "llm-pytorch", ("tests/models/test_images.py::*",))
 _PYTORCH = Successor(
     "LLM API on PyTorch",
     "llm-pytorch",
@@ -44,7 +44,7 @@ _PYTORCH = Successor(
 ROUTES = (
     Route("Whisper via Executor", "executor", _WHISPER, _ENGINES, tests="*whisper*"),
     Route("Medusa", "medusa", _EAGLE3, substitute=_NGRAM),
-    Route("Prompt tables", "prompt-table", Successor("multimodal")),
+    Route("Prompt tables", "prompt-table", _IMAGES),
     Route("Text generation via Executor", "executor", _PYTORCH, _ENGINES),
     Route("LLM API on TensorRT", "llm-tensorrt", _PYTORCH),
 )

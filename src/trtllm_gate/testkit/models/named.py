@@ -6,6 +6,7 @@
 | scripted         | a tiny Llama that recites thoughts and tool calls                            |
 | table:NAME       | a tiny model of that entry in architectures.yaml                             |
 | table-fp8:NAME   | the same with FP8 weights                                                    |
+| images:NAME      | a tiny model of that family in images/families.py                            |
 | like:MODEL       | a tiny model like that Hugging Face id or folder, with the model's tokenizer |
 | tiny-like:MODEL  | the same with the suite's tokenizer                                          |
 | fp8-like:MODEL   | the same with the suite's tokenizer and FP8 weights                          |
@@ -16,6 +17,7 @@
 from trtllm_gate.testkit.checks.scenario import assert_happened
 from trtllm_gate.testkit.models.architectures import ARCHITECTURES
 from trtllm_gate.testkit.models.fp8 import in_fp8
+from trtllm_gate.testkit.models.images.model import tiny_image_model
 from trtllm_gate.testkit.models.kinds import KINDS
 from trtllm_gate.testkit.models.like.maker import load_like, tiny_like
 from trtllm_gate.testkit.models.like.sensitivity import blind_spots
@@ -33,6 +35,8 @@ def model_named(name: str) -> Whisper | TextModel:
         blind = blind_spots(model)
         assert_happened(not blind, f"the model would notice {' and '.join(blind)}")
         return in_fp8(model) if way == "table-fp8" else model
+    if way == "images":
+        return tiny_image_model(source)
     if way in ("like", "tiny-like", "fp8-like", "fp8-own"):
         own_tokenizer = way in ("like", "fp8-own")
         return load_like(source, own_tokenizer=own_tokenizer, quantized=way.startswith("fp8"))

@@ -28,9 +28,12 @@ def architecture_of(config: Config) -> str:
 
 
 def is_implemented(architecture: str) -> bool:
-    from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+    from transformers.models.auto import modeling_auto
 
-    return architecture in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.values()
+    return architecture in (
+        *modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.values(),
+        *getattr(modeling_auto, "MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES", {}).values(),
+    )
 
 
 def network_class(config: Config) -> Any:
@@ -81,7 +84,7 @@ def tensor_shapes(config: Config) -> Shapes:
         network = network_class(config)(settings_of(config))
     tensors = network.state_dict()
     if network.config.tie_word_embeddings:
-        del tensors["lm_head.weight"]
+        tensors.pop("lm_head.weight", None)
     try:
         from transformers.core_model_loading import revert_weight_conversion
     except ImportError:  # before transformers 5, a network has the names of its files

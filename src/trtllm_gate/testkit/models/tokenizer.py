@@ -62,6 +62,21 @@ def save_tokenizer(folder: Path) -> None:
     (folder / "tokenizer_config.json").write_text(json.dumps(config))
 
 
+def save_tokenizer_for_images(folder: Path, added: Sequence[str], chat_template: str) -> None:
+    """With further tokens, and with no start token, which some image processors would add twice."""
+    config = {
+        "tokenizer_class": "PreTrainedTokenizerFast",
+        **dict.fromkeys(("eos_token", "pad_token"), SPECIAL[END_ID]),
+        "chat_template": chat_template,
+        "clean_up_tokenization_spaces": False,
+    }
+    tokenizer = _tokenizer()
+    tokenizer.post_processor = None
+    tokenizer.add_special_tokens(list(added))
+    tokenizer.save(str(folder / "tokenizer.json"))
+    (folder / "tokenizer_config.json").write_text(json.dumps(config))
+
+
 def _tokenizer() -> Any:
     from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 

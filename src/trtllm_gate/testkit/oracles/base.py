@@ -9,9 +9,10 @@ from typing import Any, TypeVar
 from trtllm_gate.testkit.checks import tokens as check
 from trtllm_gate.testkit.checks.tokens import Floats
 from trtllm_gate.testkit.clients.reply import Output
-from trtllm_gate.testkit.models.llama import Llama
+from trtllm_gate.testkit.models.images.model import ImageModel
+from trtllm_gate.testkit.models.text import TextModel
 from trtllm_gate.testkit.models.whisper import Whisper
-from trtllm_gate.testkit.oracles.references import LlamaReference, WhisperReference
+from trtllm_gate.testkit.oracles.references import ImageReference, LlamaReference, WhisperReference
 
 Self = TypeVar("Self", bound="Oracle")
 
@@ -59,6 +60,8 @@ class Oracle:
 
 
 @cache
-def reference_of(model: Llama | Whisper) -> Any:
+def reference_of(model: TextModel | Whisper) -> Any:
     """A model's reference implementation, which is made once."""
+    if isinstance(model, ImageModel):
+        return ImageReference(model)
     return WhisperReference(model) if isinstance(model, Whisper) else LlamaReference(model)

@@ -5,14 +5,22 @@ before it. One near-tie that float16 decides the other way thus doesn't fail the
 """
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import torch
 from torch.nn import functional
 
+from trtllm_gate.testkit.models.images.model import ImageModel
+from trtllm_gate.testkit.models.like.sensitivity import losing_each_part
 from trtllm_gate.testkit.models.text import TextModel
+from trtllm_gate.testkit.models.tokenizer import SIZE
 from trtllm_gate.testkit.models.weights import Array, Weights
 from trtllm_gate.testkit.models.whisper import Whisper
+
+_BY_TOKEN = ("attention_mask", "token_type_ids", "mm_token_type_ids")
 
 
 def _float32(weights: Weights) -> dict[str, torch.Tensor]:
@@ -60,6 +68,45 @@ class LlamaReference:
         """transformers 4.45, which old releases have, calls this argument by another name."""
         is_new = "logits_to_keep" in inspect.signature(self._net.forward).parameters
         return {"logits_to_keep" if is_new else "num_logits_to_keep": rows}
+
+
+class ImageReference:
+    """transformers' implementation of an image model, with its own processor."""
+
+    def __init__(self, model: ImageModel) -> None:
+        from transformers import AutoProcessor
+
+        self._net, self._unused = model.network(), model.family.unused
+        with TemporaryDirectory() as folder:
+            model.save_processor(Path(folder))
+            self._processor = AutoProcessor.from_pretrained(folder, use_fast=True)  # type: ignore[no-untyped-call]
+
+    def inputs(self, prompt: Mapping[str, Any]) -> dict[str, torch.Tensor]:
+        """The network's inputs, for a prompt as the `LLM` class takes it."""
+        images = prompt.get("multi_modal_data", {}).get("image")
+        options = {"images": images, "do_rescale": False} if images else {}
+        inputs = self._processor(text=[prompt["prompt"]], return_tensors="pt", **options)
+        return {name: inputs[name] for name in inputs if name not in _BY_TOKEN}
+
+    @torch.inference_mode()
+    def logits(self, prompt: Mapping[str, Any], output: Sequence[int], table: None = None) -> Array:
+        inputs = self.inputs(prompt)
+        # A token that is out of range gets some row here, and is refused by the checkers.
+        generated = torch.tensor([output[:-1]], dtype=torch.long).clamp(0, SIZE - 1)
+        ids = torch.cat([inputs["input_ids"], generated], 1)
+        inputs |= {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+        scores = self._net(**inputs, use_cache=False).logits[0, -generated.shape[1] - 1 :]
+        logits: Array = scores[: len(output)].numpy()
+        return logits
+
+    def effects(self, prompt: Mapping[str, Any], output: Sequence[int]) -> dict[str, float]:
+        """How far the loss of each part of the encoder or language model moves a logit."""
+        right = self.logits(prompt, output)
+        return {
+            mistake: float(abs(self.logits(prompt, output) - right).max())
+            for mistake in losing_each_part(self._net)
+            if not any(name in mistake for name in self._unused)
+        }
 
 
 class WhisperReference:

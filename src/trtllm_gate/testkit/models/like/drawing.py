@@ -28,6 +28,7 @@ LOGIT_SPREAD = 2.3
 SHARPNESS = 1.6  # of queries, and of keys
 # About how much of the last hidden state is the token's own embedding.
 EMBEDDING_SHARE = 0.5
+EMBEDDING_SCALE = 2**-6  # as small as a trained model's, so that a norm's epsilon matters as much
 
 _ROUTER = re.compile(r"\.(gate|router|wg)\.(weight|bias)$")
 _WRITER = re.compile(r"\.(o_proj|down_proj|w2|c_proj)(\.weight|\.bias|_bias)?$")
@@ -44,10 +45,12 @@ def random_weights(config: Config, spoken: Sequence[int]) -> Weights:
     if HEAD in drawer.shapes:
         weights[HEAD] = _head(weights[EMBEDDING] / drawer.embedding_scale, np.asarray(spoken))
     dtype = torch.bfloat16 if config["dtype"] == "bfloat16" else torch.float16
-    return {
-        name: torch.from_numpy(np.ascontiguousarray(value, np.float32)).to(dtype).half().numpy()
-        for name, value in weights.items()
-    }
+    return {name: rounded(value, dtype) for name, value in weights.items()}
+
+
+def rounded(values: Array, dtype: torch.dtype) -> Array:
+    """As float16, which holds a bfloat16 weight exactly. numpy has no bfloat16."""
+    return torch.from_numpy(np.ascontiguousarray(values, np.float32)).to(dtype).half().numpy()
 
 
 def _draw_for(name: str) -> Draw:
@@ -88,8 +91,10 @@ class _Drawer:
         self.norms_outputs = any("post_feedforward_layernorm" in name for name in self.shapes)
         self.biases_scores = any("e_score_correction_bias" in name for name in self.shapes)
         # Gemma multiplies its embeddings by the root of the width.
-        is_small = self.is_tied or self.family.startswith("gemma")
-        self.embedding_scale = 1 / math.sqrt(self.width) if is_small else 1.0
+        if self.is_tied or self.family.startswith("gemma"):
+            self.embedding_scale = 1 / math.sqrt(self.width)
+        else:  # EXAONE 4 norms only its layers' outputs, so they would get too little input
+            self.embedding_scale = 1.0 if self.norms_outputs else EMBEDDING_SCALE
         # Layers are together about as loud as the embedding that they add to.
         self.loudness = math.sqrt(2 / settings.num_hidden_layers)
         self.loudness *= 1 if self.family.startswith("gemma") else self.embedding_scale

@@ -17,7 +17,9 @@ from trtllm_gate.testkit.models.text import TextModel
 from trtllm_gate.testkit.models.weights import Draw
 
 LENGTH, JUDGED = 2 * WINDOW, WINDOW // 2  # the last positions are judged, beyond any window
-_PART_OF_A_LAYER = re.compile(r"model\.layers\.\d+\.(\w*attn|mlp|block_sparse_moe|feed_forward)")
+_PART_OF_A_LAYER = re.compile(
+    r".*\.(layers|blocks)\.\d+\.(\w*attn|attention|mlp|block_sparse_moe|feed_forward)"
+)
 
 
 def blind_spots(model: TextModel) -> list[str]:
@@ -52,11 +54,16 @@ def _mistakes(model: TextModel, network: Any, tokens: Tensor) -> Iterator[tuple[
             "a wider window",
             _logits(replace(model, config=model.config | wider).network(), tokens),
         )
+    for mistake in losing_each_part(network):
+        yield mistake, _logits(network, tokens)
+
+
+def losing_each_part(network: Any) -> Iterator[str]:
+    """In each round of a loop over this, one layer's attention or MLP gives only zeros."""
     for name, part in network.named_modules():
         if _PART_OF_A_LAYER.fullmatch(name):
             with part.register_forward_hook(_silenced):
-                wrong = _logits(network, tokens)
-            yield f"the loss of {name}", wrong
+                yield f"the loss of {name}"
 
 
 def _logits(network: Any, tokens: Tensor, **inputs: Tensor) -> Tensor:

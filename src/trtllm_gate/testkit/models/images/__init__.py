@@ -1,0 +1,1 @@
+"""Tiny random models that take images as well as text."""
