@@ -3,9 +3,13 @@
 import numpy as np
 import pytest
 
+from trtllm_gate.records.run import Attempt, Outcome
+from trtllm_gate.repro.calls import CallLog
+from trtllm_gate.repro.failure import describe
 from trtllm_gate.repro.script.reference import Reference
 from trtllm_gate.repro.script.server import http_answer
 from trtllm_gate.repro.script.values import wrong_values
+from trtllm_gate.storage.suite import suite_issues
 from trtllm_gate.testkit.checks import options
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.llama import tiny_llama
@@ -68,6 +72,7 @@ def test_each_promise_tells_a_wrong_answer_from_a_right_one(folder, judged):
     cases = {
         "tokens": ({}, other),
         "ends": ({"max_tokens": 6}, {"tokens": [*tokens, 1]}),
+        "end_tokens": ({"end_id": 1}, {"tokens": [1, *tokens]}),
         "finish": ({}, {"finish": None}),
         "seed": ({"seed": 1}, other),
         "log_probs": ({"log_probs": True}, {"log_probs": [it - 1 for it in values]}),
@@ -96,3 +101,19 @@ def test_a_stream_and_a_whole_answer_read_alike():
     )
     assert http_answer(200, stream) == http_answer(200, whole)
     assert http_answer(400, '{"message": "no"}') == {"error": "HTTP 400", "message": "no"}
+
+
+NOT_IN_THE_ANSWERS = {
+    *("convert-failed", "kv-events-lost", "kv-not-removed", "not-counted"),
+    *("processor-lags", "processor-skipped", "unused-slot"),
+}
+QUOTE_THEIR_ERROR = {"api-mismatch", "needs-extra-ids"}
+
+
+def test_a_script_knows_what_to_look_for_in_each_known_issue():
+    """A bug often gets a signature of its own, which must still say what was wrong."""
+    signatures = {it for issue in suite_issues().values() for it in issue.signatures}
+    described = {it: describe(Attempt(Outcome.FAILED, it, ""), CallLog()) for it in signatures}
+    parts = ("is_abrupt", "promises", "fields")
+    blind = {name for name, it in described.items() if not any(it[part] for part in parts)}
+    assert blind <= NOT_IN_THE_ANSWERS | QUOTE_THEIR_ERROR

@@ -74,6 +74,13 @@ def right_ends(cases: list[Case]) -> Broken:
                 yield case.name, f"a text that ends before {stop!r}", repr(case.output["text"])
 
 
+def ends_at_an_end_token(cases: list[Case]) -> Broken:
+    for case in cases:
+        ends = case.reference.end_ids if case.reference else []
+        if passed := [token for token in case.tokens[:-1] if token in ends]:
+            yield case.name, f"an end at the first token {passed[0]}", str(case.tokens)
+
+
 def one_finish_reason(cases: list[Case]) -> Broken:
     for case in (case for case in cases if "finish" in case.output):
         reasons = case.output.get("finishes", [case.output["finish"]])
@@ -180,6 +187,7 @@ def right_context_logits(cases: list[Case]) -> Broken:
 PROMISES: dict[str, Callable[[list[Case]], Broken]] = {
     "tokens": right_tokens,
     "ends": right_ends,
+    "end_tokens": ends_at_an_end_token,
     "finish": one_finish_reason,
     "samples": real_samples,
     "seed": same_for_a_seed,

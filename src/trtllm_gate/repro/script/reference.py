@@ -30,7 +30,7 @@ class Reference:
     def __init__(self, request: Data, folder: str, tolerance: float) -> None:
         self.request, self.folder, self.tolerance = request, folder, tolerance
         self.prompt: list[int] = self._encoded(request["prompt"])
-        ends = request.get("end_id", _model(folder).config.eos_token_id)
+        ends = request.get("end_id", _model(folder).generation_config.eos_token_id)
         ends = [] if request.get("ignore_eos") or ends is None else ends
         self.end_ids: list[int] = ends if isinstance(ends, list) else [ends]
 
