@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from repro.logs import answer, error, request, start
+from repro.logs import answer, call, error, request, start
 
 PACKAGE = """
 import os, time
@@ -68,3 +68,9 @@ def test_it_fails_while_the_bug_is_there(repro, bug):
     assert (with_bug, without, other) == (1, 0, 3)
     assert "expected:" in said
     assert "came:" in said
+
+
+def test_a_blocked_queue_is_not_freed_as_the_test_freed_it(repro):
+    assert repro([start(), request("a", [5]), call("a.abort")], "queue-blocked") == 0
+    assert ".abort()" not in Path("out/repro.py").read_text()
+    assert "    wait('a_1')\n    return" in Path("out/repro.py").read_text()

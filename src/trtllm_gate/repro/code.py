@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 
 from trtllm_gate.repro.calls import SEND, Call, CallLog
+from trtllm_gate.repro.failure import is_hang
 from trtllm_gate.repro.values import Code, Writer, called, checked, listed
 
 SERVE = "trtllm-serve"
@@ -12,7 +13,7 @@ _GAVE_UP_SECONDS = 2.0
 
 
 def calls_function(
-    log: CallLog, writer: Writer, requests: Mapping[str, list[str]], is_hang: bool, is_abrupt: bool
+    log: CallLog, writer: Writer, requests: Mapping[str, list[str]], signature: str, is_abrupt: bool
 ) -> str:
     """`requests` has the names of the requests of each call."""
     lines = [line for part in log.setup.get("builds", ()) for line in _build(part, log, writer)]
@@ -22,12 +23,12 @@ def calls_function(
     sent: list[str] = []
     for call in (call for call in log.calls if requests[call.name] or not call.is_start):
         lines += _waits(call.after)
-        if _gives_up(call, is_hang):
+        if _gives_up(call, signature):
             lines.append(f"{_BODY}# Here the test gave up waiting, and cancelled {call.cancels}.")
             break
         lines += _step(call, writer, requests[call.name])
         sent += requests[call.name]
-    lines += _waits(dict.fromkeys(_owed(sent, log, is_hang, is_abrupt), math.inf))
+    lines += _waits(dict.fromkeys(_owed(sent, log, signature, is_abrupt), math.inf))
     variables = [
         f"{_BODY}os.environ[{name!r}] = {value!r}" for name, value in log.variables.items()
     ]
@@ -36,17 +37,21 @@ def calls_function(
     return "\n".join([*head, *lines, f"{_BODY}return locals()"])
 
 
-def _owed(sent: list[str], log: CallLog, is_hang: bool, is_abrupt: bool) -> list[str]:
+def _owed(sent: list[str], log: CallLog, signature: str, is_abrupt: bool) -> list[str]:
     """The requests to wait for at the end. A test may leave some unanswered on purpose."""
-    cancelled = {call.cancels for call in log.calls if not _gives_up(call, is_hang)}
-    if is_hang:  # an aborted request is still owed a last response, if its client is there
+    cancelled = {call.cancels for call in log.calls if not _gives_up(call, signature)}
+    if is_hang(
+        signature
+    ):  # an aborted request is still owed a last response, if its client is there
         cancelled &= {call.cancels for call in log.calls if call.function == "server.disconnect"}
     answered = {*log.answers, *(call.name for call in log.calls if call.entry["kind"] == "private")}
     return [name for name in sent if name not in cancelled and (is_abrupt or name in answered)]
 
 
-def _gives_up(call: Call, is_hang: bool) -> bool:
-    return bool(call.cancels) and is_hang and call.silence > _GAVE_UP_SECONDS
+def _gives_up(call: Call, signature: str) -> bool:
+    """Behind a blocked queue there is no silence, since the requests ahead of it go on."""
+    has_waited = call.silence > _GAVE_UP_SECONDS or signature == "queue-blocked"
+    return bool(call.cancels) and is_hang(signature) and has_waited
 
 
 def _build(part: str, log: CallLog, writer: Writer) -> list[str]:

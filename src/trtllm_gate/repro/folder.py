@@ -11,7 +11,7 @@ from trtllm_gate.repro import kept
 from trtllm_gate.repro.assembly import script_text
 from trtllm_gate.repro.calls import CallLog
 from trtllm_gate.repro.code import calls_function
-from trtllm_gate.repro.failure import describe, is_hang
+from trtllm_gate.repro.failure import describe
 from trtllm_gate.repro.requests import requests_of
 from trtllm_gate.repro.script.steps import Data
 from trtllm_gate.repro.values import Writer
@@ -62,9 +62,7 @@ def reproduce(
         requests[name]["is_cancelled"] = True
     failure = made.failure
     names = {call: list(each) for call, each in by_call.items()}
-    made.calls = calls_function(
-        log, writer, names, is_hang(attempt.signature), failure["is_abrupt"]
-    )
+    made.calls = calls_function(log, writer, names, attempt.signature, failure["is_abrupt"])
     made.missing = sorted(
         {it for call in log.calls for it in kept.paths_in(call.entry)} - paths.keys()
     )
