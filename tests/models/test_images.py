@@ -27,6 +27,7 @@ from trtllm_gate.testkit.scenarios.text import sentence
 from trtllm_gate.testkit.setups import on
 
 GENERAL = (*PLAIN.values(), DRAFTING["mistral3"])  # the last is that of a default run
+LENGTH = 64  # where only tokens are seen, about one in ten shows a wrong image
 # Each request's images, by height and width.
 MIXED_SIZES = ([(112, 168)], [(56, 112), (140, 84)], [(84, 56), (56, 56), (112, 112)], [(56, 84)])
 
@@ -80,7 +81,7 @@ def ask_together(client, oracle, sizes, seed, max_tokens, **options):
 @on(*GENERAL)
 def test_one_image(client, oracle):
     (prompt,) = prompts_of(oracle.model, [[(112, 168)]], 0)
-    (output,) = ask(client, oracle, [prompt], 24)
+    (output,) = ask(client, oracle, [prompt], LENGTH)
     effects = oracle.reference.effects(prompt, output.tokens)
     blind = [mistake for mistake, effect in effects.items() if effect < 2 * oracle.tolerance]
     assert_happened(not blind, f"the model would notice {' and '.join(blind)}")
@@ -117,7 +118,7 @@ def test_images_that_are_cut_into_chunks(client, oracle):
     (prompt,) = prompts_of(oracle.model, [[(224, 168), (196, 224), (168, 196), (224, 224)]], 24)
     length = oracle.reference.inputs(prompt)["input_ids"].numel()
     assert_happened(length > TOKENS_IN_A_CHUNK + 32, "a chunk ends within an image")
-    ask(client, oracle, [prompt], 24)
+    ask(client, oracle, [prompt], LENGTH)
 
 
 @on(*GENERAL)
@@ -128,13 +129,13 @@ def test_the_same_text_with_another_image(client, oracle):
         oracle.model.prompt(opening(23), *images, sentence(23))
         for images in ([one, two], [other, two], [one, other], [one, two])
     )
-    (output,) = ask(client, oracle, [first], 24)
+    (output,) = ask(client, oracle, [first], LENGTH)
     logits = [oracle.reference.logits(each, output.tokens) for each in (first, *later[:2])]
     effect = min(np.abs(logits[0] - each).max() for each in logits[1:])
     assert_happened(effect > 2 * oracle.tolerance, "each image matters")
     counts = [latest_step(client).reused_blocks]
     for prompt in later:
-        ask(client, oracle, [prompt], 24)
+        ask(client, oracle, [prompt], LENGTH)
         counts.append(latest_step(client).reused_blocks)
     of_the_text, *_, of_everything = np.diff(counts)
     assert_happened(of_everything > of_the_text, "the blocks of an image are reused")
@@ -146,7 +147,7 @@ def test_a_draft_from_before_an_image(client, oracle, tokenizer):
 
     So NGram drafts the tokens of the image, which some releases number beyond the vocabulary.
     """
-    ask(client, oracle, [echoing_prompt(oracle, tokenizer)], 24)
+    ask(client, oracle, [echoing_prompt(oracle, tokenizer)], LENGTH)
 
 
 def echoing_prompt(oracle, tokenizer):
@@ -184,10 +185,10 @@ def test_chats(server, oracle, chat):
         role = "assistant" if turn % 2 else "user"
         messages.append({"role": role, "content": [{"type": "text", "text": text}, *images]})
         parts += [text, *pictures]
-    answer = server.ask(**body(messages, 24))
+    answer = server.ask(**body(messages, LENGTH))
 
     prompt = oracle.model.prompt(*parts, ":")  # as the chat template ends it
     (choice,) = assert_choices(answer)
     right = Continuations(partial(oracle.reference.logits, prompt), oracle.tolerance)
-    right.assert_text(choice.text, 24)
-    assert_usage(answer, oracle.reference.inputs(prompt)["input_ids"].numel(), 24)
+    right.assert_text(choice.text, LENGTH)
+    assert_usage(answer, oracle.reference.inputs(prompt)["input_ids"].numel(), LENGTH)

@@ -18,6 +18,8 @@ from trtllm_gate.testkit.models.trained import INDEX
 from trtllm_gate.testkit.models.weights import Array, Draw
 
 VOCABULARY = tokenizer.SIZE + 16
+# A published rope's waves are too long to tell the rows and columns of a tiny image apart.
+_CHANGES = {"rope_theta": 10.0, "tie_word_embeddings": False}
 _OF_THE_ENCODER = re.compile(r"(visual|vision_tower|multi_modal_projector|image_newline)\b.*")
 # Releases put an image's placeholder before or after the text, or leave that to the template. This
 # one gives the same prompt in every case: the text, the placeholders, and a colon.
@@ -67,7 +69,7 @@ class ImageModel(LookAlike):
 
 def tiny_image_model(name: str) -> ImageModel:
     family = FAMILIES[name]
-    text = tiny_like(name, family.text | {"tie_word_embeddings": False}).config
+    text = tiny_like(name, family.text | _CHANGES).config
     text |= {"vocab_size": VOCABULARY}
     weights = random_weights(text, range(len(tokenizer.SPECIAL), tokenizer.SIZE))
     if family.nests_text:
