@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+from fixtures.setups.other_paths import OTHER_PATHS
 from fixtures.setups.switches import SWITCHED, switches_with_no_test
 from trtllm_gate.testkit.checks.going_on import go_on
 from trtllm_gate.testkit.checks.refusals import assert_refused_alone
@@ -39,7 +40,7 @@ def assert_right_or_refused(client, oracle, replies):
                 oracle.unrecorded().assert_answers([reply.request], [reply])
 
 
-@on(*SWITCHED)
+@on(*SWITCHED, *OTHER_PATHS)
 def test_a_mixed_workload(refusable_start, client, oracle, request):
     """The second round reuses the first one's blocks, and asks for log probabilities."""
     plain = mixed_workload(oracle.model)
@@ -48,7 +49,8 @@ def test_a_mixed_workload(refusable_start, client, oracle, request):
     assert_right_or_refused(client, oracle, replies)
 
     # They would end Eagle3's runtime, whatever the switch. tests/medusa shows that.
-    is_eagle3 = "eagle3" in setup_of(request.node).needs
+    needs = setup_of(request.node).needs
+    is_eagle3 = "eagle3" in needs and "eagle3-two-models" not in needs
     scores = not (is_eagle3 and has_known_issue("eagle3-values-fail-the-batch"))
     again = [replace(each, log_probs=scores and not each.sampling) for each in plain]
     assert_right_or_refused(client, oracle, client.generate(again))

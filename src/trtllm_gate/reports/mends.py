@@ -77,4 +77,6 @@ def _feature(before: Attempt, baseline: Run) -> str:
     part = match["part"] or ""
     is_a_class = part[:1].isupper() and " " not in part
     where = part and (f" in {part}" if is_a_class else f" on the {part}")
-    return f"{match['what']} now works{where}"
+    # A service's request that is no longer refused may still be answered wrongly.
+    outcome = "is now served" if match["what"].startswith("line ") else "now works"
+    return f"{match['what']} {outcome}{where}"

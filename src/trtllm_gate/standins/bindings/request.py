@@ -94,6 +94,10 @@ class LlmRequest(RequestProgress):
     def get_tokens(self, beam: int | None = None) -> Any:
         return [list(each) for each in self._tokens] if beam is None else list(self._tokens[beam])
 
+    def get_unique_tokens(self, beam: int) -> list[int]:
+        """Only our own cache manager gets them back, so they need not be the real class."""
+        return self.get_tokens(beam)
+
     def get_token(self, beam: int, pos: int) -> int:
         return int(self._tokens[beam][pos])
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 _OTHER_GPUS = "several GPUs"
 _OTHER_ANSWERS = "a model that gives other answers"
 NEEDS_WHAT_WE_LACK = {
-    r"backend|orchestrator_type|mm_encoder_only|encode_only": "another kind of runtime",
+    r"backend|orchestrator_type=ray|mm_encoder_only|encode_only": "another kind of runtime",
     r"enable_attention_dp|enable_lm_head_tp_in_adp|allreduce_strategy|.*_parallel.*": _OTHER_GPUS,
     r"load_format|dtype|kv_cache_config\.(mamba_ssm_cache_)?dtype": _OTHER_ANSWERS,
     r"moe_config\..*|nvfp4_gemm_config\..*": "experts, or FP4 weights",
