@@ -34,5 +34,5 @@ def test_the_suite_has_it(pattern):
 
 def test_the_capabilities_exist():
     named = {name for route in ROUTES for name in (route.capability, *route.also)}
-    named |= {successor.capability for successor in SUCCESSORS if successor.tests}
+    named |= {successor.capability for successor in SUCCESSORS}
     assert named <= CAPABILITIES.keys()

@@ -63,8 +63,6 @@ def _outlook(route: Route, run: Run, policy: Policy) -> tuple[str, Effect]:
 def _fared(
     successor: Successor, run: Run, policy: Policy, briefly: bool = False
 ) -> tuple[str, Effect]:
-    if not successor.tests:
-        return ": not tested", Effect.SHOWN
     if run.runtime and is_unknown(successor.capability, run.runtime):
         return _NOT_TESTABLE, Effect.INCONCLUSIVE
     if run.runtime and successor.capability not in run.runtime.capabilities:
