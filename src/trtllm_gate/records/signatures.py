@@ -46,7 +46,7 @@ CATALOGUE = (
         NO_STAND_IN,
         "the release called native code for which a source target has no stand-in",
         ("no stand-in for ",),
-        Trait.NOT_THE_RELEASE | Trait.FATAL,
+        Trait.NOT_THE_RELEASE | Trait.FATAL | Trait.DEAD_LOOP,
     ),
     Signature(
         "stand-in-error",

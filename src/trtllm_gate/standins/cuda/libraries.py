@@ -26,7 +26,7 @@ def install() -> None:
     # A session allocates scratch memory for its contexts, and ours read none.
     provide("cuda.cudart", cudaMalloc=always((success, 1)), cudaFree=always((success,)))
     provide("cuda.bindings", runtime=module("cuda.cudart"))
-    provide("nvtx", annotate=no_range, mark=always(None))
+    provide("nvtx", annotate=no_range, mark=always(None), push_range=always(None))
     memory = SimpleNamespace(used=0, free=MEMORY_BYTES, total=MEMORY_BYTES)
     provide(
         "pynvml",
