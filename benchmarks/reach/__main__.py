@@ -6,9 +6,11 @@ import json
 import os
 import sys
 import tempfile
+import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from random import Random
@@ -21,7 +23,7 @@ from tools.source_runs import run_on_source
 from trtllm_gate.records.run import Attempt, load_run
 
 START_SECONDS = 5  # about what a further runtime costs a run on the stand-ins
-DEADLINES = ["--test-timeout=60", "--startup-timeout=90"]
+DEADLINES = ["--test-timeout=30", "--startup-timeout=60"]
 
 
 class Mutant(NamedTuple):
@@ -48,8 +50,9 @@ def main() -> None:
     tests_by_line = read_journals(out, lines, attempts)
     print_reach(lines, set(tests_by_line))
     mutants = draw(tree, tests_by_line, attempts, Random(args.seed), args.seconds)
-    with ThreadPoolExecutor(args.n) as pool:
-        caught = list(pool.map(lambda it: is_caught(tree, it), islice(mutants, args.mutants)))
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(args.n) as pool:
+        chosen_mutants = islice(mutants, args.mutants)
+        caught = list(pool.map(partial(is_caught, tree, Path(scratch)), chosen_mutants))
     print(f"\nCaught {sum(caught)} of {len(caught)} mutants, with the seed {args.seed}")
 
 
@@ -120,14 +123,18 @@ def chosen(tests: set[str], attempts: dict[str, Attempt], seconds: float) -> lis
     return taken
 
 
-def is_caught(tree: Path, mutant: Mutant) -> bool:
+def is_caught(tree: Path, scratch: Path, mutant: Mutant) -> bool:
     """It is, if the run no longer exits with 0."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = copy_of(tree, Path(folder, "tree")) / "tensorrt_llm" / mutant.line.file
-        rows = difflib.unified_diff(path.read_text().split("\n"), mutant.source.split("\n"), n=0)
-        path.write_text(mutant.source)
-        arguments = ["-x", "--extended", *DEADLINES, *mutant.tests]
-        status, run = run_on_source(Path(folder, "tree"), Path(folder), arguments)
+    folder = scratch / str(threading.get_ident())  # a copy that stays in its place is compiled once
+    if not folder.exists():
+        copy_of(tree, folder / "tree")
+    path = folder / "tree" / "tensorrt_llm" / mutant.line.file
+    original = path.read_text()
+    rows = difflib.unified_diff(original.split("\n"), mutant.source.split("\n"), n=0)
+    path.write_text(mutant.source)
+    arguments = ["-x", "--extended", *DEADLINES, *mutant.tests]
+    status, run = run_on_source(folder / "tree", Path(tempfile.mkdtemp(dir=folder)), arguments)
+    path.write_text(original)
     failed = [at for at in run.decisive().values() if at.outcome.failing and not at.known_issue]
     result = f"caught [{failed[0].signature if failed else status}]" if status else "SURVIVED"
     change = "\n".join(f"    {row[0]} {row[1:].strip()}" for row in list(rows)[3:])
