@@ -28,7 +28,6 @@ class RequestProgress(Native):
     is_context_finished = is_generation_in_progress_state
     is_generation_complete_state = _in_state(State.GENERATION_COMPLETE)
     is_finished = is_generation_complete_state
-    state_value = property(lambda self: self.state.value)
 
     # No request here has an encoder, or is one half of a disaggregated one.
     is_encoder_init_state = False
