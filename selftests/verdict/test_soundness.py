@@ -103,3 +103,11 @@ def test_what_the_baseline_release_had_is_lost_though_it_was_not_testable(capabi
 def test_repeats_share_the_gpu_so_only_a_retry_proves_a_lack_of_memory(attempts, name):
     new = run_of({OURS: [failed("out-of-memory")] * attempts}, repeats=3)
     assert judge(run_of({OURS: PASSED}), new).name == name
+
+
+@pytest.mark.parametrize(
+    ("signature", "name"), [("input-rejected", "blocked"), ("wrong-token", "inconclusive")]
+)
+def test_rejected_options_block_even_if_the_baseline_could_not_test_them(signature, name):
+    old = run_of({OURS: PASSED, EXECUTOR: NOT_TESTABLE})
+    assert judge(old, run_of({OURS: PASSED, EXECUTOR: failed(signature)})).name == name

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from trtllm_gate.records.races import RACE, race_in
 from trtllm_gate.records.run import OWN_TESTS, Attempt, Outcome, Result, Run
-from trtllm_gate.records.signatures import API_MISMATCH, CANNOT_START
+from trtllm_gate.records.signatures import API_MISMATCH, CANNOT_START, INPUT_REJECTED
 from trtllm_gate.verdict.attempts import (
     confirmation,
     counted_attempt,
@@ -115,7 +115,10 @@ class Table:
             return kind, Effect.SHOWN
         if before or self._strict:
             return kind, Effect.BLOCKED
-        may_have_worked = failed_start(old) or any(at.not_testable for at in old.attempts)
+        untested = any(at.not_testable for at in old.attempts)
+        if untested and failure.signature == INPUT_REJECTED:
+            return kind, Effect.BLOCKED  # a release reads its input first, so the baseline took it
+        may_have_worked = failed_start(old) or untested
         yours = _is_yours(test, new) and not new.service
         return kind, Effect.INCONCLUSIVE if may_have_worked or yours else Effect.SHOWN
 

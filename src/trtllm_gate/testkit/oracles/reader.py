@@ -8,8 +8,10 @@ import numpy as np
 
 from trtllm_gate.testkit.checks.scenario import not_exercised
 from trtllm_gate.testkit.checks.text import Continuations
+from trtllm_gate.testkit.models.like.maker import LookAlike
 from trtllm_gate.testkit.models.tokenizer import END_ID
 from trtllm_gate.testkit.oracles.text import TextOracle
+from trtllm_gate.testkit.outcomes import not_testable
 from trtllm_gate.testkit.scenarios.text import sentence
 
 CLEAR_TOKENS = 12
@@ -49,6 +51,8 @@ class Reader:
             output = _clear_output(self.oracle.reference, self.oracle.tolerance, tokens)
             if output and wanted(output):
                 return prompt, list(output)
+        if isinstance(self.oracle.model, LookAlike):  # only our own model is sure to have one
+            not_testable("no prompt makes this model write what the test needs")
         return not_exercised("some prompt has the output that the test needs")
 
 
