@@ -12,7 +12,7 @@ from trtllm_gate.repro.script.steps import Data
 # that may be broken, and the fields in which the same wrong values may come again.
 _WRONG_PARTS = {
     r"token|ignored|effect|race": (("tokens", "ends"), ("tokens", "text")),
-    r"wrong-(after|from|neighbour|reuse)": (("tokens",), ("tokens", "text")),
+    r"wrong-(after|from|neighbour|reuse)|bias": (("tokens",), ("tokens", "text")),
     r"end-id": (("end_tokens",), ()),
     r"samples|distribution|greedy": (("samples", "tokens"), ()),
     r"seed": (("seed",), ()),

@@ -1,5 +1,6 @@
 """What a request allows, worked out with transformers in float32 on the CPU."""
 
+import math
 from collections import Counter
 from functools import cache
 from typing import Any
@@ -74,8 +75,10 @@ class Reference:
     def _allowed(self, before: list[int], row: Any) -> list[int]:
         options, row = self.request, self._adjusted(before, row.clone())
         ranked, order = row.sort(descending=True)
-        chances = (ranked / (options.get("temperature") or 1)).softmax(0)
-        chances[chances < chances[0] * options.get("min_p", 0)] = 0
+        temperature = options.get("temperature") or 1
+        chances = (ranked / temperature).softmax(0)
+        rounding = math.exp(-self.tolerance / temperature)  # it can lift a token over min_p
+        chances[chances < chances[0] * options.get("min_p", 0) * rounding] = 0
         chances[options.get("top_k") or len(row) :] = 0
         mass_before = (chances.cumsum(0) - chances) / chances.sum()
         chances[mass_before > (options.get("top_p") or 1) + _TOP_P_SLACK] = 0
