@@ -15,6 +15,7 @@ NEEDS_WHAT_WE_LACK = {
     r"moe_config\..*|nvfp4_gemm_config\..*": "experts, or FP4 weights",
     r"trust_remote_code|tokenizer_mode|skip_tokenizer_init": "another tokenizer",
     r"guided_decoding_backend=llguidance": "another tokenizer",
+    r"speculative_config\.is_public_pool": "a model that repeats itself",
     r"enable_lora": "adapters",
     r"speculative_config\.decoding_type": "another kind of draft",
 }
