@@ -119,5 +119,5 @@ def key_of(request: LlmRequest) -> Key:
     images = request.multimodal_hashes, request.multimodal_positions, request.multimodal_lengths
     for digest, start, length in zip(*(each or () for each in images), strict=True):
         marked = key[start : start + length]
-        key[start : start + length] = [(t, hash(tuple(digest)), *rest) for t, _, *rest in marked]
+        key[start : start + length] = [(t, hash(tuple(digest)), adapter, salt) for t, *_ in marked]
     return tuple(key)

@@ -96,7 +96,7 @@ class LlmRequest(RequestProgress):
 
     def get_unique_tokens(self, beam: int) -> list[int]:
         """Only our own cache manager gets them back, so they need not be the real class."""
-        return self.get_tokens(beam)
+        return list(self.get_tokens(beam))
 
     def get_token(self, beam: int, pos: int) -> int:
         return int(self._tokens[beam][pos])

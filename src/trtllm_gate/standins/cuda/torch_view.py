@@ -33,8 +33,8 @@ def _linear(input: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None
     fits = input.shape[-1] == weight.shape[-1]
     if not (is_half and fits) or input.numel() < _MANY_ROWS * input.shape[-1]:
         return torch.nn.functional.linear(input, weight, bias)
-    wide, parts = input.float(), weight.split(_OUTPUTS_AT_ONCE)
-    biases = [None] * len(parts) if bias is None else bias.float().split(_OUTPUTS_AT_ONCE)
+    wide, parts = input.float(), torch.split(weight, _OUTPUTS_AT_ONCE)
+    biases = [None] * len(parts) if bias is None else torch.split(bias.float(), _OUTPUTS_AT_ONCE)
     outputs = [
         torch.nn.functional.linear(wide, part.float(), own_bias).to(input.dtype)
         for part, own_bias in zip(parts, biases, strict=True)
