@@ -115,7 +115,7 @@ def do_without_torchvision() -> None:
     from PIL import Image
     from transformers import PreTrainedModel, processing_utils
 
-    PreTrainedModel._check_and_enable_flash_attn_2 = staticmethod(_sdpa_for_flash_attention)
+    PreTrainedModel._check_and_enable_flash_attn_2 = staticmethod(_sdpa_for_flash_attention)  # type: ignore[attr-defined]
     Image.new = _small_if_huge(Image.new)
     for name in ("AutoVideoProcessor", "BaseVideoProcessor"):
         setattr(processing_utils.transformers_module, name, _NoVideos)
