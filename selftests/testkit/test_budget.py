@@ -119,7 +119,7 @@ def test_each_pattern_of_a_known_issue_names_a_test(ids):
     ]
 
     def names_a_test(pattern):
-        if re.search(r"^tests/service/|/test_own_|\[served\(", pattern):
+        if re.search(r"^tests/service/|/test_own_|served\(", pattern):
             function = re.sub(r"\[.*|(?<=::\*).+", "", pattern)
             return any(matches(function, each) for each in functions)
         return any(matches(pattern, test) for test in ids)
