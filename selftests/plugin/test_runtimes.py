@@ -34,6 +34,16 @@ def checked():
     event("checked")
     yield {"answers": lambda: True}
 
+@runtime_fixture(params=["slice", "kv-leaf", "order"], healthy=lambda _: True)
+def sturdy(request):
+    event(f"up for {request.param}")
+    yield
+
+@runtime_fixture()
+def lacking():
+    unsupported("this release has no such sampler")
+    yield
+
 @runtime_fixture(needs=["llm-kv-events"])
 def missing(engine):
     yield
@@ -70,6 +80,19 @@ def test_three(runtime):
 def test_runner_passes(runner):
     pass
 
+@pytest.mark.parametrize("sturdy", ["slice", "kv-leaf"], indirect=True)
+@pytest.mark.parametrize("number", [1, 2])
+def test_sturdy(request, sturdy, number):
+    raise CheckFailed(request.node.callspec.params["sturdy"], "no")
+
+@pytest.mark.parametrize("sturdy", ["order"], indirect=True)
+@pytest.mark.parametrize("how", ["surely", "rarely", "maybe", "never"])
+def test_ends(sturdy, how):
+    event(f"ends {how}")
+
+def test_lacking(lacking):
+    pass
+
 @pytest.mark.ends_runtime
 def test_checked_last(checked):
     event("checked last")
@@ -85,6 +108,9 @@ def test_checked(checked, answers):
 def suite(tmp_path_factory):
     issues = issue("test_known[*]", "broadcast") + issue("test_harmless*", "wrong-token", "other")
     issues += issue("test_damaging*", ["kv-leaf", "wrong-token"], "third")
+    issues += issue("test_ends[*surely*]", "kv-leaf", "surely")
+    issues += issue("test_ends[*rarely*]", "kv-leaf", "rarely") + "intermittent = true\n"
+    issues += issue("test_ends[*maybe*]", ["kv-leaf", "wrong-token"], "maybe")
     return Suite(tmp_path_factory.mktemp("runtimes"), TESTS, FIXTURES, issues)
 
 
@@ -96,8 +122,23 @@ def run(suite):
 def test_one_runtime_at_a_time_shared_until_a_failure(suite, run):
     a, b = ["start a", "stop a"], ["start b", "stop b"]
     runner = ["runner made", "runner done", "runner freed"]
-    assert [e for e in suite.events() if e.startswith(("st", "runner"))] == 2 * a + b + 2 * runner
-    assert len(run.record.starts) == 8
+    events = [e for e in suite.events() if e.startswith(("st", "runner"))]
+    assert events[:-2] == 2 * a + b + runner + runner[:1]
+    assert set(events[-2:]) == set(runner[1:])
+    assert len(run.record.starts) == 12
+
+
+def test_a_setup_that_the_release_lacks_is_no_start(run):
+    assert "lacking" not in [start.name for start in run.record.starts]
+
+
+def test_a_wrong_shape_leaves_a_healthy_runtime_alive_and_a_broken_cache_does_not(suite, run):
+    assert [suite.events().count(f"up for {error}") for error in ("slice", "kv-leaf")] == [1, 2]
+
+
+def test_what_is_surest_to_end_a_runtime_runs_last(suite, run):
+    order = [event.removeprefix("ends ") for event in suite.events() if event.startswith("ends")]
+    assert order == ["never", "rarely", "maybe", "surely"]
 
 
 def test_a_healthy_runtime_outlives_a_failure_and_what_ends_one_runs_last(suite, run):

@@ -54,7 +54,14 @@ def test_an_intermittent_issue_that_only_the_candidate_has_blocks():
 
 @pytest.mark.parametrize(
     ("old", "new", "lucky"),
-    [("p", "kkk", [IT]), ("p", "wp", [IT]), ("p", "www", []), ("kp", "kp", []), ("p", "p", [])],
+    [
+        ("p", "kkk", [IT]),
+        ("p", "wp", [IT]),
+        ("p", "kkp", []),
+        ("p", "www", []),
+        ("kp", "kp", []),
+        ("p", "p", []),
+    ],
 )
 def test_which_passes_may_be_luck(old, new, lucky):
     assert lucky_passes(side(old), side(new)) == lucky

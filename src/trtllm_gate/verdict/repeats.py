@@ -14,7 +14,8 @@ def lucky_passes(baseline: Run, candidate: Run) -> list[str]:
     """The tests to repeat on the baseline, since it may have passed them only by luck.
 
     Each fails on the candidate in a way that comes and goes: the test also passed there, or the
-    failure is the race test's, or it is an intermittent issue that the baseline has too.
+    failure is the race test's, or it is an intermittent issue that the baseline has too. Such an
+    issue needs no repeats if the candidate passed as well, since it is then only shown.
     """
     found = []
     for test, named in with_strays_named(candidate).tests.items():
@@ -22,14 +23,17 @@ def lucky_passes(baseline: Run, candidate: Run) -> list[str]:
         only_strays = {at.signature for at in failures(named)} == {RACE} and named != new
         if only_strays or not (old and ever_passed(old)) or failures(old):
             continue
-        if any(_comes_and_goes(test, at, new, baseline) for at in failures(new)):
+        if any(_needs_repeats(test, at, new, baseline) for at in failures(new)):
             found.append(test)
     return sorted(found)
 
 
-def _comes_and_goes(test: str, failure: Attempt, new: Result, baseline: Run) -> bool:
-    listed = has_it_now_and_then(baseline, test, failure)
-    return listed or ever_passed(new) or failure.signature == RACE
+def _needs_repeats(test: str, failure: Attempt, new: Result, baseline: Run) -> bool:
+    if failure.signature == RACE:
+        return True
+    if has_it_now_and_then(baseline, test, failure):
+        return failure.outcome.died or not ever_passed(new)
+    return ever_passed(new)
 
 
 def has_it_now_and_then(run: Run, test: str, failure: Attempt) -> bool:

@@ -22,6 +22,7 @@ from trtllm_gate.plugin.protocol import Description
 _NEEDED, _AHEAD = 2, 3
 _FEW = 8
 _ENOUGH_TO_MEASURE = 3
+_LEAST_START = 1.0  # however quick the start itself, the worker must also load a model and an oracle
 # Guesses in seconds, which only put the setups in order.
 _TEST, _START, _START_ON_AN_ENGINE = 1.0, 60.0, 10.0
 
@@ -151,7 +152,7 @@ class Schedule:
         if not group.is_measured:
             return 0.0
         left = fmean(group.seconds) * len(group.waiting) + group.start * self._restarts(group)
-        return left / workers - 2 * group.start
+        return left / workers - 2 * max(group.start, _LEAST_START)
 
     def _restarts(self, group: _Group) -> int:
         return sum(self._tests[index].ends_runtime for index in list(group.waiting)[:-1])

@@ -10,13 +10,13 @@ from pathlib import Path
 import pytest
 
 from trtllm_gate.plugin.options import AREAS, area_of
-from trtllm_gate.plugin.worker.damage import can_end_the_runtime
+from trtllm_gate.plugin.worker.damage import chance_of_ending_the_runtime
 from trtllm_gate.plugin.worker.runtimes import CONFIGURATION_NAME, Configuration, configuration_of
 from trtllm_gate.plugin.worker.timeouts import timeouts_of
 from trtllm_gate.records.known_issues import KnownIssue
 from trtllm_gate.testkit.setups import Setup
 
-ENDS_RUNTIME = pytest.StashKey[bool]()
+CHANCE_OF_ENDING = pytest.StashKey[float]()
 
 
 class Collector:
@@ -60,22 +60,24 @@ class Collector:
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         """Group by runtime, in order of first use, which is the same in every worker.
 
-        The tests that are known to end their runtime come last in their group.
+        The tests that are known to end their runtime come last in their group, and of those the
+        surest come last, since no start has to follow the very last.
         """
         _name_configurations(items)
         groups: dict[tuple[bool, str], list[pytest.Item]] = {}
         for item in self._wanted(items):
-            item.stash[ENDS_RUNTIME] = self._ends_runtime(item)
+            item.stash[CHANCE_OF_ENDING] = self._chance_of_ending(item)
             timeouts_of(item)  # so that a bad one is refused before any test runs
             groups.setdefault((is_alone(item), item.stash[CONFIGURATION_NAME]), []).append(item)
         items.clear()
         for key in sorted(groups, key=lambda key: key[0]):
-            items += sorted(groups[key], key=lambda item: item.stash[ENDS_RUNTIME])
+            items += sorted(groups[key], key=lambda item: item.stash[CHANCE_OF_ENDING])
 
-    def _ends_runtime(self, item: pytest.Item) -> bool:
+    def _chance_of_ending(self, item: pytest.Item) -> float:
+        if item.get_closest_marker("ends_runtime"):
+            return 1.0
         listing = (issue for issue in self.issues if issue.lists(item.nodeid))
-        is_known_to = any(can_end_the_runtime(issue.signatures) for issue in listing)
-        return is_known_to or item.get_closest_marker("ends_runtime") is not None
+        return max(map(chance_of_ending_the_runtime, listing), default=0.0)
 
     def _wanted(self, items: list[pytest.Item]) -> list[pytest.Item]:
         if not self._fixtures_loaded:

@@ -6,7 +6,7 @@ import pytest
 
 from trtllm_gate.plugin.protocol import Description
 from trtllm_gate.plugin.user_inputs import USER_INPUTS
-from trtllm_gate.plugin.worker.collection import ENDS_RUNTIME, is_alone
+from trtllm_gate.plugin.worker.collection import CHANCE_OF_ENDING, is_alone
 from trtllm_gate.plugin.worker.requirements import require
 from trtllm_gate.plugin.worker.runtimes import CONFIGURATION_NAME, needs_of
 from trtllm_gate.records.run import Runtime
@@ -23,7 +23,7 @@ def describe(item: pytest.Item, runtime: Runtime) -> Description:
         engine=f"{setup.recipe} {setup.model or ''}".strip() if setup and setup.recipe else "",
         can_run=_can_run(item, runtime),
         alone=is_alone(item),
-        ends_runtime=item.stash.get(ENDS_RUNTIME, False),
+        ends_runtime=item.stash.get(CHANCE_OF_ENDING, 0.0) > 0,
     )
 
 

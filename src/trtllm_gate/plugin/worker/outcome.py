@@ -58,9 +58,8 @@ class OutcomeTracker:
 
     @property
     def damage(self) -> Damage:
-        if self._fatal or failures.fatal(self.scanner.advance()):
-            return Damage.CERTAIN
-        return damage_of(self.attempt, self._issues)
+        logged = self._fatal | failures.fatal(self.scanner.advance())
+        return damage_of(self.attempt, logged, self._issues)
 
     def keep(self, error: CheckFailed) -> None:
         """Judge a failure that the test goes on from. With the loop dead, it cannot go on."""

@@ -15,6 +15,7 @@ import pytest
 from trtllm_gate.plugin.protocol import STARTING
 from trtllm_gate.plugin.worker.fixtures import Worker
 from trtllm_gate.plugin.worker.requirements import require
+from trtllm_gate.testkit.outcomes import Refused
 from trtllm_gate.watchdog.processes import alive, descendants, mpi_children
 
 NEEDS: dict[str, Sequence[str]] = {}
@@ -163,14 +164,19 @@ class LiveRuntime:
 
     @contextmanager
     def _timed(self, name: str) -> Generator[None]:
-        began = time.monotonic()
+        """Note a start, even one that fails. A setup that the release lacks makes none."""
+        began, was_tried = time.monotonic(), True
         with self._worker.off_the_clock():
             self._worker.clock.allow(STARTING, self._timeout, self._grace)
             try:
                 yield
+            except pytest.skip.Exception as skip:
+                was_tried = isinstance(skip, Refused)
+                raise
             finally:
                 self._start_seconds = time.monotonic() - began
-                self._worker.note_start(name, self._start_seconds)
+                if was_tried:
+                    self._worker.note_start(name, self._start_seconds)
 
 
 def _free_memory() -> None:

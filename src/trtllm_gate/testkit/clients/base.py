@@ -29,6 +29,10 @@ class Client:
         """A request with no option, which this runtime is sure to serve."""
         return Request(prompt, max_tokens, n=self.only_width, beams=self.only_width, **fields)
 
+    def ending_as_the_model_does(self, end_id: int) -> dict[str, Any]:
+        """The fields of a request that ends at the model's own end token, with no stop word."""
+        return {"end_id": end_id}
+
     def generate(self, requests: Sequence[Request]) -> list[Reply]:
         """Send the requests together, and wait for all their replies."""
         replies = self.send(requests)

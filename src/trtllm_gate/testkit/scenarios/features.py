@@ -49,7 +49,9 @@ def takes_prompts_in_chunks(client: Client, model: Llama) -> bool:
 def keeps_drafts(client: Client, model: Llama) -> bool:
     """A step gives several tokens. NGram drafts from earlier answers, so each prompt goes twice."""
     prompts = [prompt(model, 12, next(_seeds)) for _ in range(3)]
-    requests = [client.plain_request(p, 12, streaming=True, end_id=model.end_id) for p in prompts]
+    # NGram has known issues both with stop words and with no end token.
+    ending = client.ending_as_the_model_does(model.end_id)
+    requests = [client.plain_request(each, 12, streaming=True, **ending) for each in prompts]
     replies = [*client.generate(requests), *client.generate(requests)]
     return any(max(assert_outputs(reply)[0].chunks) > 1 for reply in replies)
 

@@ -28,6 +28,10 @@ class ServerClient(Client):
         self._open = 0
         self._updates: queue.Queue[tuple[Reply, Reply | Exception]] = queue.Queue()
 
+    def ending_as_the_model_does(self, end_id: int) -> dict[str, Any]:
+        """The server knows that token. Any `end_id` would have to go as a stop word."""
+        return {"sampling": {"temperature": 0, "ignore_eos": False}}
+
     def send(self, requests: Sequence[Request]) -> list[Reply]:
         replies = [Reply(request=request) for request in requests]
         for body, reply in zip([_body(each) for each in requests], replies, strict=True):
