@@ -1,11 +1,18 @@
 """All the failures of one test. A known issue excuses only those that it describes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from trtllm_gate.plugin.failures import diagnose
 from trtllm_gate.records.known_issues import KnownIssue, explaining
 from trtllm_gate.records.run import Attempt, Failure, Outcome
-from trtllm_gate.records.signatures import CANNOT_START, NOT_STARTED, Sightings
+from trtllm_gate.records.signatures import (
+    CANNOT_START,
+    EVENT_LOOP,
+    NOT_STARTED,
+    OTHER_LOOP_ERROR,
+    Sightings,
+)
 
 _SAY_LITTLE = ("crash", "timeout", "failed")
 
@@ -21,12 +28,21 @@ class Findings:
     in_start: bool = False
     """The test's runtime did not start."""
 
-    def add(self, test: str, failure: Attempt, seen: Sightings, issues: list[KnownIssue]) -> None:
+    def add(
+        self,
+        test: str,
+        failure: Attempt,
+        seen: Sightings,
+        issues: list[KnownIssue],
+        read_log: Callable[[], str] = str,
+    ) -> None:
         if self.in_start:
             issues, failure = _about_starts(issues), replace(failure, in_start=True)
             if failure.signature in _SAY_LITTLE:
                 failure = replace(failure, signature=CANNOT_START)
         self.latest = diagnose(test, self.latest, failure, seen, issues)
+        if self.latest.signature == EVENT_LOOP:
+            self.latest = _by_the_loops_error(self.latest, issues, read_log())
 
     def settle(self, log_end: int) -> None:
         self.settled.append(self.latest)
@@ -41,6 +57,14 @@ class Findings:
         others = (each for each in failures if each is not chosen)
         also = [Failure(each.signature, each.message, each.known_issue) for each in others]
         return replace(chosen, outcome=failures[-1].outcome, also=also)
+
+
+def _by_the_loops_error(failure: Attempt, issues: list[KnownIssue], log: str) -> Attempt:
+    """Many bugs kill the loop. A known one excuses the death only if the log has its own error."""
+    expected = [text for it in issues if it.id == failure.known_issue for text in it.loop_errors]
+    if not expected or any(text in log for text in expected):
+        return failure
+    return replace(failure, signature=OTHER_LOOP_ERROR, known_issue="")
 
 
 def _about_starts(issues: list[KnownIssue]) -> list[KnownIssue]:

@@ -5,7 +5,7 @@ import functools
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,7 @@ _TEXTS = ("note", "fix", "remedy")
 _OPTIONAL: Types = {
     **dict.fromkeys(_TEXTS, str),
     "seen": list,
+    "loop_error": (str, list),
     "ignores": dict,
     "intermittent": bool,
 }
@@ -69,6 +70,8 @@ class KnownIssue:
     """A link to upstream's fix."""
     remedy: str = ""
     """What a user can do, in one short sentence. Issues with the same remedy are shown together."""
+    loop_errors: tuple[str, ...] = ()
+    """If it kills the event loop, the log has one of these texts. With none, any death fits."""
 
     def lists(self, test: str) -> bool:
         """A service's test, such as `test_x[served(chat)]`, may be listed without the name."""
@@ -96,6 +99,15 @@ class KnownIssue:
             seen=list(self.seen),
             fix=self.fix,
         )
+
+
+def issues_of(runtime: Runtime, issues: Iterable[KnownIssue]) -> list[KnownIssue]:
+    """Those that apply. Where an issue is only presumed, we do not know the words of its error."""
+    return [
+        replace(issue, loop_errors=()) if issue.is_presumed_in(runtime.version) else issue
+        for issue in issues
+        if issue.applies_to(runtime)
+    ]
 
 
 def matches(pattern: str, text: str) -> bool:
@@ -142,6 +154,7 @@ def _parse(table: Any, where: str) -> KnownIssue:
         tests=_strings(table, "tests", where),
         **{key: table.get(key, "") for key in _TEXTS},
         seen=_seen(table, where),
+        loop_errors=_strings(table, "loop_error", where) if "loop_error" in table else (),
         ignores=_ignored(table["ignores"], f"{where}: 'ignores'") if "ignores" in table else None,
         intermittent=table.get("intermittent", False),
     )

@@ -26,6 +26,8 @@ class Signature:
 
 
 NO_STAND_IN, NO_PERMISSION = "no-stand-in", "no-permission"
+EVENT_LOOP = "event-loop"
+OTHER_LOOP_ERROR = "other-loop-error"  # than that of the known issue which lists the test
 API_MISMATCH = "api-mismatch"
 INPUT_REJECTED = "input-rejected"
 NOT_IN_SIMULATOR = "not-in-simulator"
@@ -139,7 +141,7 @@ CATALOGUE = (
         Trait.FATAL | Trait.POISON,
     ),
     Signature(
-        "event-loop",
+        EVENT_LOOP,
         "the runtime's event loop died",
         (
             "Error in event loop",

@@ -18,6 +18,7 @@ from trtllm_gate.plugin.options import cache_dir, canonical_target, configured_i
 from trtllm_gate.plugin.protocol import THIS_PROCESS, WorkerConfig
 from trtllm_gate.plugin.user_inputs import gpus_per_worker
 from trtllm_gate.plugin.variables import export, patch_for
+from trtllm_gate.records.known_issues import issues_of
 from trtllm_gate.records.races import with_strays_named
 from trtllm_gate.records.run import INSTALLED, Outcome
 from trtllm_gate.records.summary import identity, summarize
@@ -65,7 +66,7 @@ class Controller:
         self._pool = WorkerPool(self._recorder, here)
         config.add_cleanup(here.close)
         config.add_cleanup(self._pool.retire_all)
-        issues = [issue for issue in issues if issue.applies_to(self._runtime)]
+        issues = issues_of(self._runtime, issues)
         config.pluginmanager.register(Results(self._recorder, self._pool, issues))
         if config.option.tx and not (config.option.gate_workers or config.option.maxfail):
             config.pluginmanager.register(Strays(self._recorder, self._pool, issues))

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import pytest
@@ -86,7 +87,8 @@ class Results:
             return
         reports, state = self._reports.pop(crashitem, []), crash.state
         before = progress_of(reports[-1]).attempt if reports else Attempt(Outcome.PASSED)
-        crash.findings.add(crashitem, crash.death, crash.seen, self._issues)
+        read_log = partial(self._pool.log, worker, crash.span)
+        crash.findings.add(crashitem, crash.death, crash.seen, self._issues, read_log)
         attempt = crash.findings.attempt()
         if state.test == crashitem:
             attempt.seconds = round(crash.seconds, 3)

@@ -22,7 +22,7 @@ from trtllm_gate.plugin.protocol import Description
 _NEEDED, _AHEAD = 2, 3
 _FEW = 8
 _ENOUGH_TO_MEASURE = 3
-_LEAST_START = 1.0  # however quick the start itself, the worker must also load a model and an oracle
+_LEAST_START = 1.0  # even for the quickest start, a worker must load a model and an oracle
 # Guesses in seconds, which only put the setups in order.
 _TEST, _START, _START_ON_AN_ENGINE = 1.0, 60.0, 10.0
 

@@ -29,6 +29,7 @@ from trtllm_gate.plugin.worker.runtimes import (
     needs_of,
 )
 from trtllm_gate.plugin.worker.timeouts import timeouts_of
+from trtllm_gate.records.known_issues import issues_of
 from trtllm_gate.testkit.checks.going_on import kept_by
 from trtllm_gate.testkit.clients import log as calls
 from trtllm_gate.util.jsonfile import to_json
@@ -53,7 +54,7 @@ class WorkerHooks(Collector):
         self._live_runtime = config.stash[LIVE_RUNTIME] = LiveRuntime(
             self._worker, config.getoption("startup_timeout"), self._grace
         )
-        self.issues = [i for i in configured_issues(config) if i.applies_to(worker_config.runtime)]
+        self.issues = issues_of(worker_config.runtime, configured_issues(config))
         self._log_end = 0
         self._errors: list[str] = []
         self._tracker: OutcomeTracker

@@ -27,7 +27,7 @@ from trtllm_gate.records.signatures import (
 )
 from trtllm_gate.testkit.outcomes import NotTestable, Refused, Unsupported
 from trtllm_gate.util.jsonfile import to_json
-from trtllm_gate.util.logs import excerpt
+from trtllm_gate.util.logs import KEPT_LOG_BYTES, excerpt
 from trtllm_gate.util.redact import redact
 from trtllm_gate.watchdog.log_scanner import FLOOD_MESSAGE, LogScanner
 
@@ -126,10 +126,10 @@ class OutcomeTracker:
 
     def _add(self, failure: Attempt) -> None:
         findings = self._findings
-        findings.add(self._item.nodeid, failure, self._seen, self._issues)
+        findings.add(self._item.nodeid, failure, self._seen, self._issues, self._log)
         if findings.latest.signature == API_MISMATCH and not findings.latest.known_issue:
-            runtime = self._worker.runtime
-            findings.latest = with_blame(findings.latest, self._log(), self._item, runtime)
+            log, runtime = self._log(SHOWN_LOG_BYTES), self._worker.runtime
+            findings.latest = with_blame(findings.latest, log, self._item, runtime)
         self._worker.clock.update(findings=to_json(findings))  # in case the worker dies
 
     def _settle(self) -> None:
@@ -144,11 +144,11 @@ class OutcomeTracker:
                 return  # a fixture went on past a failure, and so does the test
             show_failure(report, self._shown, attempt)
             if self._worker.clock.watched:  # otherwise pytest has shown or captured the output
-                attach_log(report, self._log())
+                attach_log(report, self._log(SHOWN_LOG_BYTES))
             self._shown = attempt
 
-    def _log(self) -> str:
-        return excerpt(self.scanner.path, self.scanner.start, self.scanner.end, SHOWN_LOG_BYTES)
+    def _log(self, limit: int = KEPT_LOG_BYTES) -> str:
+        return excerpt(self.scanner.path, self.scanner.start, self.scanner.end, limit)
 
     def _private_api_changed(self, error: BaseException | None) -> bool:
         private = self._item.get_closest_marker("private_api") is not None
