@@ -76,5 +76,6 @@ def test_an_untied_model_with_no_head_is_refused(engines, gate, tmp_path):
         failure = failure_of(lambda: engines.converter.convert_llama(model, tmp_path))
     if failure is None:
         fail("not-refused", "a model with no lm_head and tie_word_embeddings=false is converted")
-    if "lm_head" not in str(failure):
-        raise failure
+    if "lm_head" not in str(failure):  # 0.15 does not say why it stops
+        with gate.off_the_clock():  # the cause is the head, if the same model converts with one
+            engines.converter.convert_llama(engines.model("tiny-llama"), tmp_path / "whole")

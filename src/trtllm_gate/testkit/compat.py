@@ -140,6 +140,12 @@ def latest_events(manager: Any, seconds: float) -> list[Any]:
         return list(manager.get_latest_events(timeout=timedelta(seconds=seconds)))
 
 
+def whisper_pads_every_clip() -> bool:
+    """Before 0.15, Whisper's encoder took 30 seconds and no positions, from another checkpoint."""
+    forward = _find("models:WhisperEncoder.forward")
+    return forward is not None and "position_ids" not in inspect.signature(forward).parameters
+
+
 def loop_source_has(text: str) -> bool:
     """Whether the source of the PyTorch backend's loop has this text, where no name can tell."""
     return any(text in source for source in _loop_sources())
