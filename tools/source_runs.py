@@ -20,7 +20,8 @@ def run_on_source(tree: Path, folder: Path, arguments: Sequence[str]) -> tuple[i
         status = subprocess.call(
             [environment.python, "-m", "pytest", "-p", "no:cacheprovider", *options, *arguments],
             cwd=suite_root(),
-            env=os.environ | environment.variables,
+            # Several of these run at once, and each would otherwise take every core.
+            env={"OMP_NUM_THREADS": "1", **os.environ, **environment.variables},
             stdout=log,
             stderr=subprocess.STDOUT,
         )

@@ -3,7 +3,7 @@
 https://github.com/NVIDIA/TensorRT-LLM/issues/7692 and 6329
 """
 
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 
 import pytest
 
@@ -19,6 +19,7 @@ from trtllm_gate.testkit.setups import on
 
 pytestmark = pytest.mark.uses("mistakes")
 
+SECOND_ANSWER_SECONDS = 5
 OVERLONG = "7" * (SEQUENCE_LIMIT + 100)  # each digit is a token
 MISTAKES = {
     "max-tokens-0": {"max_tokens": 0},
@@ -56,11 +57,19 @@ def assert_refused_alone(server, reader, assert_still_serves):
             failure.signature = "request-hangs"  # the server itself is well, and needs no restart
         return failure
 
+    def failures_of_two(request):
+        threads = ThreadPoolExecutor()
+        asked = [threads.submit(failure_for, request) for _ in range(2)]
+        threads.shutdown(wait=False)
+        wait(asked, return_when=FIRST_COMPLETED)
+        if wait(asked, timeout=SECOND_ANSWER_SECONDS).not_done:
+            assert_still_serves()  # if the first killed the server, the second gets no answer
+        return [each.result() for each in asked]
+
     def check(mistakes, stream, **options):
         for mistake in mistakes:
             good = body(mistake.get("messages", prompt), 4, stream, stop_token_ids=[tokens[1]])
-            with ThreadPoolExecutor() as threads:
-                failures = list(threads.map(failure_for, [good | mistake | options] * 2))
+            failures = failures_of_two(good | mistake | options)
             assert_still_serves()  # first, since a dead server explains a poor refusal
             for failure in filter(None, failures):
                 with go_on():
@@ -84,7 +93,11 @@ def test_one_bad_prompt_among_several(assert_refused_alone, stream):
     assert_refused_alone([{"prompt": [[5, 6], [5, SIZE + 7]]}], stream, **patience)
 
 
-@each_way
+@pytest.mark.parametrize(
+    "stream",
+    [False, pytest.param(True, marks=[pytest.mark.uses("stream"), pytest.mark.extended])],
+    ids=["whole", "streamed"],
+)
 @on(served)
 def test_numbers_out_of_range(assert_refused_alone, stream):
     """They are one test because each kills 1.0's server, which costs a start."""

@@ -37,7 +37,7 @@ def for_source(origin: str, cache: Path) -> Environment:
     lendable = installed_for(ours)
     key = {
         "target": f"source:{version_in(tree)}",
-        "python": [sys.executable, sys.version],
+        "python": [sys.prefix, sys.version],
         "lendable": sorted(map(_pin, lendable.items())),
         "requirements": wanted,
     }
