@@ -90,7 +90,7 @@ class Replay:
         options, start = self.options, 0.0
         for part in sorted(self.parts[test.engine]):
             now = self.once(f"{test.engine} {part}", now, options.build, "builds")
-        if test.setup and test.setup != worker.live:
+        if test.setup and (test.setup != worker.live or test.alone):
             is_slow = test.setup.startswith(("llm/", "server/"))
             start = options.start if is_slow else options.engine_start
             self.starts += 1

@@ -208,6 +208,25 @@ def test_nothing_runs_beside_a_test_that_is_alone_and_its_wait_is_off_the_clock(
         assert not (running and event == "alone in")
 
 
+def test_a_test_that_is_alone_gets_no_runtime_that_ran_in_company(tmp_path):
+    fixtures = """
+    @runtime_fixture()
+    def spoilt():
+        event("start")
+        yield
+    """
+    tests = """
+    def test_in_company(spoilt): event("in company")
+
+    @pytest.mark.alone
+    @pytest.mark.parametrize("number", [1, 2])
+    def test_alone(spoilt, number): event("alone")
+    """
+    suite = Suite(tmp_path, tests, fixtures)
+    assert suite.run().status == 0
+    assert suite.events() == ["start", "in company", "start", "alone", "alone"]
+
+
 DIED = Attempt(Outcome.HUNG, "timeout", configuration="c")
 KNOWN = Attempt(Outcome.HUNG, "timeout", configuration="c", known_issue="k")
 PASSED = Attempt(Outcome.PASSED, configuration="c")

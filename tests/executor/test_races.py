@@ -28,7 +28,7 @@ def _real_gpu():
 
 
 def batches(model, seed):
-    """Each call has new prompts, so that none reuses a block that a race has spoilt."""
+    """Each call has new prompts, so that the runtime computes them."""
     for number in range(seed * BATCHES, (seed + 1) * BATCHES):
         prompts = (prompt(model, 6 + row, 500_000 + 3 * number + row) for row in range(3))
         yield list(map(Request, prompts, LENGTHS))

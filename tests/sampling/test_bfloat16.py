@@ -23,7 +23,7 @@ def test_a_batch_that_drains_unevenly(client, oracle):
 
 @pytest.mark.about("chunks", "reuse")
 def test_a_prompt_in_chunks_and_then_from_the_cache(client, oracle):
-    requests = [Request(prompt(oracle.model, 9 * BLOCK + 3, seed=1), 12)]
+    requests = [Request(prompt(oracle.model, 9 * BLOCK + 3, seed=1), 48)]
     oracle.assert_answers(requests, client.generate(requests))
     before = client.steps()[-1].reused_blocks
     oracle.assert_answers(requests, client.generate(requests))

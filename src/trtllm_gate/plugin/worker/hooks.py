@@ -128,7 +128,9 @@ class WorkerHooks(Collector):
         try:
             yield
             flush()
-            wanted = configuration_of(nextitem)
+            # Other tests ran on a shared GPU, where a race may have spoilt blocks of the KV cache.
+            is_first_alone = nextitem is not None and is_alone(nextitem) and not is_alone(item)
+            wanted = None if is_first_alone else configuration_of(nextitem)
             reusable = bool(wanted) and wanted == self._live_runtime.configuration
             reusable = reusable and self._is_fit_for_more(item)
         finally:
