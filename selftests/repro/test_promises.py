@@ -107,7 +107,7 @@ NOT_IN_THE_ANSWERS = {
     *("convert-failed", "kv-events-lost", "kv-not-removed", "not-counted"),
     *("processor-lags", "processor-skipped", "unused-slot"),
 }
-QUOTE_THEIR_ERROR = {"AssertionError", "api-mismatch", "needs-extra-ids"}
+QUOTE_THEIR_ERROR = {"AssertionError", "AttributeError", "api-mismatch", "needs-extra-ids"}
 
 
 def test_a_script_knows_what_to_look_for_in_each_known_issue():
