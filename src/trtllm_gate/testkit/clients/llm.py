@@ -20,13 +20,17 @@ from trtllm_gate.testkit.clients.steps import Step
 from trtllm_gate.testkit.clients.waiting import wait_for
 
 QUIET_SECONDS = 0.6  # 1.0 hands statistics and events on through two loops of 0.2 s each
+STRAGGLER_SECONDS = 0.2  # for a step that ends just after its last response
 REQUEST_ERROR = "RequestError"  # by name, since its module differs between releases
 
 
 def drain(read: Callable[..., list[Any]]) -> list[Any]:
-    """All that `get_stats` or `get_kv_cache_events` has, which it may give in several parts."""
+    """All that `get_stats` or `get_kv_cache_events` has, which it may give in several parts.
+
+    1.0 gives a part only after a quiet time. 1.3 gives what it has at once, and holds nothing back.
+    """
     records: list[Any] = []
-    while part := read(timeout=QUIET_SECONDS):
+    while part := read(timeout=STRAGGLER_SECONDS if records else QUIET_SECONDS):
         records += part
     return records
 
