@@ -6,7 +6,7 @@ import pytest
 from rig import Suite, issue
 from rig.command import gate
 
-from trtllm_gate.records.run import Attempt, Outcome, Result, Run
+from trtllm_gate.records.run import Attempt, Issue, Outcome, Result, Run
 from trtllm_gate.runner import retries
 
 TESTS = """
@@ -149,6 +149,21 @@ def test_a_wrong_value_is_retried_twice(tmp_path):
     replay = Replay(lambda _: Attempt(Outcome.FAILED, "wrong-token"))
     retries.retry_failures(failures(wrong_token=1), tmp_path, replay, [])
     assert len(replay.rounds) == 2
+
+
+def test_a_check_retries_a_known_issue_only_where_the_baseline_did_not_show_it(tmp_path):
+    def run_of(**attempts):
+        run = Run("installed", "", True, None, {k: Result("", [v]) for k, v in attempts.items()})
+        run.known_issues.append(Issue("rare", "", "", "reproduced", [*attempts], intermittent=True))
+        return run
+
+    rare = Attempt(Outcome.FAILED, "wrong-logits", known_issue="rare")
+    baseline, run = run_of(old=rare, new=Attempt(Outcome.PASSED)), run_of(old=rare, new=rare)
+    replay = Replay(lambda _: rare)
+    retries.retry_failures(run, tmp_path, replay, [], known=False)
+    assert replay.rounds == []
+    retries.retry_known_issues(run, tmp_path, replay, [], baseline)
+    assert replay.rounds == [["new"], ["new"]]
 
 
 def test_a_lucky_pass_is_repeated_until_it_fails(tmp_path):

@@ -90,6 +90,8 @@ def _compare(
     with_perf = args.perf or args.perf_threshold is not None
     _prepare(list(plans.values()), args, with_perf, locks)
     baseline, candidate = _sides(plans["baseline"], plans["candidate"], not with_perf, args.fresh)
+    if isinstance(launch := plans["candidate"], Launch):
+        launch.retry_known_issues(candidate.run, baseline.run)
     if isinstance(launch := plans["baseline"], Launch) and args.repeat == 1:
         launch.repeat_until_they_fail(baseline.run, lucky_passes(baseline.run, candidate.run))
     if with_perf and baseline.run.runtime and candidate.run.runtime:
@@ -155,6 +157,6 @@ def _side(name: str, plan: Side | Launch, to_reuse: bool) -> Side:
     if isinstance(plan, Side):
         return plan
     say(f"Running the suite on the {name}, {plan.target}")
-    side = Side(plan.folder, plan.run(to_reuse))
+    side = Side(plan.folder, plan.run(to_reuse, retry_known=False))
     say("")
     return side

@@ -17,7 +17,7 @@ from trtllm_gate.runner.pytest_process import (
     cache_of,
     suite_arguments,
 )
-from trtllm_gate.runner.retries import repeat, repeat_passes, retry_failures
+from trtllm_gate.runner.retries import repeat, repeat_passes, retry_failures, retry_known_issues
 from trtllm_gate.runner.reuse import SavedRuns
 from trtllm_gate.storage.folders import (
     API_FILE,
@@ -94,10 +94,10 @@ class Launch:
             return None
         return SavedRuns(session, self._arguments)
 
-    def run(self, to_reuse: bool = False) -> Run:
+    def run(self, to_reuse: bool = False, retry_known: bool = True) -> Run:
         """With `to_reuse`, a copy of the finished run is kept for a later `check`."""
         saved_runs = self.saved_runs if to_reuse else None
-        run = self._replacing(self._run_suite)
+        run = self._replacing(lambda: self._run_suite(retry_known))
         if saved_runs:
             saved_runs.add(run, self.folder)
         return run
@@ -108,6 +108,10 @@ class Launch:
             return load_run(self.folder)
 
         return self._replacing(copy)
+
+    def retry_known_issues(self, run: Run, baseline: Run) -> None:
+        if run.complete and isinstance(session := self.install(), PytestProcess):
+            retry_known_issues(run, self.folder, session, self._arguments, baseline)
 
     def repeat_until_they_fail(self, run: Run, tests: list[str]) -> None:
         if tests and isinstance(session := self.install(), PytestProcess):
@@ -130,7 +134,7 @@ class Launch:
             if earlier.place:
                 warn(f"the earlier run is kept in {earlier.place}")
 
-    def _run_suite(self) -> Run:
+    def _run_suite(self, retry_known: bool) -> Run:
         if isinstance(session := self.install(), InstallError):
             return _not_installed(self.target, self.folder, session)
         run = session.run(self.folder, self._arguments)
@@ -140,7 +144,7 @@ class Launch:
         if run.runtime and not run.runtime.simulated:
             self._save_api(Path(run.runtime.package_dir))
         if run.complete:
-            retry_failures(run, self.folder, session, self._arguments)
+            retry_failures(run, self.folder, session, self._arguments, retry_known)
         return run
 
     def _save_api(self, package_dir: Path) -> None:

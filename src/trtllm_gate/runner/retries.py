@@ -55,19 +55,31 @@ def repeat(
 
 
 def retry_failures(
-    run: Run, folder: Path, session: PytestProcess, arguments: Sequence[str]
+    run: Run, folder: Path, session: PytestProcess, arguments: Sequence[str], known: bool = True
 ) -> None:
     """Add the retries to `run` and to its `folder`. `arguments` are those that it ran with.
 
     Every failure that may be a race's doing is retried, since it blocks until it has passed alone.
+    Without `known`, known issues are left for `retry_known_issues`.
     """
-    tests = [*possible_strays(run), *worth_retrying(run)]
+    attempts = run.decisive()
+    others = [test for test in worth_retrying(run) if known or not attempts[test].known_issue]
+    rounds = _Rounds(run, folder, session, [*arguments, _following(folder)])
+    rounds.retry("retry", [*possible_strays(run), *others])
 
-    def still_failing() -> list[str]:
-        return [test for test in tests if not _is_settled(run.tests[test])]
+
+def retry_known_issues(
+    run: Run, folder: Path, session: PytestProcess, arguments: Sequence[str], baseline: Run
+) -> None:
+    """Only those that the baseline did not show. The others would cost starts, and tell nothing."""
+    attempts = run.decisive()
+
+    def is_new(test: str) -> bool:
+        old, issue = baseline.tests.get(test), attempts[test].known_issue
+        return bool(issue) and not (old and any(at.known_issue == issue for at in old.attempts))
 
     rounds = _Rounds(run, folder, session, [*arguments, _following(folder)])
-    rounds.run("retry", ROUNDS, still_failing, "Retrying {} failed test(s), with one worker")
+    rounds.retry("known", list(filter(is_new, worth_retrying(run))))
 
 
 def repeat_passes(
@@ -90,6 +102,12 @@ class _Rounds:
     folder: Path
     session: PytestProcess
     arguments: Sequence[str]
+
+    def retry(self, name: str, tests: list[str]) -> None:
+        def still_failing() -> list[str]:
+            return [test for test in tests if not _is_settled(self.record.tests[test])]
+
+        self.run(name, ROUNDS, still_failing, "Retrying {} failed test(s), with one worker")
 
     def run(self, name: str, most: int, chosen: Callable[[], list[str]], text: str) -> None:
         deadline = time.monotonic() + MOST_SECONDS
