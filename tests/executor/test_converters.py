@@ -76,6 +76,10 @@ def test_an_untied_model_with_no_head_is_refused(engines, gate, tmp_path):
         failure = failure_of(lambda: engines.converter.convert_llama(model, tmp_path))
     if failure is None:
         fail("not-refused", "a model with no lm_head and tie_word_embeddings=false is converted")
-    if "lm_head" not in str(failure):  # 0.15 does not say why it stops
-        with gate.off_the_clock():  # the cause is the head, if the same model converts with one
-            engines.converter.convert_llama(engines.model("tiny-llama"), tmp_path / "whole")
+    if "lm_head" in str(failure):
+        return
+    # 0.14 and 0.15 stop at the missing tensor without naming it. Any other error is no refusal.
+    if "'NoneType' object has no attribute 'to'" not in str(failure):
+        raise failure
+    with gate.off_the_clock():  # the cause is the head, if the same model converts with one
+        engines.converter.convert_llama(engines.model("tiny-llama"), tmp_path / "whole")

@@ -141,7 +141,7 @@ def latest_events(manager: Any, seconds: float) -> list[Any]:
 
 
 def whisper_pads_every_clip() -> bool:
-    """Before 0.15, Whisper's encoder took 30 seconds and no positions, from another checkpoint."""
+    """Whether Whisper's encoder takes only clips of 30 seconds. It then has no `position_ids`."""
     forward = _find("models:WhisperEncoder.forward")
     return forward is not None and "position_ids" not in inspect.signature(forward).parameters
 
