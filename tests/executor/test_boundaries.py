@@ -15,7 +15,10 @@ from fixtures.setups.llm import defaults, pytorch, tensorrt
 from fixtures.setups.ngram import ngram
 from fixtures.setups.server import served
 from trtllm_gate.testkit.checks.refusals import assert_refused_alone
-from trtllm_gate.testkit.checks.scenario import assert_happened, assert_shared_a_step
+from trtllm_gate.testkit.checks.scenario import (
+    assert_joined_a_batch,
+    assert_shared_a_step,
+)
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
 from trtllm_gate.testkit.outcomes import fail
@@ -86,16 +89,15 @@ def test_as_many_requests_as_a_batch_holds(client, oracle, offset):
 
 @on(*CHUNKING)
 @pytest.mark.about("chunks")
-def test_long_prompts_beside_a_running_request(client, oracle):
+def test_long_prompts_beside_a_running_request(client, oracle, earlier_tries):
     """A running request takes a token of each step's budget, so chunks are no longer whole."""
     requests = [Request(prompt(oracle.model, 5, seed=0), 24, streaming=True)]
-    requests += [Request(prompt(oracle.model, n, seed=42), 4) for n in (300, 127, 128, 129)]
+    seed = 42 + earlier_tries()
+    requests += [Request(prompt(oracle.model, n, seed), 4) for n in (300, 127, 128, 129)]
     client.steps()
     oracle.assert_answers(requests, client.generate(requests))
     steps = client.steps()
-    assert_happened(
-        any(s.starting and s.generating for s in steps), "chunks meet a running request"
-    )
+    assert_joined_a_batch(steps)
     most = max(step.context_tokens for step in steps)
     assert most <= 4 * BLOCK, f"a step took {most} tokens of prompts"
 

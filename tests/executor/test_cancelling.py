@@ -7,7 +7,9 @@ from fixtures.setups.groups import CHUNKING
 from fixtures.setups.llm import defaults, pytorch, tensorrt
 from trtllm_gate.testkit.checks.judging import renaming
 from trtllm_gate.testkit.checks.outputs import assert_finish, assert_outputs
-from trtllm_gate.testkit.checks.scenario import assert_happened
+from trtllm_gate.testkit.checks.scenario import (
+    assert_well_timed,
+)
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
 from trtllm_gate.testkit.outcomes import fail
@@ -63,7 +65,7 @@ def test_while_it_is_queued(client, oracle):
             oracle.assert_answers([running, waiting], replies)
             if cut_short := all(len(each.tokens) < 10 for each in replies[1].outputs):
                 break
-    assert_happened(cut_short, "the cancellation arrives in time")
+    assert_well_timed(cut_short, "the cancellation arrives in time")
     if not replies[1].done:
         fail("no-final-response", "a request that was cancelled in the queue hangs")
 
@@ -72,30 +74,27 @@ def test_while_it_is_queued(client, oracle):
 @on(pytorch)
 def test_its_finish_reason_says_so(client, model, n):
     request = Request(prompt(model, 20, seed=73), 300, n, streaming=True, sampling=TOP_K)
-    for _ in range(5):  # the request may be over before the cancellation arrives
-        (reply,) = client.send([request])
-        client.wait_for_tokens(reply)
-        client.cancel(reply)
-        client.finish()
-        if in_time := all(len(output.tokens) < 300 for output in assert_outputs(reply, n)):
-            break
-    assert_happened(in_time, "the cancellation arrives in time")
+    (reply,) = client.send([request])
+    client.wait_for_tokens(reply)
+    client.cancel(reply)
+    client.finish()
+    in_time = all(len(output.tokens) < 300 for output in assert_outputs(reply, n))
+    assert_well_timed(in_time, "the cancellation arrives in time")
     assert_finish(reply.outputs, "cancelled")
 
 
 @on(*CHUNKING)
 @pytest.mark.about("chunks", "reuse")
-def test_between_chunks_of_its_prompt(client, oracle):
+def test_between_chunks_of_its_prompt(client, oracle, earlier_tries):
     """Only what was computed may be reused: https://github.com/NVIDIA/TensorRT-LLM/pull/12673"""
     untouched = Request(prompt(oracle.model, 490, seed=12672), MAX_TOKENS)
     oracle.assert_answers([untouched], [client.ask(untouched)])
-    for seed in range(12673, 12678):  # the cancellation may arrive after the last chunk
-        request = Request(prompt(oracle.model, 490, seed), MAX_TOKENS, streaming=True)
-        (reply,) = client.send([request])
-        client.cancel(reply)
-        client.finish()
-        if in_time := reply.done and not assert_outputs(reply)[0].tokens:
-            break
-    assert_happened(in_time, "a request is cancelled before its first token")
+    tokens = prompt(oracle.model, 490, seed=12673 + earlier_tries())
+    request = Request(tokens, MAX_TOKENS, streaming=True)
+    (reply,) = client.send([request])
+    client.cancel(reply)
+    client.finish()
+    in_time = reply.done and not assert_outputs(reply)[0].tokens
+    assert_well_timed(in_time, "a request is cancelled before its first token")
     with renaming("wrong-token", to="wrong-from-unread-chunks"):
         oracle.unrecorded().assert_answers([request], [client.ask(request)])

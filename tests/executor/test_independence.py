@@ -5,7 +5,10 @@ import pytest
 from fixtures.setups.groups import EVERY_CLIENT
 from fixtures.setups.server import served
 from trtllm_gate.testkit.checks.outputs import assert_outputs, assert_tokens
-from trtllm_gate.testkit.checks.scenario import assert_shared_a_step, not_exercised
+from trtllm_gate.testkit.checks.scenario import (
+    assert_joined_a_batch,
+    assert_shared_a_step,
+)
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
 from trtllm_gate.testkit.scenarios.values import HOT
@@ -42,13 +45,11 @@ def test_requests_that_join_a_running_batch(client, oracle):
     requests = [Request(prompt(oracle.model, 9, seed=0), 24, streaming=True)]
     requests += [Request(prompt(oracle.model, 5 + 9 * i, i), 2 + i % 4) for i in range(8)]
     client.steps()
-    for _ in range(5):  # on a fast runtime, the first may be over too soon
-        replies = client.send(requests[:1])
-        for count, request in enumerate(requests[1:], start=1):
-            client.wait_for_tokens(replies[0], count)
-            replies += client.send([request])
-        client.finish()
-        oracle.unrecorded().assert_answers(requests, replies)
-        if not client.has_steps or any(s.starting and s.generating for s in client.steps()):
-            return
-    not_exercised("requests start while others generate")
+    replies = client.send(requests[:1])
+    for count, request in enumerate(requests[1:], start=1):
+        client.wait_for_tokens(replies[0], count)
+        replies += client.send([request])
+    client.finish()
+    oracle.unrecorded().assert_answers(requests, replies)
+    if client.has_steps:
+        assert_joined_a_batch(client.steps())

@@ -10,7 +10,11 @@ import pytest
 from fixtures.setups.beams import python_beams
 from fixtures.setups.eagle3 import eagle3
 from fixtures.setups.llm import bfloat16, padded_small_pool
-from trtllm_gate.testkit.checks.scenario import assert_happened, assert_shared_a_step
+from trtllm_gate.testkit.checks.scenario import (
+    assert_happened,
+    assert_shared_a_step,
+    assert_well_timed,
+)
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
 from trtllm_gate.testkit.scenarios import beams
@@ -32,7 +36,7 @@ def assert_right_when_padded(client, oracle, probe=PROBE, **fields):
     ]
     client.steps()
     oracle.assert_answers(requests, client.generate(requests))
-    assert_happened(has_a_padded_step(client.steps()), "a step has fewer requests than its graph")
+    assert_well_timed(has_a_padded_step(client.steps()), "a step has fewer requests than its graph")
     assert_happened(idle_step(client, probe).used_blocks, "the dummy request keeps a block")
 
 

@@ -17,8 +17,11 @@ from trtllm_gate.testkit import compat
 from trtllm_gate.testkit.checks.outputs import assert_outputs
 from trtllm_gate.testkit.checks.scenario import (
     assert_happened,
+    assert_joined_a_batch,
+    assert_paused,
     assert_sane_counts,
     assert_shared_a_step,
+    assert_well_timed,
 )
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
@@ -72,15 +75,14 @@ def test_a_prompt_that_goes_on_from_a_beam(client, oracle):
 
 @on_all
 @pytest.mark.about("chunks")
-def test_prompts_in_chunks_beside_running_beams(client, oracle):
+def test_prompts_in_chunks_beside_running_beams(client, oracle, earlier_tries):
     """Their last chunks have one token, a whole step's, and some number between."""
     lengths = (9, 2 * STEP_TOKENS + 1, 2 * STEP_TOKENS, 3 * STEP_TOKENS - 7)
-    prompts = [prompt(oracle.model, length, seed=43) for length in lengths]
+    prompts = [prompt(oracle.model, length, seed=43 + earlier_tries()) for length in lengths]
     requests = [beams(client, prompts[0], 20), *(beams(client, each, 4) for each in prompts[1:])]
     client.steps()
     assert_beams(oracle, requests, client.generate(requests))
-    mixed = any(step.starting and step.generating for step in client.steps())
-    assert_happened(mixed, "a chunk shares a step with running beams")
+    assert_joined_a_batch(client.steps())
 
 
 @on_all
@@ -96,7 +98,7 @@ def test_cancelling_gives_the_blocks_of_every_beam_back(client, oracle):
         client.finish()
     assert_beams(oracle, [short, neighbour], replies[1:])
     longest = max(len(beam.tokens) for beam in assert_outputs(replies[0], doomed.n))
-    assert_happened(longest < doomed.max_tokens, "the cancellation arrives in time")
+    assert_well_timed(longest < doomed.max_tokens, "the cancellation arrives in time")
 
 
 @on(executor_beams)
@@ -146,4 +148,4 @@ def test_beams_that_outgrow_the_pool(client, oracle, log_probs):
     prompts = [prompt(oracle.model, 4 * BLOCK - 10, seed=50 + i) for i in range(4)]
     with assert_gives_blocks_back(client, PROBE):
         _, steps = assert_searched(client, oracle, prompts, 30, log_probs=log_probs)
-    assert_happened(any(step.paused for step in steps), "a request is paused")
+    assert_paused(steps)

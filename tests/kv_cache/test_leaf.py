@@ -8,7 +8,10 @@ parent asserts. https://github.com/NVIDIA/TensorRT-LLM/pull/10922
 import pytest
 
 from fixtures.setups.llm import long_prompts, sustained
-from trtllm_gate.testkit.checks.scenario import assert_happened
+from trtllm_gate.testkit.checks.scenario import (
+    assert_happened,
+    assert_paused,
+)
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
 from trtllm_gate.testkit.scenarios.kv_cache import KvClient, assert_gives_blocks_back
@@ -26,7 +29,7 @@ def test_pause_after_a_long_shared_prompt(client, oracle, assert_no_error):
     client.steps()
     with assert_no_error("kv-leaf"):
         kv.sample([shared], max_tokens=720, n=4)
-        assert_happened(any(step.paused for step in client.steps()), "a request is paused")
+        assert_paused(client.steps())
         for seed in range(1, 4):
             kv.sample([prompt(oracle.model, 2112, seed)], max_tokens=1)
 

@@ -13,7 +13,10 @@ from fixtures.setups.groups import PAUSING
 from fixtures.setups.llm import pausing_chunks
 from fixtures.setups.ngram import pausing_ngram
 from trtllm_gate.testkit.checks.judging import renaming
-from trtllm_gate.testkit.checks.scenario import assert_happened, assert_sane_counts
+from trtllm_gate.testkit.checks.scenario import (
+    assert_paused,
+    assert_sane_counts,
+)
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
 from trtllm_gate.testkit.scenarios.kv_cache import assert_gives_blocks_back
@@ -41,10 +44,10 @@ def too_many(model, seed, **features):
     return [Request(tokens, 24, **features) for tokens in prompts]
 
 
-def assert_paused(client):
+def assert_sanely_paused(client):
     steps = client.steps()
     assert_sane_counts(steps)
-    assert_happened(any(step.paused for step in steps), "a request is paused")
+    assert_paused(steps)
 
 
 def assert_survive_pauses(client, oracle, requests):
@@ -54,7 +57,7 @@ def assert_survive_pauses(client, oracle, requests):
     oracle.assert_answers(few, client.generate(few))
     with renaming("wrong-token", "output-length", to="wrong-after-a-pause"):
         oracle.assert_answers(requests, client.generate(requests))
-    assert_paused(client)
+    assert_sanely_paused(client)
 
 
 @pytest.mark.parametrize("feature", FEATURES)
@@ -88,26 +91,27 @@ def test_cancelling_while_some_are_paused(client, oracle):
             client.cancel(reply)
         client.finish()
         oracle.unrecorded().assert_answers(requests, replies)
-        assert_paused(client)
+        assert_sanely_paused(client)
 
 
 @on(chunked, pausing_chunks)
 @pytest.mark.about("chunks", "reuse")
-def test_a_pause_between_chunks_of_a_prompt(client, oracle):
+def test_a_pause_between_chunks_of_a_prompt(client, oracle, earlier_tries):
     """The two prompts fill the pool. The first needs another block while the second is half read.
 
     Only what was computed may be reused: https://github.com/NVIDIA/TensorRT-LLM/pull/12673
     """
+    seed = 12673 + earlier_tries()
     requests = [
-        Request(prompt(oracle.model, 8 * BLOCK - 6, seed=12673), 12),
-        Request(prompt(oracle.model, 16 * BLOCK - 20, seed=12673), MAX_TOKENS),
+        Request(prompt(oracle.model, 8 * BLOCK - 6, seed), 12),
+        Request(prompt(oracle.model, 16 * BLOCK - 20, seed), MAX_TOKENS),
     ]
     client.steps()
     first, second = client.generate(requests)
     oracle.assert_answers(requests[:1], [first])
     with renaming("wrong-token", to="wrong-from-unread-chunks"):
         oracle.assert_answers(requests[1:], [second])
-    assert_paused(client)
+    assert_sanely_paused(client)
 
 
 @pytest.mark.parametrize("offset", [-1, 0, 1], ids=["below", "at", "above"])

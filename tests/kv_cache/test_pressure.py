@@ -7,7 +7,11 @@ import pytest
 
 from fixtures.setups.executor import chunked, whole_blocks
 from fixtures.setups.llm import whole_block_events
-from trtllm_gate.testkit.checks.scenario import assert_happened, assert_pool_holds
+from trtllm_gate.testkit.checks.scenario import (
+    assert_happened,
+    assert_paused,
+    assert_pool_holds,
+)
 from trtllm_gate.testkit.scenarios.kv_cache import KvClient, assert_gives_blocks_back, overload_pool
 from trtllm_gate.testkit.scenarios.values import BLOCK
 from trtllm_gate.testkit.setups import on
@@ -24,7 +28,7 @@ def assert_survives_an_overload(client, oracle, pool_tokens, *, strict, **load):
 
     assert_pool_holds(before, pool_tokens)
     assert_happened(steps[-1].reused_blocks > before.reused_blocks, "blocks are reused")
-    assert_happened(any(step.paused for step in steps), "a request is paused")
+    assert_paused(steps)
     assert_happened(tally.stored and tally.removed, "blocks are stored and evicted")
     return steps
 

@@ -13,6 +13,7 @@ from fixtures.setups.ngram import DRAFT_LENGTH
 from trtllm_gate.testkit.checks.scenario import (
     assert_drafts_accepted_and_rejected,
     assert_happened,
+    assert_well_timed,
     not_exercised,
 )
 from trtllm_gate.testkit.checks.text import Continuations
@@ -74,7 +75,7 @@ def ask_together(client, oracle, sizes, seed, max_tokens, **options):
     client.wait_for_tokens(holder)
     outputs = ask(client, oracle, prompts, max_tokens, then_cancel=holder, **options)
     steps = client.steps()
-    assert_happened(any(step.starting > 1 for step in steps), "several prompts share a step")
+    assert_well_timed(any(step.starting > 1 for step in steps), "several prompts share a step")
     return outputs, steps
 
 
@@ -108,7 +109,7 @@ def test_plain_text_beside_images(client, oracle):
 def test_a_padded_batch(client, oracle):
     _, steps = ask_together(client, oracle, [[(56, 84)], [(56, 56)]] * 3, 16, 56)
     padded = any(not step.starting and step.generating > 4 for step in steps)
-    assert_happened(padded, "five or six requests generate in one step")
+    assert_well_timed(padded, "five or six requests generate in one step")
 
 
 @on(*GENERAL)

@@ -11,7 +11,10 @@ from fixtures.setups.architectures import (
     WITH_ITS_TOKENIZER,
 )
 from trtllm_gate.testkit.checks.outputs import assert_outputs
-from trtllm_gate.testkit.checks.scenario import assert_happened
+from trtllm_gate.testkit.checks.scenario import (
+    assert_happened,
+    assert_joined_a_batch,
+)
 from trtllm_gate.testkit.checks.text import assert_text
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
@@ -47,8 +50,7 @@ def test_mixed_batch(client, oracle):
     prompts = [prompt(oracle.model, 1 + seed % 29, seed) for seed in seeds]
     client.steps()
     ask_for_logits(client, oracle.unrecorded(), prompts, [12 + seed % 17 for seed in seeds])
-    mixed = any(step.starting and step.generating for step in client.steps())
-    assert_happened(mixed, "a prompt shares a step with a request that is generating")
+    assert_joined_a_batch(client.steps())
 
 
 @on(*EVERY_ARCHITECTURE)

@@ -11,7 +11,9 @@ from trtllm_gate.testkit.checks.going_on import go_on
 from trtllm_gate.testkit.checks.judging import renaming
 from trtllm_gate.testkit.checks.options import with_sampling
 from trtllm_gate.testkit.checks.outputs import assert_complete, assert_outputs, assert_tokens
-from trtllm_gate.testkit.checks.scenario import assert_happened
+from trtllm_gate.testkit.checks.scenario import (
+    assert_paused,
+)
 from trtllm_gate.testkit.clients.executor import ExecutorClient
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
@@ -89,7 +91,7 @@ def test_it_runs_in_the_step_that_resumes_a_paused_request(client, model):
             if len(unforced) == 1 and output.tokens[0] == 101:
                 fail("processor-skipped", f"the processor missed one step of {output.tokens}")
             assert_tokens(output, range(101, 141))
-    assert_happened(any(step.paused for step in client.steps()), "a request is paused")
+    assert_paused(client.steps())
 
 
 @on(pytorch)

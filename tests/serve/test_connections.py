@@ -10,7 +10,9 @@ import pytest
 
 from fixtures.setups.server import SEQUENCE_LIMIT, SLOTS, served
 from trtllm_gate.testkit.checks.outputs import assert_outputs
-from trtllm_gate.testkit.checks.scenario import assert_happened
+from trtllm_gate.testkit.checks.scenario import (
+    assert_well_timed,
+)
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.clients.server.answers import (
     assert_choices,
@@ -80,7 +82,7 @@ def test_clients_that_time_out_free_their_slots(server, client):
     in_time = ends_within(client, waiting, clock, steps=LONG, seconds=0)
     client.cancel(clock)
     client.finish()
-    assert_happened(all(left), "the clients leave before their answers come")
+    assert_well_timed(all(left), "the clients leave before their answers come")
     if not in_time:
         fail("not-cancelled", "requests kept their slots after their clients had left")
     assert_outputs(waiting)

@@ -7,6 +7,7 @@ from trtllm_gate.testkit.checks.scenario import (
     assert_happened,
     assert_pool_holds,
     assert_shared_a_step,
+    assert_well_timed,
 )
 from trtllm_gate.testkit.models.inputs import mel
 from trtllm_gate.testkit.scenarios.kv_cache import assert_gives_blocks_back
@@ -66,7 +67,7 @@ def test_more_requests_than_the_batch_size(client, oracle):
     replies = client.generate([speech_request(oracle, *case) for case in cases])
     for (clip, max_tokens), reply in zip(cases, replies, strict=True):
         oracle.assert_transcribed(clip, reply, max_tokens)
-    assert_happened(any(step.queued for step in client.steps()), "requests wait for a slot")
+    assert_well_timed(any(step.queued for step in client.steps()), "requests wait for a slot")
 
 
 @on(float16)

@@ -91,6 +91,7 @@ def _lock_of(gpu_id: str) -> BaseFileLock:
 
 
 WORKER = pytest.StashKey[Worker]()
+EARLIER_TRIES = pytest.StashKey[int]()
 
 
 @pytest.fixture(scope="session")
@@ -100,8 +101,19 @@ def gate(pytestconfig: pytest.Config) -> Worker:
 
 
 @pytest.fixture
-def record_output(request: pytest.FixtureRequest, gate: Worker) -> Callable[[str, object], None]:
-    """Store small JSON data, such as token lists, with this test's result."""
+def earlier_tries(request: pytest.FixtureRequest) -> Callable[[], int]:
+    """How often this test has been mistimed. Add it to a seed for prompts that no cache has."""
+    return lambda: request.node.stash.get(EARLIER_TRIES, 0)
+
+
+@pytest.fixture
+def record_output(
+    request: pytest.FixtureRequest, gate: Worker, earlier_tries: Callable[[], int]
+) -> Callable[[str, object], None]:
+    """Store small JSON data, such as token lists, with this test's result.
+
+    Only a test's first try is stored, so that a name means the same output in every run.
+    """
 
     def record(name: str, value: object) -> None:
         try:
@@ -110,6 +122,7 @@ def record_output(request: pytest.FixtureRequest, gate: Worker) -> Callable[[str
             raise ValueError(f"output {name!r} is not JSON data: {error}") from error
         if size > MAX_OUTPUT_BYTES:
             raise ValueError(f"output {name!r} is {size} bytes; the limit is {MAX_OUTPUT_BYTES}")
-        gate.status_dir.add_note("output", test=request.node.nodeid, name=name, value=value)
+        if not earlier_tries():
+            gate.status_dir.add_note("output", test=request.node.nodeid, name=name, value=value)
 
     return record

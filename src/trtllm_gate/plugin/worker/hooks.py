@@ -13,6 +13,7 @@ import pytest
 from trtllm_gate.plugin.failures import redact_report
 from trtllm_gate.plugin.options import configured_issues, loop_grace
 from trtllm_gate.plugin.protocol import Progress, WorkerConfig, check_not_abandoned
+from trtllm_gate.plugin.worker import tries
 from trtllm_gate.plugin.worker.collection import Collector, is_alone
 from trtllm_gate.plugin.worker.damage import Damage
 from trtllm_gate.plugin.worker.fixtures import WORKER, Worker
@@ -60,6 +61,7 @@ class WorkerHooks(Collector):
         self._tracker: OutcomeTracker
         config.pluginmanager.register(Inventory(config, self._worker))
         config.pluginmanager.register(LateReports(self.issues))
+        config.pluginmanager.register(tries)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_timeout_set_timer(self) -> bool | None:

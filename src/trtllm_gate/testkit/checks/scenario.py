@@ -7,6 +7,12 @@ from trtllm_gate.records.signatures import CheckFailed
 from trtllm_gate.testkit.clients.reply import Output
 from trtllm_gate.testkit.clients.steps import Step
 
+_NOT_EXERCISED = "not-exercised"
+
+
+class Mistimed(CheckFailed):
+    """A scenario that depends on when requests arrive did not happen. The harness tries again."""
+
 
 def assert_happened(condition: object, scenario: str) -> None:
     """Fail unless `condition` holds. `scenario` completes "the test proves nothing unless"."""
@@ -16,12 +22,27 @@ def assert_happened(condition: object, scenario: str) -> None:
 
 def not_exercised(scenario: str) -> NoReturn:
     """Fail because what the test set out to provoke did not happen."""
-    raise CheckFailed("not-exercised", f"the test proves nothing unless {scenario}")
+    raise CheckFailed(_NOT_EXERCISED, f"the test proves nothing unless {scenario}")
+
+
+def assert_well_timed(condition: object, scenario: str) -> None:
+    """Like `assert_happened`, for what a stall can prevent. The test then gets another try."""
+    if not condition:
+        raise Mistimed(_NOT_EXERCISED, f"the test proves nothing unless {scenario}")
 
 
 def assert_shared_a_step(steps: Sequence[Step], requests: int) -> None:
     most = max((step.starting + step.generating for step in steps), default=0)
-    assert_happened(most >= requests, f"{requests} requests share a step; at most {most} did")
+    assert_well_timed(most >= requests, f"{requests} requests share a step; at most {most} did")
+
+
+def assert_joined_a_batch(steps: Sequence[Step]) -> None:
+    mixed = any(step.starting and step.generating for step in steps)
+    assert_well_timed(mixed, "a prompt shares a step with a request that is generating")
+
+
+def assert_paused(steps: Sequence[Step]) -> None:
+    assert_well_timed(any(step.paused for step in steps), "a request is paused")
 
 
 def assert_drafts_accepted_and_rejected(outputs: Sequence[Output], depth: int) -> None:

@@ -9,7 +9,11 @@ from trtllm_gate.records.signatures import CheckFailed
 from trtllm_gate.testkit import compat
 from trtllm_gate.testkit.checks.kv_tree import Tally, assert_sound_events
 from trtllm_gate.testkit.checks.outputs import assert_complete
-from trtllm_gate.testkit.checks.scenario import assert_happened, assert_no_leak, not_exercised
+from trtllm_gate.testkit.checks.scenario import (
+    assert_no_leak,
+    assert_well_timed,
+    not_exercised,
+)
 from trtllm_gate.testkit.clients.base import Client
 from trtllm_gate.testkit.clients.reply import Reply
 from trtllm_gate.testkit.clients.request import Request
@@ -48,7 +52,7 @@ def settle_padding(client: Client, probe: Request) -> None:
     graphs = getattr(getattr(client.runtime, "args", None), "cuda_graph_config", None)
     if getattr(graphs, "enable_padding", False):
         client.generate([replace(probe, max_tokens=60)] * 3)
-        assert_happened(has_a_padded_step(client.steps()), "a step is padded")
+        assert_well_timed(has_a_padded_step(client.steps()), "a step is padded")
 
 
 @contextmanager
