@@ -129,15 +129,17 @@ def test_n_above_the_batch_size(client, oracle):
     too_many = Request(tokens, 2, n=client.max_batch_size + 1, sampling=TOP_K)
     requests = [Request(tokens, 400, streaming=True), too_many, Request(tokens, 2)]
     clock, big, behind = client.send(requests)
+    client.wait_for_tokens(clock)  # its steps so far do not count, since sending may have stalled
 
-    def is_served_by(step):
-        while not behind.done and sum(len(output.tokens) for output in clock.outputs) < step:
+    def is_served_within(steps):
+        last_step = len(clock.outputs[0].tokens) + steps
+        while not behind.done and len(clock.outputs[0].tokens) < last_step:
             client.receive()
         return behind.done
 
-    if blocked := not big.done and not is_served_by(60):
+    if blocked := not big.done and not is_served_within(60):
         client.cancel(big)
-        if not is_served_by(120):
+        if not is_served_within(60):
             fail("no-response", f"n = {too_many.n} blocks the queue for good")
     client.cancel(clock)
     client.finish()

@@ -13,7 +13,7 @@ from fixtures.setups.ngram import ngram
 from fixtures.setups.whisper import float16
 from trtllm_gate.testkit import compat
 from trtllm_gate.testkit.checks.outputs import assert_outputs
-from trtllm_gate.testkit.checks.scenario import assert_happened, assert_sane_counts
+from trtllm_gate.testkit.checks.scenario import assert_sane_counts, assert_well_timed
 from trtllm_gate.testkit.models.inputs import mel
 from trtllm_gate.testkit.scenarios.kv_cache import assert_gives_blocks_back
 from trtllm_gate.testkit.scenarios.playing import assert_plays_right, play
@@ -42,7 +42,7 @@ def soak_text(client, oracle, soak, pytestconfig):
         soak(play_one)
         if client.has_steps and not pytestconfig.getoption("workload"):
             for situation in must_reach:
-                assert_happened(reached[situation], f"a workload reaches {situation}")
+                assert_well_timed(reached[situation], f"a workload reaches {situation}")
 
     return run
 

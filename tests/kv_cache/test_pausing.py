@@ -24,14 +24,13 @@ from trtllm_gate.testkit.scenarios.requirements import require_cancelling, requi
 from trtllm_gate.testkit.scenarios.values import BLOCK, MAX_TOKENS, TOP_K
 from trtllm_gate.testkit.setups import on
 
-STOPS = [[token] for token in range(3, 23)]
 FEATURES = {
     "plain": {},
     "streaming": {"streaming": True},
     "n2": {"n": 2, "sampling": TOP_K},
     "n2-streaming": {"n": 2, "sampling": TOP_K, "streaming": True},
     "log-probs": {"log_probs": True},
-    "stop-words": {"stop_words": STOPS},
+    "stop-words": {},
 }
 
 
@@ -42,6 +41,13 @@ def too_many(model, seed, **features):
     """
     prompts = [prompt(model, 2 * BLOCK - 12 + i % 5, 100 * seed + i) for i in range(14)]
     return [Request(tokens, 24, **features) for tokens in prompts]
+
+
+def stopping_after(count, oracle, request):
+    """The request, with stop words that it does not meet in its first `count` tokens."""
+    output = oracle.greedy(request.prompt, count + 3)
+    later = sorted(set(output[count:]) - set(output[:count]))
+    return replace(request, stop_words=[[token] for token in later])
 
 
 def assert_sanely_paused(client):
@@ -67,6 +73,8 @@ def test_requests_that_outgrow_the_pool(client, oracle, feature):
     if feature != "plain":
         require_sound_pauses(client)
     requests = too_many(oracle.model, list(FEATURES).index(feature), **FEATURES[feature])
+    if feature == "stop-words":  # the pool is full after 9 to 13 tokens, so none may end sooner
+        requests = [stopping_after(20 - i % 7, oracle, each) for i, each in enumerate(requests)]
     with assert_gives_blocks_back(client):
         assert_survive_pauses(client, oracle, requests)
 

@@ -109,6 +109,13 @@ class TextOracle(Oracle):
         logits = self.reference.logits(prompt, output.tokens)
         return float(check.log_probs_of(output.tokens, logits).sum())
 
+    def greedy(self, prompt: list[int], length: int) -> list[int]:
+        """The reference's own output. A runtime may rightly part from it at a near-tie."""
+        output: list[int] = []
+        for _ in range(length):
+            output.append(int(self.reference.logits(prompt, [*output, 0])[-1].argmax()))
+        return output
+
     def clear_case(self, prompt_length: int, length: int) -> tuple[list[int], list[int]]:
         """A prompt and its greedy output, with no repeated token and no near-tie to round away."""
         return _clear_case(self.model, self.is_trained, self.tolerance, prompt_length, length)
