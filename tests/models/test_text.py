@@ -3,6 +3,8 @@
 src/trtllm_gate/testkit/models/architectures.yaml is the table. A window is 64 tokens here.
 """
 
+from itertools import pairwise
+
 from fixtures.setups.architectures import (
     BATCH,
     EVERY_ARCHITECTURE,
@@ -14,6 +16,7 @@ from trtllm_gate.testkit.checks.outputs import assert_outputs
 from trtllm_gate.testkit.checks.scenario import (
     assert_happened,
     assert_joined_a_batch,
+    assert_well_timed,
 )
 from trtllm_gate.testkit.checks.text import assert_text
 from trtllm_gate.testkit.clients.request import Request
@@ -63,13 +66,15 @@ def test_beyond_the_window(client, oracle):
 
 
 @on(*EVERY_ARCHITECTURE)
-def test_chunks(client, oracle):
+def test_chunks(client, oracle, earlier_tries):
     """Each prompt fits in a step, and no two do. So a release that cannot cut one still answers."""
-    prompts = [prompt(oracle.model, TOKENS_IN_A_STEP * 2 // 3 + seed, seed) for seed in range(2, 8)]
+    length, offset = TOKENS_IN_A_STEP * 2 // 3, 100 * earlier_tries()
+    prompts = [prompt(oracle.model, length + seed, seed + offset) for seed in range(2, 8)]
     client.steps()
     ask_for_logits(client, oracle, prompts, [6] * len(prompts))
-    starts = sum(step.starting for step in client.steps())
-    assert_has_feature(starts > len(prompts), oracle.model, "chunked prefill")
+    starts = [step.starting for step in client.steps()]
+    assert_well_timed(any(map(all, pairwise(starts))), "a prompt waits for the one before it")
+    assert_has_feature(sum(starts) > len(prompts), oracle.model, "chunked prefill")
 
 
 @on(*EVERY_ARCHITECTURE)
