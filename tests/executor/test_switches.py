@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+from fixtures.setups.draft_limits import ngram_until_it_does_not_pay
 from fixtures.setups.other_paths import OTHER_PATHS
 from fixtures.setups.switches import SWITCHED, switches_with_no_test
 from trtllm_gate.testkit.checks.going_on import go_on
@@ -40,7 +41,7 @@ def assert_right_or_refused(client, oracle, replies):
                 oracle.unrecorded().assert_answers([reply.request], [reply])
 
 
-@on(*SWITCHED, *OTHER_PATHS)
+@on(*SWITCHED, *OTHER_PATHS, ngram_until_it_does_not_pay)
 def test_a_mixed_workload(refusable_start, client, oracle, request):
     """The second round reuses the first one's blocks, and asks for log probabilities."""
     plain = mixed_workload(oracle.model)
