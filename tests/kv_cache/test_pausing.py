@@ -14,6 +14,7 @@ from fixtures.setups.llm import pausing_chunks
 from fixtures.setups.ngram import pausing_ngram
 from trtllm_gate.testkit.checks.judging import renaming
 from trtllm_gate.testkit.checks.scenario import (
+    assert_happened,
     assert_paused,
     assert_sane_counts,
 )
@@ -57,13 +58,18 @@ def assert_sanely_paused(client):
 
 
 def assert_survive_pauses(client, oracle, requests):
-    """Two other requests that fit are right. So are these, of which some are paused."""
+    """Two other requests that fit are right. So are these, of which some are paused.
+
+    Gives their replies.
+    """
     oracle = oracle.unrecorded()
     few = [replace(each, prompt=each.prompt[::-1]) for each in requests[:2]]
     oracle.assert_answers(few, client.generate(few))
     with renaming("wrong-token", "output-length", to="wrong-after-a-pause"):
-        oracle.assert_answers(requests, client.generate(requests))
+        replies = client.generate(requests)
+        oracle.assert_answers(requests, replies)
     assert_sanely_paused(client)
+    return replies
 
 
 @pytest.mark.parametrize("feature", FEATURES)
@@ -76,7 +82,10 @@ def test_requests_that_outgrow_the_pool(client, oracle, feature):
     if feature == "stop-words":  # the pool is full after 9 to 13 tokens, so none may end sooner
         requests = [stopping_after(20 - i % 7, oracle, each) for i, each in enumerate(requests)]
     with assert_gives_blocks_back(client):
-        assert_survive_pauses(client, oracle, requests)
+        replies = assert_survive_pauses(client, oracle, requests)
+    if feature == "stop-words":
+        stopped = any(len(each.outputs[0].tokens) < each.request.max_tokens for each in replies)
+        assert_happened(stopped, "a request meets one of its stop words")
 
 
 @on(pausing_ngram)
