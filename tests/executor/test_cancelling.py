@@ -52,19 +52,18 @@ def test_after_its_end(client, oracle):
 
 
 @on(llama_defaults, tensorrt, pytorch)
-def test_while_it_is_queued(client, oracle):
+def test_while_it_is_queued(client, oracle, earlier_tries):
     """Its caller waits for a final response, so it must get one."""
     tokens, slots = prompt(oracle.model, 2, seed=0), client.max_batch_size
     waiting = Request(tokens, 10, n=slots, sampling=TOP_K)
+    length = 60 if earlier_tries() else 10  # on a fast runtime, both may be over too soon
+    running = Request(tokens, length, n=slots, streaming=True, sampling=TOP_K)
     with assert_gives_blocks_back(client):
-        for length in (10, 60, 60):  # on a fast runtime, both may be over before it arrives
-            running = Request(tokens, length, n=slots, streaming=True, sampling=TOP_K)
-            replies = client.send([running, waiting])
-            client.cancel(replies[1])
-            client.finish()
-            oracle.assert_answers([running, waiting], replies)
-            if cut_short := all(len(each.tokens) < 10 for each in replies[1].outputs):
-                break
+        replies = client.send([running, waiting])
+        client.cancel(replies[1])
+        client.finish()
+        oracle.assert_answers([running, waiting], replies)
+    cut_short = all(len(each.tokens) < 10 for each in replies[1].outputs)
     assert_well_timed(cut_short, "the cancellation arrives in time")
     if not replies[1].done:
         fail("no-final-response", "a request that was cancelled in the queue hangs")
