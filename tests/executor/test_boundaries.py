@@ -15,10 +15,7 @@ from fixtures.setups.llm import defaults, pytorch, tensorrt
 from fixtures.setups.ngram import ngram
 from fixtures.setups.server import served
 from trtllm_gate.testkit.checks.refusals import assert_refused_alone
-from trtllm_gate.testkit.checks.scenario import (
-    assert_joined_a_batch,
-    assert_shared_a_step,
-)
+from trtllm_gate.testkit.checks.scenario import assert_joined_a_batch, assert_shared_a_step
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
 from trtllm_gate.testkit.outcomes import fail

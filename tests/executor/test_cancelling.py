@@ -7,9 +7,7 @@ from fixtures.setups.groups import CHUNKING
 from fixtures.setups.llm import defaults, pytorch, tensorrt
 from trtllm_gate.testkit.checks.judging import renaming
 from trtllm_gate.testkit.checks.outputs import assert_finish, assert_outputs
-from trtllm_gate.testkit.checks.scenario import (
-    assert_well_timed,
-)
+from trtllm_gate.testkit.checks.scenario import assert_well_timed
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
 from trtllm_gate.testkit.outcomes import fail

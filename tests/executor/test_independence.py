@@ -5,10 +5,7 @@ import pytest
 from fixtures.setups.groups import EVERY_CLIENT
 from fixtures.setups.server import served
 from trtllm_gate.testkit.checks.outputs import assert_outputs, assert_tokens
-from trtllm_gate.testkit.checks.scenario import (
-    assert_joined_a_batch,
-    assert_shared_a_step,
-)
+from trtllm_gate.testkit.checks.scenario import assert_joined_a_batch, assert_shared_a_step
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
 from trtllm_gate.testkit.scenarios.values import HOT

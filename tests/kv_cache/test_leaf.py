@@ -8,10 +8,7 @@ parent asserts. https://github.com/NVIDIA/TensorRT-LLM/pull/10922
 import pytest
 
 from fixtures.setups.llm import long_prompts, sustained
-from trtllm_gate.testkit.checks.scenario import (
-    assert_happened,
-    assert_paused,
-)
+from trtllm_gate.testkit.checks.scenario import assert_happened, assert_paused
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
 from trtllm_gate.testkit.scenarios.kv_cache import KvClient, assert_gives_blocks_back

@@ -13,11 +13,7 @@ from fixtures.setups.groups import PAUSING
 from fixtures.setups.llm import pausing_chunks
 from fixtures.setups.ngram import pausing_ngram
 from trtllm_gate.testkit.checks.judging import renaming
-from trtllm_gate.testkit.checks.scenario import (
-    assert_happened,
-    assert_paused,
-    assert_sane_counts,
-)
+from trtllm_gate.testkit.checks.scenario import assert_happened, assert_paused, assert_sane_counts
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt
 from trtllm_gate.testkit.scenarios.kv_cache import assert_gives_blocks_back
@@ -51,7 +47,7 @@ def stopping_after(count, oracle, request):
     return replace(request, stop_words=[[token] for token in later])
 
 
-def assert_sanely_paused(client):
+def assert_statistics_show_a_pause(client):
     steps = client.steps()
     assert_sane_counts(steps)
     assert_paused(steps)
@@ -68,7 +64,7 @@ def assert_survive_pauses(client, oracle, requests):
     with renaming("wrong-token", "output-length", to="wrong-after-a-pause"):
         replies = client.generate(requests)
         oracle.assert_answers(requests, replies)
-    assert_sanely_paused(client)
+    assert_statistics_show_a_pause(client)
     return replies
 
 
@@ -108,7 +104,7 @@ def test_cancelling_while_some_are_paused(client, oracle):
             client.cancel(reply)
         client.finish()
         oracle.unrecorded().assert_answers(requests, replies)
-        assert_sanely_paused(client)
+        assert_statistics_show_a_pause(client)
 
 
 @on(chunked, pausing_chunks)
@@ -128,7 +124,7 @@ def test_a_pause_between_chunks_of_a_prompt(client, oracle, earlier_tries):
     oracle.assert_answers(requests[:1], [first])
     with renaming("wrong-token", to="wrong-from-unread-chunks"):
         oracle.assert_answers(requests[1:], [second])
-    assert_sanely_paused(client)
+    assert_statistics_show_a_pause(client)
 
 
 @pytest.mark.parametrize("offset", [-1, 0, 1], ids=["below", "at", "above"])

@@ -7,11 +7,7 @@ import pytest
 
 from fixtures.setups.executor import chunked, whole_blocks
 from fixtures.setups.llm import whole_block_events
-from trtllm_gate.testkit.checks.scenario import (
-    assert_happened,
-    assert_paused,
-    assert_pool_holds,
-)
+from trtllm_gate.testkit.checks.scenario import assert_happened, assert_paused, assert_pool_holds
 from trtllm_gate.testkit.scenarios.kv_cache import KvClient, assert_gives_blocks_back, overload_pool
 from trtllm_gate.testkit.scenarios.values import BLOCK
 from trtllm_gate.testkit.setups import on

@@ -73,7 +73,8 @@ def test_chunks(client, oracle, earlier_tries):
     client.steps()
     ask_for_logits(client, oracle, prompts, [6] * len(prompts))
     starts = [step.starting for step in client.steps()]
-    assert_well_timed(any(map(all, pairwise(starts))), "a prompt waits for the one before it")
+    back_to_back = any(first and second for first, second in pairwise(starts))
+    assert_well_timed(back_to_back, "a prompt waits for the one before it")
     assert_has_feature(sum(starts) > len(prompts), oracle.model, "chunked prefill")
 
 

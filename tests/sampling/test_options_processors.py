@@ -11,9 +11,7 @@ from trtllm_gate.testkit.checks.going_on import go_on
 from trtllm_gate.testkit.checks.judging import renaming
 from trtllm_gate.testkit.checks.options import with_sampling
 from trtllm_gate.testkit.checks.outputs import assert_complete, assert_outputs, assert_tokens
-from trtllm_gate.testkit.checks.scenario import (
-    assert_paused,
-)
+from trtllm_gate.testkit.checks.scenario import assert_paused
 from trtllm_gate.testkit.clients.executor import ExecutorClient
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.models.inputs import prompt

@@ -10,9 +10,7 @@ import pytest
 
 from fixtures.setups.server import SEQUENCE_LIMIT, SLOTS, served
 from trtllm_gate.testkit.checks.outputs import assert_outputs
-from trtllm_gate.testkit.checks.scenario import (
-    assert_well_timed,
-)
+from trtllm_gate.testkit.checks.scenario import assert_well_timed
 from trtllm_gate.testkit.clients.request import Request
 from trtllm_gate.testkit.clients.server.answers import (
     assert_choices,

@@ -21,9 +21,9 @@ def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> Generator[None, object, o
     try:
         return (yield)
     except Mistimed as failure:
-        made = pyfuncitem.stash.get(EARLIER_TRIES, 0) + 1
-        if made == TRIES:
+        tries = pyfuncitem.stash.get(EARLIER_TRIES, 0) + 1
+        if tries == TRIES:
             raise
-        print(f"try {made} of {TRIES}: {failure}")
-    pyfuncitem.stash[EARLIER_TRIES] = made
+        print(f"try {tries} of {TRIES}: {failure}")
+    pyfuncitem.stash[EARLIER_TRIES] = tries
     return pyfuncitem.ihook.pytest_pyfunc_call(pyfuncitem=pyfuncitem)

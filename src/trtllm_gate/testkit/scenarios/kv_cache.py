@@ -9,11 +9,7 @@ from trtllm_gate.records.signatures import CheckFailed
 from trtllm_gate.testkit import compat
 from trtllm_gate.testkit.checks.kv_tree import Tally, assert_sound_events
 from trtllm_gate.testkit.checks.outputs import assert_complete
-from trtllm_gate.testkit.checks.scenario import (
-    assert_no_leak,
-    assert_well_timed,
-    not_exercised,
-)
+from trtllm_gate.testkit.checks.scenario import assert_no_leak, assert_well_timed, not_exercised
 from trtllm_gate.testkit.clients.base import Client
 from trtllm_gate.testkit.clients.reply import Reply
 from trtllm_gate.testkit.clients.request import Request
